@@ -1,0 +1,75 @@
+# `make` builds into build/, laid out as an installation is. See README.md for the other targets.
+
+PREFIX ?= /usr/local
+BUILD := build
+
+PACKAGES := build-essential pkg-config libzydis-dev libelf-dev libjansson-dev libglib2.0-dev \
+    libmimalloc-dev libxxhash-dev uthash-dev \
+    libcmocka-dev musl-tools clang-format clang-tidy shellcheck \
+    bzip2 xz-utils perl lua5.4 python3 sqlite3 gnugo x264 valgrind qemu-user
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. -Itools/include $(GLIB_FLAGS)
+GLIB_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+
+LIB := $(BUILD)/lib/superdbi
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
+
+MASTER_OBJECTS := $(call objects,master/*.c master/*/*.c slice/contract/*.c slice/jit/decode.c \
+    merge/contract/*.c)
+MERGE_OBJECTS := $(call objects,merge/*.c merge/contract/*.c tools/sdk/*.c)
+BOOT_OBJECTS := $(call objects,slice/lane/boot.c slice/contract/*.c merge/contract/channel.c)
+LANE_OBJECTS := $(filter-out %/boot.o,$(call objects,slice/*.c slice/*/*.c slice/*/*.S \
+    merge/contract/channel.c tools/sdk/*.c))
+HELPERS := $(LIB)/superdbi-merge $(LIB)/superdbi-boot $(LIB)/superdbi-lane
+TOOLS := $(patsubst tools/%.c,$(LIB)/tools/%.so,$(wildcard tools/*.c))
+
+.PHONY: all setup demo install clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/bin/superdbi $(HELPERS) $(TOOLS)
+
+$(BUILD)/bin/superdbi: $(MASTER_OBJECTS)
+$(BUILD)/bin/superdbi: LIBRARIES := -lZydis -lelf -ljansson -lglib-2.0 -lm
+$(LIB)/superdbi-merge: $(MERGE_OBJECTS)
+$(LIB)/superdbi-merge: LIBRARIES := -rdynamic -ljansson -ldl
+$(LIB)/superdbi-boot: $(BOOT_OBJECTS)
+# Bound at start, since a signal handler may run with the program's thread pointer.
+$(LIB)/superdbi-lane: $(LANE_OBJECTS)
+$(LIB)/superdbi-lane: LIBRARIES := -rdynamic -Wl,-z,now -lmimalloc -lZydis -ljansson -ldl
+
+$(BUILD)/bin/superdbi $(HELPERS):
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pie -o $@ $^ $(LIBRARIES)
+
+# For the same reason, a slice has no stack protector.
+$(BUILD)/obj/slice/%.o: OBJECT_FLAGS := -fno-stack-protector
+
+$(BUILD)/obj/%.o: %.c Makefile | $(SETUP_FIRST)
+	@mkdir -p $(@D)
+	$(COMPILE) -fPIE -fvisibility=hidden $(OBJECT_FLAGS) -c -o $@ $<
+
+$(BUILD)/obj/%.o: %.S Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+# A bundled tool sees the public header alone.
+BUILD_TOOL = $(CC) -std=gnu11 -Itools/include $(WARNINGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC -o $@ $<
+
+$(LIB)/tools/%.so: tools/%.c tools/include/superdbi.h Makefile
+	@mkdir -p $(@D)
+	$(BUILD_TOOL)
+
+install: all
+	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/bin/superdbi
+	install -D -t "$(DESTDIR)$(PREFIX)/lib/superdbi" $(HELPERS)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/superdbi/tools" $(TOOLS)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" tools/include/superdbi.h
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

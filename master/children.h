@@ -1,0 +1,37 @@
+/* Every process that superdbi has started and not yet reaped. All waiting goes through here. */
+#ifndef MASTER_CHILDREN_H
+#define MASTER_CHILDREN_H
+
+#include "merge/contract/channel.h"
+
+#include <sys/types.h>
+
+enum role {
+    ROLE_PROGRAM,
+    ROLE_SNAPSHOT,
+    ROLE_SLICE,
+    ROLE_BOOT,
+    ROLE_MERGE,
+    ROLE_COUNT,
+};
+
+void children_add(pid_t pid, enum role role);
+
+/* Starts one of superdbi's own programs on any CPU. `inherited` is a descriptor for it to keep,
+ * or -1. Returns its pid or -errno. */
+MUST_CHECK pid_t children_spawn(enum role role, char *const *argv, int inherited);
+
+/* As waitpid. */
+pid_t children_wait(pid_t pid, int *status, int flags);
+
+/* Does nothing if `pid` has been reaped, and so may be another's. */
+void children_signal(pid_t pid, int signal);
+
+void children_kill_all(void);
+
+size_t children_count(enum role role);
+
+/* Of those reaped so far. */
+uint64_t children_cpu_ns(enum role role);
+
+#endif

@@ -1,0 +1,25 @@
+/* The one thread that serves the master's stops, the lanes, the merge and the timers. */
+#ifndef MASTER_EVENT_LOOP_H
+#define MASTER_EVENT_LOOP_H
+
+#include "master/follow/process.h"
+
+struct event_loop {
+    int poller;
+    int signal_fd;
+    struct process *process;
+    struct scheduler *scheduler;
+    uint64_t next_chores_ns;
+};
+
+/* Blocks the signals that the loop takes in. Call after the program has been forked. */
+MUST_CHECK int event_loop_init(struct event_loop *loop, struct process *process,
+                               struct scheduler *scheduler);
+
+/* Call once the scheduler has its lanes and its merge. */
+MUST_CHECK int event_loop_watch_scheduler(struct event_loop *loop);
+
+/* Waits for something to happen, and deals with it. */
+void event_loop_turn(struct event_loop *loop);
+
+#endif

@@ -1,0 +1,27 @@
+/* Finding a program, and telling whether it can be followed. */
+#ifndef MASTER_EXECUTABLE_H
+#define MASTER_EXECUTABLE_H
+
+enum executable_kind {
+    EXECUTABLE_X86_64, /* or beyond our sight, so that the kernel must judge */
+    EXECUTABLE_32_BIT,
+    EXECUTABLE_FOREIGN,
+    EXECUTABLE_PRIVILEGED, /* it gains an owner, a group or capabilities, unless traced */
+};
+
+/* Looks `name` up as a shell would. Exits if there is no such program or it cannot be run. */
+char *executable_find(const char *name);
+
+/* For a script, this is the kind of its interpreter. */
+enum executable_kind executable_inspect(const char *path);
+
+/* Such as "a 32-bit program". */
+const char *executable_kind_name(enum executable_kind kind);
+
+/* Exits with the cause of execve's failure. */
+_Noreturn void executable_fail(const char *path, int cause);
+
+/* XXH3-128 of the file, in hex, or "" if it cannot be read. The caller frees it. */
+char *executable_checksum(int fd);
+
+#endif

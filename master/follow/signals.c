@@ -1,0 +1,218 @@
+#include "master/follow/signals.h"
+
+#include "master/follow/boundaries.h"
+#include "master/follow/syscalls.h"
+#include "master/host.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <sys/ucontext.h>
+
+#define BIT(signal) ((uint64_t)1 << ((signal)-1))
+#define FAULTS (BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGTRAP))
+#define HARMLESS_BY_DEFAULT \
+    (BIT(SIGCHLD) | BIT(SIGURG) | BIT(SIGWINCH) | BIT(SIGCONT) | BIT(SIGSTOP) | BIT(SIGTSTP) | \
+     BIT(SIGTTIN) | BIT(SIGTTOU))
+
+enum {
+    RED_ZONE_BYTES = 128,
+    /* The program runs this many times as long as a snapshot takes between two held signals. */
+    HOLD_FACTOR = 4,
+};
+
+struct dispositions {
+    uint64_t pending, ignored, caught;
+};
+
+static struct dispositions read_dispositions(pid_t pid)
+{
+    static char text[64 * KIB]; /* the list of groups comes first, and can be long */
+    read_text(text, sizeof text, "/proc/%d/status", pid);
+    return (struct dispositions){
+        .pending = number_after(text, "\nSigPnd:", 16, 0) | number_after(text, "\nShdPnd:", 16, 0),
+        .ignored = number_after(text, "\nSigIgn:", 16, 0),
+        .caught = number_after(text, "\nSigCgt:", 16, 0),
+    };
+}
+
+static uint64_t mask_in_force(const struct signal_state *state)
+{
+    return state->program_mask | state->held_mask;
+}
+
+void signals_note_standing(struct process *p, enum standing standing)
+{
+    bool comes = (read_dispositions(p->tracee.pid).pending & ~mask_in_force(&p->signals)) != 0;
+    p->signals.standing = comes ? standing : STANDING_ANYWHERE;
+}
+
+void signals_stop_holding(struct process *p)
+{
+    if (p->signals.held_mask == 0)
+        return;
+    p->signals.held_mask = 0;
+    tracee_set_signal_mask(&p->tracee, p->signals.program_mask);
+}
+
+static void hold(struct process *p, int signal)
+{
+    struct signal_state *state = &p->signals;
+    if (state->held_mask == 0)
+        state->hold_until_ns = ledger_slice(p->ledger, p->interval->index)->master_start_ns +
+                               HOLD_FACTOR * p->last_snapshot_ns;
+    state->held_mask |= ~FAULTS | BIT(signal);
+    tracee_set_signal_mask(&p->tracee, mask_in_force(state));
+    process_resume(p, signal); /* blocked now, it is queued again */
+}
+
+static struct kernel_sigaction *tracked_action(struct signal_state *state, int signal)
+{
+    if (signal == SIGSEGV)
+        return &state->segv_action;
+    return signal == SIGTRAP ? &state->trap_action : NULL;
+}
+
+static int restore_action(struct tracee *t, int signal, const struct kernel_sigaction *action)
+{
+    guest_addr place = (t->regs.rsp - RED_ZONE_BYTES - sizeof *action) & ~(guest_addr)15;
+    struct kernel_sigaction displaced;
+    struct loan loan;
+    /* With no room below, the live stack serves as well: its bytes are put back. */
+    if (tracee_read(t, place, &displaced, sizeof displaced) != 0)
+        place = t->regs.rsp;
+    int err = tracee_read(t, place, &displaced, sizeof displaced);
+    if (err || (err = tracee_borrow(t, &loan, 0)) != 0)
+        return err;
+    tracee_write(t, place, action, sizeof *action);
+    long result = TRACEE_CALL(t, &loan, SYS_rt_sigaction, (uint64_t)signal, place, 0, sizeof action->mask);
+    tracee_write(t, place, &displaced, sizeof displaced);
+    err = tracee_give_back(t, &loan);
+    return result < 0 ? (int)result : err;
+}
+
+void signals_repair(struct process *p, int signal)
+{
+    const struct kernel_sigaction *action = tracked_action(&p->signals, signal);
+    if (!(mask_in_force(&p->signals) & BIT(signal)) && action->handler != (uint64_t)SIG_IGN)
+        return;
+    tracee_set_signal_mask(&p->tracee, mask_in_force(&p->signals));
+    if (action->handler != (uint64_t)SIG_DFL && restore_action(&p->tracee, signal, action) != 0)
+        ledger_add_note(p->ledger, "the program's action for SIG%s was lost", sigabbrev_np(signal));
+}
+
+void signals_begin_call(struct process *p)
+{
+    struct signal_state *state = &p->signals;
+    const struct kernel_sigaction *action = tracked_action(state, (int)p->call.args[0]);
+    if (p->call.number == SYS_rt_sigaction && action != NULL &&
+        tracee_read(&p->tracee, p->call.args[1], &state->new_action, sizeof state->new_action) != 0)
+        state->new_action = *action;
+}
+
+void signals_finish_call(struct process *p)
+{
+    struct signal_state *state = &p->signals;
+    long number = p->call.number;
+    struct kernel_sigaction *action = tracked_action(state, (int)p->call.args[0]);
+    if (number == SYS_rt_sigaction && action != NULL && p->call.result == 0)
+        *action = state->new_action;
+    if (p->image_replaced) {
+        uint64_t ignored = read_dispositions(p->tracee.pid).ignored;
+        state->segv_action = (struct kernel_sigaction){.handler = (ignored & BIT(SIGSEGV)) != 0};
+        state->trap_action = (struct kernel_sigaction){.handler = (ignored & BIT(SIGTRAP)) != 0};
+    }
+    if (number == SYS_rt_sigprocmask || number == SYS_rt_sigreturn || p->interval == NULL)
+        state->program_mask = tracee_signal_mask(&p->tracee);
+}
+
+/* At a handler's first instruction, the frame runs from rsp to the end of the saved vector state,
+ * whose size the kernel notes in the bytes that FXSAVE leaves to software. */
+static struct range find_signal_frame(const struct tracee *t)
+{
+    enum { EXTENDED_SIZE_OFFSET = 468 };
+    guest_addr vectors = 0;
+    uint32_t size = 0;
+    tracee_read_some(t, t->regs.rdx + offsetof(ucontext_t, uc_mcontext.fpregs), &vectors,
+                     sizeof vectors);
+    tracee_read_some(t, vectors + EXTENDED_SIZE_OFFSET, &size, sizeof size);
+    return (struct range){t->regs.rsp, vectors + size};
+}
+
+/* A step with a signal stops at the handler's first instruction. Returns 0 there, the signal
+ * that the kernel raised if it could not build the frame, or -errno. */
+static int step_into_handler(struct process *p, int signal)
+{
+    struct tracee *t = &p->tracee;
+    int status, err;
+    tracee_resume(t, PTRACE_SINGLESTEP, signal);
+    while ((err = tracee_wait(t, &status)) == 0 && stop_event(status) != 0)
+        tracee_resume(t, PTRACE_SINGLESTEP, 0);
+    if (err || (err = tracee_fetch_registers(t)) != 0)
+        return err;
+    if (WSTOPSIG(status) != SIGTRAP)
+        return WSTOPSIG(status);
+    struct kernel_sigaction *action = tracked_action(&p->signals, signal);
+    if (action != NULL && (action->flags & SA_RESETHAND))
+        action->handler = (uint64_t)SIG_DFL;
+    p->signals.program_mask = tracee_signal_mask(t);
+    return 0;
+}
+
+/* `may_inject` is false while a call's own signal mask may be in force. */
+static void deliver(struct process *p, int signal, struct end_record *end, bool may_inject)
+{
+    while (signal > 0 && (read_dispositions(p->tracee.pid).caught & BIT(signal)))
+        signal = step_into_handler(p, signal);
+    if (signal == 0) {
+        end->signal_frame = find_signal_frame(&p->tracee);
+        boundary_at_handler(p, end);
+        signals_note_standing(p, STANDING_AT_RECORD);
+    } else if (signal > 0 && p->interval != NULL) {
+        boundary_at_death(p, end, signal, may_inject);
+        signal = may_inject ? 0 : signal;
+    }
+    if (signal >= 0)
+        process_resume(p, signal);
+}
+
+static bool comes_from_timer(const siginfo_t *info)
+{
+    return info->si_code == SI_TIMER || info->si_code == SI_KERNEL;
+}
+
+void signals_on_delivery(struct process *p, const siginfo_t *info)
+{
+    struct tracee *t = &p->tracee;
+    int signal = info->si_signo;
+    enum standing standing = p->signals.standing;
+    p->signals.standing = STANDING_ANYWHERE;
+
+    struct dispositions dispositions = read_dispositions(t->pid);
+    if (!(dispositions.caught & BIT(signal)) &&
+        ((dispositions.ignored | HARMLESS_BY_DEFAULT) & BIT(signal))) {
+        signals_note_standing(p, standing);
+        process_resume(p, signal);
+        return;
+    }
+
+    struct end_record end = {.kind = END_AT_ONCE};
+    bool after_call = (int64_t)t->regs.orig_rax >= 0;
+    if ((FAULTS & BIT(signal)) && info->si_code > 0 && !after_call) {
+        end.kind = END_AT_FAULT;
+        end.fault_address = (guest_addr)info->si_addr;
+    } else if (standing == STANDING_AT_BLOCK) {
+        end.kind = END_AT_SIGNATURE;
+    } else if (!after_call && p->interval != NULL &&
+               (standing == STANDING_ANYWHERE || comes_from_timer(info))) {
+        /* A fast timer would otherwise keep the program from ever leaving its handler. */
+        hold(p, signal);
+        return;
+    }
+    signals_stop_holding(p);
+    if (p->call_state == CALL_INTERRUPTED)
+        syscalls_end_interrupted_call(p);
+    bool was_interrupted =
+        after_call && (t->regs.rax == (uint64_t)-EINTR || call_will_restart((int64_t)t->regs.rax));
+    if (tracee_capture(t, &end.state) == 0)
+        deliver(p, signal, &end, !was_interrupted);
+}

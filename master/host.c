@@ -1,0 +1,169 @@
+#include "master/host.h"
+
+#include "slice/contract/machine.h"
+
+#include <asm/prctl.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void fatal(int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("superdbi: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    exit(status);
+}
+
+void *allocate(size_t size)
+{
+    void *memory = calloc(1, size);
+    if (memory == NULL)
+        fatal(EXIT_SUPERDBI_FAILED, "out of memory");
+    return memory;
+}
+
+char *format_text(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        fatal(EXIT_SUPERDBI_FAILED, "out of memory");
+    return text;
+}
+
+uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
+}
+
+void read_text(char *text, size_t size, const char *path_format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, path_format);
+    vsnprintf(path, sizeof path, path_format, arguments);
+    va_end(arguments);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+    text[MAX(length, 0)] = '\0';
+    if (fd >= 0)
+        close(fd);
+}
+
+uint64_t number_after(const char *text, const char *label, int base, uint64_t otherwise)
+{
+    const char *found = strstr(text, label);
+    if (found == NULL)
+        return otherwise;
+    char *end;
+    uint64_t number = strtoull(found + strlen(label), &end, base);
+    return end == found + strlen(label) ? otherwise : number;
+}
+
+const cpu_set_t *host_cpus(void)
+{
+    static cpu_set_t cpus;
+    if (CPU_COUNT(&cpus) == 0 && sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+        fatal(EXIT_SUPERDBI_FAILED, "cannot read the CPU set: %s; at most %d CPUs are supported",
+              strerror(errno), CPU_SETSIZE);
+    return &cpus;
+}
+
+static uint64_t read_number(const char *directory, const char *file, const char *label,
+                            uint64_t otherwise)
+{
+    char text[8192];
+    read_text(text, sizeof text, "%s/%s", directory, file);
+    return number_after(text, label, 10, otherwise);
+}
+
+/* The least `limit` of this process's control groups and of those above them, in version 2 and in
+ * version 1's hierarchy for `controller`. */
+static uint64_t tightest_limit(const char *controller, uint64_t (*limit)(const char *directory))
+{
+    char groups[8192];
+    read_text(groups, sizeof groups, "/proc/self/cgroup");
+    uint64_t least = UINT64_MAX;
+    char *rest = groups;
+    for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
+        strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        if (line == NULL || (controllers[0] != '\0' && strstr(controllers, controller) == NULL))
+            continue;
+        char *directory = format_text("/sys/fs/cgroup/%s%s", controllers, line);
+        for (char *end = directory + strlen(directory); end != NULL; end = strrchr(directory, '/')) {
+            *end = '\0';
+            uint64_t here = limit(directory);
+            least = MIN(least, here);
+        }
+        free(directory);
+    }
+    return least;
+}
+
+static uint64_t cpu_limit(const char *directory)
+{
+    uint64_t quota = read_number(directory, "cpu.max", "", UINT64_MAX);
+    uint64_t period = read_number(directory, "cpu.max", " ", 0);
+    if (period == 0) {
+        quota = read_number(directory, "cpu.cfs_quota_us", "", UINT64_MAX);
+        period = read_number(directory, "cpu.cfs_period_us", "", 0);
+    }
+    return quota == UINT64_MAX || period == 0 ? UINT64_MAX : howmany(quota, period);
+}
+
+/* Cached files do not count as used, since they make way. */
+static uint64_t memory_room(const char *directory)
+{
+    uint64_t limit = read_number(directory, "memory.max", "", UINT64_MAX);
+    uint64_t used = read_number(directory, "memory.stat", "anon ", 0);
+    if (limit == UINT64_MAX) {
+        limit = read_number(directory, "memory.limit_in_bytes", "", UINT64_MAX);
+        used = read_number(directory, "memory.stat", "total_rss ", 0);
+    }
+    return limit - MIN(limit, used);
+}
+
+unsigned host_usable_cpu_count(void)
+{
+    uint64_t limit = tightest_limit("cpu", cpu_limit);
+    return (unsigned)MIN((uint64_t)CPU_COUNT(host_cpus()), limit);
+}
+
+uint64_t host_available_memory(void)
+{
+    uint64_t available = read_number("/proc", "meminfo", "MemAvailable:", 0) * KIB;
+    uint64_t room = tightest_limit("memory", memory_room);
+    return MIN(available, room);
+}
+
+bool host_can_trap_cpuid(void)
+{
+    return syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1) == 0;
+}
+
+char *host_library_path(const char *name)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    if (self == NULL)
+        fatal(EXIT_SUPERDBI_FAILED, "cannot read /proc/self/exe: %s; mount /proc", strerror(errno));
+    char *path = format_text("%s/lib/superdbi/%s", dirname(dirname(self)), name);
+    free(self);
+    return path;
+}

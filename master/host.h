@@ -1,0 +1,58 @@
+/* What this host offers, and where superdbi's own files are. */
+#ifndef MASTER_HOST_H
+#define MASTER_HOST_H
+
+#include <sched.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#define MILLISECOND_NS ((uint64_t)1000000)
+#define SECOND_NS (1000 * MILLISECOND_NS)
+
+enum {
+    EXIT_SUPERDBI_FAILED = 125,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+/* Prints one line and exits. For use before the program has started. */
+_Noreturn void fatal(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Zeroed memory and formatted text. These never return NULL. */
+void *allocate(size_t size);
+char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* 0 if the clock's process is gone. */
+uint64_t clock_ns(clockid_t clock);
+
+static inline uint64_t now_ns(void)
+{
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+static inline double to_seconds(uint64_t ns)
+{
+    return (double)ns / (double)SECOND_NS;
+}
+
+/* Reads the start of a small file as a string; an unreadable one is empty. */
+void read_text(char *text, size_t size, const char *path_format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The number after `label` in `text`, or `otherwise`. */
+uint64_t number_after(const char *text, const char *label, int base, uint64_t otherwise);
+
+/* The CPUs that superdbi was started with. */
+const cpu_set_t *host_cpus(void);
+
+/* These two take the limits of control groups into account. */
+unsigned host_usable_cpu_count(void);
+uint64_t host_available_memory(void);
+
+bool host_can_trap_cpuid(void);
+
+/* The path of one of superdbi's programs or bundled tools. The caller frees it. */
+char *host_library_path(const char *name);
+
+#endif

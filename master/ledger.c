@@ -1,0 +1,72 @@
+#include "master/ledger.h"
+
+#include "master/host.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    LISTED_LIMIT = 20,
+};
+
+void ledger_init(struct ledger *ledger)
+{
+    *ledger = (struct ledger){.start_ns = now_ns()};
+    utarray_init(&ledger->slices, &((UT_icd){.sz = sizeof(struct slice_entry)}));
+    utarray_init(&ledger->problems, &ut_str_icd);
+    utarray_init(&ledger->notes, &ut_str_icd);
+}
+
+struct slice_entry *ledger_slice(struct ledger *ledger, uint64_t index)
+{
+    while (utarray_len(&ledger->slices) <= index)
+        utarray_push_back(&ledger->slices, &(struct slice_entry){.lane = -1});
+    return _utarray_eltptr(&ledger->slices, index);
+}
+
+static bool add_line(UT_array *lines, const char *format, va_list arguments)
+{
+    if (utarray_len(lines) >= LISTED_LIMIT)
+        return false;
+    char text[1024];
+    vsnprintf(text, sizeof text, format, arguments);
+    utarray_push_back(lines, &(const char *){text});
+    return true;
+}
+
+void ledger_add_problem(struct ledger *ledger, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    ledger->problems_unlisted += !add_line(&ledger->problems, format, arguments);
+    va_end(arguments);
+}
+
+void ledger_add_note(struct ledger *ledger, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_line(&ledger->notes, format, arguments);
+    va_end(arguments);
+}
+
+void ledger_add_counters(struct ledger *ledger, const struct slice_counters *counters)
+{
+#define ADD_COUNTER(name) ledger->counters.name += counters->name;
+    SLICE_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
+}
+
+bool ledger_is_whole(const struct ledger *ledger)
+{
+    return utarray_len(&ledger->problems) == 0;
+}
+
+uint64_t ledger_boundaries_missed(const struct ledger *ledger)
+{
+    uint64_t missed = 0;
+    const struct slice_entry *slice;
+    ARRAY_FOREACH (slice, &ledger->slices)
+        missed += slice->missed;
+    return missed;
+}

@@ -1,0 +1,70 @@
+/* What is known about the run so far: the source of the progress line, the summary and -stats. */
+#ifndef MASTER_LEDGER_H
+#define MASTER_LEDGER_H
+
+#include "slice/contract/job.h"
+#include "slice/contract/journal.h"
+
+#include <utarray.h>
+
+/* Why a slice ends where it does. */
+#define BOUNDARY_REASONS(X) \
+    X(REASON_NONE, "none") \
+    X(REASON_TIMER, "timer") \
+    X(REASON_CALL_LIMIT, "spsysrecs") \
+    X(REASON_MEMORY, "memory") \
+    X(REASON_RECOVERY, "recovery") \
+    X(REASON_SYSCALL, "syscall") \
+    X(REASON_SIGNAL, "signal") \
+    X(REASON_EXEC, "exec") \
+    X(REASON_EXIT, "exit") \
+    X(REASON_RELEASE, "release")
+
+enum reason {
+#define DECLARE_REASON(constant, name) constant,
+    BOUNDARY_REASONS(DECLARE_REASON)
+#undef DECLARE_REASON
+};
+
+struct slice_entry {
+    enum reason reason;
+    enum end_kind end_kind;
+    long syscall;                            /* REASON_SYSCALL: its number */
+    uint64_t master_start_ns, master_end_ns; /* when the master ran it */
+    uint64_t start_ns, end_ns;               /* when a lane last did */
+    uint64_t native_ns;
+    uint64_t written_bytes;
+    int lane; /* -1 if it never ran */
+    unsigned runs;
+    bool verified, missed;
+    bool joined; /* it ran as part of an earlier slice, whose boundary was missed */
+};
+
+struct ledger {
+    uint64_t start_ns;
+    UT_array slices;   /* struct slice_entry, by index */
+    UT_array problems; /* strings: why the result is not whole */
+    UT_array notes;    /* strings: what the user should know besides */
+    uint64_t problems_unlisted;
+    uint64_t slices_merged;
+    uint64_t syscalls;
+    uint64_t master_waited_ns;
+    uint64_t lanes_booted;
+    struct slice_counters counters;
+};
+
+void ledger_init(struct ledger *ledger);
+
+/* The pointer lasts until the next new index is asked for. */
+struct slice_entry *ledger_slice(struct ledger *ledger, uint64_t index);
+
+void ledger_add_problem(struct ledger *ledger, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void ledger_add_note(struct ledger *ledger, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void ledger_add_counters(struct ledger *ledger, const struct slice_counters *counters);
+
+bool ledger_is_whole(const struct ledger *ledger);
+uint64_t ledger_boundaries_missed(const struct ledger *ledger);
+
+#endif

@@ -1,0 +1,203 @@
+/* superdbi: checks all that can be checked, starts the program, serves it until the last slice
+ * is merged, and reports. */
+#include "master/children.h"
+#include "master/event_loop.h"
+#include "master/executable.h"
+#include "master/host.h"
+#include "master/summary.h"
+#include "master/trace/cpu_model.h"
+#include "master/trace/launch.h"
+#include "merge/contract/output_file.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+struct run {
+    struct options options;
+    struct ledger ledger;
+    struct merge_link merge;
+    struct scheduler scheduler;
+    struct process process;
+    struct event_loop loop;
+    struct output_file stats_file;
+    char *executable;
+    int executable_fd;
+};
+
+static void require(int err, const char *action)
+{
+    if (err)
+        fatal(EXIT_SUPERDBI_FAILED, "cannot %s: %s", action, strerror(-err));
+}
+
+/* Our own descriptors must not take these numbers. The program still finds them closed. */
+static void fill_standard_descriptors(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+    }
+}
+
+static void raise_limit(enum __rlimit_resource resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0)
+        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static bool decide_cpuid_trapping(struct run *run)
+{
+    const struct options *options = &run->options;
+    bool traps = !options->no_cpuid_trap && host_can_trap_cpuid();
+    if (options->cpu_level != 0 && !traps)
+        fatal(EXIT_SUPERDBI_FAILED, "-cpu needs a host that can trap cpuid; leave it out");
+    if (options->cpu_level != 0 && !cpu_model_fits_host(options->cpu_level))
+        fatal(EXIT_SUPERDBI_FAILED, "this processor lacks x86-64-v%u; give -cpu a lower level",
+              options->cpu_level);
+    if (!traps)
+        ledger_add_note(&run->ledger,
+                        "cpuid is not trapped, so the program kept to one core and saw all its "
+                        "features");
+    return traps;
+}
+
+/* The merge process checks the tool and its options while the first lane boots. */
+static void start_helpers(struct run *run, pid_t program)
+{
+    const struct options *options = &run->options;
+    struct scheduler *s = &run->scheduler;
+    *s = (struct scheduler){.options = options,
+                            .ledger = &run->ledger,
+                            .merge = &run->merge,
+                            .views = &run->process.mappings.views};
+    require(event_loop_init(&run->loop, &run->process, s), "wait for events");
+    require(merge_link_start(&run->merge, options, program), "start superdbi-merge");
+    descriptors_drop_inherited();
+    require(lanes_init(&s->lanes, options->lanes, options->tool_path, run->loop.poller),
+            "open a socket");
+    require(lane_boot(&s->lanes, &s->lanes.list[0]), "start superdbi-boot");
+
+    int status;
+    if (!merge_link_receive(&run->merge)) {
+        if (children_wait(run->merge.pid, &status, 0) > 0 && WIFSIGNALED(status))
+            fatal(EXIT_SUPERDBI_FAILED, "%s died of SIG%s while it was loaded; check its constructors",
+                  options->tool_path, sigabbrev_np(WTERMSIG(status)));
+        exit(EXIT_SUPERDBI_FAILED);
+    }
+    s->serial = options->serial || !run->merge.latest.tool_has_reduce;
+    if (s->serial && !options->serial && !options->quiet)
+        fputs("superdbi: the tool has no reduce, so it runs in one lane, as with -sp 0\n", stderr);
+    if (s->serial)
+        s->lanes.count = 1;
+    s->pacing = (struct pacing){.lanes = s->lanes.count,
+                                .fixed_slice_ns = options->slice_ms * MILLISECOND_NS,
+                                .memory_bytes = options->memory_bytes};
+
+    require(event_loop_watch_scheduler(&run->loop), "wait for events");
+    while (s->lanes.list[0].state == LANE_BOOTING)
+        event_loop_turn(&run->loop);
+    if (s->abandoned)
+        fatal(EXIT_SUPERDBI_FAILED, "the first lane did not start, so the program was not run");
+}
+
+static void start_program(struct run *run)
+{
+    const struct options *options = &run->options;
+    struct process *p = &run->process;
+    *p = (struct process){.options = options, .scheduler = &run->scheduler, .ledger = &run->ledger};
+    run->executable = executable_find(options->command[0]);
+    run->executable_fd = open(run->executable, O_RDONLY | O_CLOEXEC);
+    p->traps_cpuid = decide_cpuid_trapping(run);
+
+    struct launch launch;
+    launch_prepare(&launch, run->executable, options, &run->ledger);
+    atexit(children_kill_all);
+    raise_limit(RLIMIT_NOFILE);
+    raise_limit(RLIMIT_FSIZE);
+    if (options->stats_path != NULL &&
+        !output_file_prepare(&run->stats_file, options->stats_path, launch.pid))
+        exit(EXIT_SUPERDBI_FAILED);
+    start_helpers(run, launch.pid);
+
+    p->released = executable_inspect(run->executable) == EXECUTABLE_PRIVILEGED;
+    if (!p->released)
+        affinity_pin(&p->affinity, launch.pid, !p->traps_cpuid);
+    run->scheduler.cpuid_core = p->traps_cpuid ? -1 : p->affinity.core;
+    launch_start(&launch, &p->tracee, !p->released);
+    if (p->released)
+        ledger_add_problem(&run->ledger, "it is %s, so it ran natively, unanalysed",
+                           executable_kind_name(EXECUTABLE_PRIVILEGED));
+    else
+        process_begin(p);
+}
+
+static bool write_stats(struct run *run, const struct run_facts *facts)
+{
+    if (!output_file_open(&run->stats_file))
+        return false;
+    json_t *stats = stats_describe(&run->ledger, facts);
+    json_dumpf(stats, run->stats_file.stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    json_decref(stats);
+    fputc('\n', run->stats_file.stream);
+    return output_file_close(&run->stats_file);
+}
+
+/* Returns whether all was written, and is whole. */
+static bool report(struct run *run)
+{
+    summary_clear_progress();
+    char *checksum = executable_checksum(run->executable_fd);
+    struct run_facts facts = {
+        .options = &run->options,
+        .executable = run->executable,
+        .checksum = checksum,
+        .serial = run->scheduler.serial,
+        .traps_cpuid = run->process.traps_cpuid,
+        .lanes = run->scheduler.lanes.count,
+        .program_status = run->process.tracee.end_status,
+    };
+    json_t *verdict = stats_verdict(&run->ledger, &facts);
+    if (!run->merge.failed && !merge_link_finish(&run->merge, verdict))
+        ledger_add_problem(&run->ledger, "the tool's report was not written");
+    json_decref(verdict);
+    children_kill_all();
+    facts.end_ns = now_ns();
+    bool written = run->stats_file.path == NULL || write_stats(run, &facts);
+    summary_print(&run->ledger, &facts);
+    free(checksum);
+    return written && ledger_is_whole(&run->ledger);
+}
+
+/* So that our parent sees what it would have seen of the program. That has dumped its own core. */
+static _Noreturn void die_of(int number)
+{
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    signal(number, SIG_DFL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    kill(getpid(), number);
+    _exit(128 + number);
+}
+
+int main(int argc, char **argv)
+{
+    static struct run run;
+    fill_standard_descriptors();
+    ledger_init(&run.ledger);
+    options_parse(&run.options, argc, argv);
+    start_program(&run);
+    while (!run.process.tracee.ended || !scheduler_wind_up(&run.scheduler))
+        event_loop_turn(&run.loop);
+
+    if (!report(&run))
+        return EXIT_SUPERDBI_FAILED;
+    int status = run.process.tracee.end_status;
+    if (WIFSIGNALED(status))
+        die_of(WTERMSIG(status));
+    return WEXITSTATUS(status);
+}

@@ -1,0 +1,249 @@
+#include "master/options.h"
+
+#include "master/host.h"
+#include "slice/contract/machine.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define USAGE "superdbi [options] -t TOOL [tool options] -- PROGRAM [ARGS...]"
+
+enum {
+    LANE_LIMIT = 1024,
+    SLICE_LIMIT_MS = 86400000,
+};
+
+struct option {
+    const char *name;
+    const char *value_name; /* NULL for a switch */
+    const char *help;       /* NULL to leave it out of -help */
+    void (*parse)(struct options *options, const char *name, const char *value);
+    size_t flag; /* for a switch with no `parse`: the offset of its bool */
+};
+
+static uint64_t parse_count(const char *name, const char *value, uint64_t least, uint64_t most)
+{
+    char *end;
+    errno = 0;
+    uint64_t count = strtoull(value, &end, 10);
+    if (!isdigit((unsigned char)value[0]) || *end != '\0' || errno != 0 || count < least ||
+        count > most)
+        fatal(EXIT_SUPERDBI_FAILED,
+              "-%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", name, least,
+              most, value);
+    return count;
+}
+
+static void parse_lanes(struct options *options, const char *name, const char *value)
+{
+    options->lanes = parse_count(name, value, 1, LANE_LIMIT);
+}
+
+static void parse_slice_length(struct options *options, const char *name, const char *value)
+{
+    options->slice_ms = parse_count(name, value, 1, SLICE_LIMIT_MS);
+}
+
+static void parse_call_limit(struct options *options, const char *name, const char *value)
+{
+    options->call_limit = parse_count(name, value, 0, INT64_MAX);
+}
+
+static void parse_mode(struct options *options, const char *name, const char *value)
+{
+    options->serial = parse_count(name, value, 0, 1) == 0;
+}
+
+static void parse_memory(struct options *options, const char *name, const char *value)
+{
+    static const char units[] = "KMGT";
+    char *unit;
+    double bytes = strtod(value, &unit);
+    bool is_decimal = strspn(value, "0123456789.") == (size_t)(unit - value);
+    const char *place = *unit != '\0' ? strchr(units, toupper((unsigned char)*unit)) : NULL;
+    if (place != NULL) {
+        bytes *= (double)(KIB << 10 * (place - units));
+        unit += strcasecmp(unit + 1, "iB") == 0 ? 2 : 1;
+    }
+    if (!is_decimal || (*unit != '\0' && strcasecmp(unit, "B") != 0) || bytes < (double)MIB ||
+        bytes > (double)(MIB * GIB))
+        fatal(EXIT_SUPERDBI_FAILED, "-%s takes a size from 1M to 1024T, such as 512M or 4G, not '%s'",
+              name, value);
+    options->memory_bytes = (uint64_t)bytes;
+}
+
+static void parse_cpu(struct options *options, const char *name, const char *value)
+{
+    const char *level = strncmp(value, "x86-64-", strlen("x86-64-")) == 0 ? strchr(value, 'v') : value;
+    if (level == NULL || level[0] != 'v' || level[1] < '2' || level[1] > '4' || level[2] != '\0')
+        fatal(EXIT_SUPERDBI_FAILED, "-%s takes x86-64-v2, x86-64-v3 or x86-64-v4, not '%s'", name,
+              value);
+    options->cpu_level = (unsigned)(level[1] - '0');
+}
+
+static void parse_stats(struct options *options, const char *name, const char *value)
+{
+    (void)name;
+    options->stats_path = value;
+}
+
+static void parse_fault(struct options *options, const char *name, const char *value)
+{
+    static const char *const kinds[] = {
+        [FAULT_FLIP] = "flip,", [FAULT_MISS] = "miss,", [FAULT_KILL] = "kill,"};
+    struct fault *fault = &options->fault;
+    *fault = (struct fault){.attempts = 1};
+    for (unsigned kind = FAULT_FLIP; kind < COUNT_OF(kinds); kind++) {
+        if (strncmp(value, kinds[kind], strlen(kinds[kind])) == 0)
+            fault->kind = kind;
+    }
+    uint64_t *const fields[] = {&fault->slice, &fault->attempts, &fault->address};
+    char *rest = strchrnul(value, ',');
+    size_t given = 0;
+    while (given < COUNT_OF(fields) && rest[0] == ',' && isdigit((unsigned char)rest[1]))
+        *fields[given++] = strtoull(rest + 1, &rest, 0);
+    size_t needed = fault->kind == FAULT_FLIP ? 3 : fault->kind == FAULT_KILL ? 2 : 1;
+    if (fault->kind == FAULT_NONE || *rest != '\0' || given != needed)
+        fatal(EXIT_SUPERDBI_FAILED,
+              "-%s takes miss,SLICE or kill,SLICE,RUNS or flip,SLICE,RUNS,ADDRESS, not '%s'", name,
+              value);
+}
+
+static void ignore(struct options *options, const char *name, const char *value)
+{
+    (void)options, (void)name, (void)value;
+}
+
+static void show_help(struct options *options, const char *name, const char *value);
+
+static void show_version(struct options *options, const char *name, const char *value)
+{
+    ignore(options, name, value);
+    puts("superdbi " SUPERDBI_VERSION);
+    exit(EXIT_SUCCESS);
+}
+
+#define SWITCH(member) NULL, offsetof(struct options, member)
+
+static const struct option table[] = {
+    {"spmp", "N", "slices at once (default: the CPUs that superdbi may use)", parse_lanes, 0},
+    {"spmsec", "MS", "native milliseconds a slice (default: adaptive)", parse_slice_length, 0},
+    {"spsysrecs", "N", "end a slice after N system calls; 0 ends one at every call",
+     parse_call_limit, 0},
+    {"spmem", "SIZE", "memory for snapshots and slices (default: half of what is available)",
+     parse_memory, 0},
+    {"sp", "0", "one lane, and one tool state that sees the whole run in order", parse_mode, 0},
+    {"cpu", "LEVEL", "show the program a fixed x86-64-v2, x86-64-v3 or x86-64-v4", parse_cpu, 0},
+    {"repeatable", NULL, "give the program a fixed environment, random bytes and clock",
+     SWITCH(repeatable)},
+    {"aslr", NULL, "leave address randomisation on", SWITCH(aslr)},
+    {"stats", "FILE", "describe the run as JSON", parse_stats, 0},
+    {"q", NULL, "no progress line and no summary", SWITCH(quiet)},
+    {"no_cpuid_trap", NULL, "act as on a host that cannot trap cpuid", SWITCH(no_cpuid_trap)},
+    {"careful", NULL, "translate without liveness, and check every indirect branch",
+     SWITCH(careful)},
+    {"fault", "WHAT", "damage a slice on purpose, to test superdbi", parse_fault, 0},
+    {"xyzzy", NULL, NULL, ignore, 0},
+    {"help", NULL, "show this text", show_help, 0},
+    {"h", NULL, NULL, show_help, 0},
+    {"version", NULL, "show the version", show_version, 0},
+};
+
+static void show_help(struct options *options, const char *name, const char *value)
+{
+    ignore(options, name, value);
+    puts("Usage: " USAGE "\n\n"
+         "Runs PROGRAM natively, and analyses it with TOOL in slices that run in parallel.\n"
+         "TOOL is a path, or the name of a bundled tool: icount.\n\n"
+         "Options, with one dash or two:");
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if (table[i].help != NULL)
+            printf("  -%s %-*s%s\n", table[i].name, (int)(15 - strlen(table[i].name)),
+                   table[i].value_name != NULL ? table[i].value_name : "", table[i].help);
+    }
+    puts("\nOptions of every tool (%p in a name is the program's process id):\n"
+         "  -o FILE         write the report as text\n"
+         "  -json FILE      write the report as JSON\n\n"
+         "The exit status is the program's own, or 125 if superdbi failed or the result is not\n"
+         "whole, 126 if the program cannot be run, and 127 if it is not found.");
+    exit(EXIT_SUCCESS);
+}
+
+static char *find_tool(const char *name)
+{
+    if (strchr(name, '/') == NULL) {
+        const char *suffix = strrchr(name, '.');
+        char *file = format_text("tools/%s%s", name,
+                                 suffix != NULL && strcmp(suffix, ".so") == 0 ? "" : ".so");
+        char *bundled = host_library_path(file);
+        free(file);
+        if (access(bundled, F_OK) == 0)
+            return bundled;
+        free(bundled);
+    }
+    char *path = realpath(name, NULL);
+    if (path == NULL)
+        fatal(EXIT_SUPERDBI_FAILED,
+              "cannot find the tool '%s': %s; give its path, or a bundled tool such as icount",
+              name, strerror(errno));
+    return path;
+}
+
+static const char *option_name(const char *word)
+{
+    return word + (word[1] == '-' ? 2 : 1);
+}
+
+/* Returns the next word. */
+static char **parse_option(struct options *options, char **word)
+{
+    const char *name = option_name(*word);
+    size_t length = strcspn(name, "=");
+    for (const struct option *option = table; option < table + COUNT_OF(table); option++) {
+        if (strlen(option->name) != length || strncmp(option->name, name, length) != 0)
+            continue;
+        const char *value = name[length] == '=' ? name + length + 1 : NULL;
+        if (option->value_name == NULL && value != NULL)
+            fatal(EXIT_SUPERDBI_FAILED, "-%s takes no value", option->name);
+        if (option->value_name != NULL && value == NULL && (value = *++word) == NULL)
+            fatal(EXIT_SUPERDBI_FAILED, "-%s needs a value: -%s %s", option->name, option->name,
+                  option->value_name);
+        if (option->parse != NULL)
+            option->parse(options, option->name, value);
+        else
+            *((bool *)options + option->flag) = true;
+        return word + 1;
+    }
+    fatal(EXIT_SUPERDBI_FAILED,
+          "unknown option '%s'; a tool's options go after -t TOOL, and --help lists the others",
+          *word);
+}
+
+void options_parse(struct options *options, int argc, char **argv)
+{
+    *options = (struct options){.call_limit = UINT64_MAX, .own_words = argv + (argc > 0)};
+    for (int i = 1; i < argc && options->command == NULL; i++) {
+        if (strcmp(argv[i], "--") == 0) {
+            argv[i] = NULL;
+            options->command = argv + i + 1;
+        }
+    }
+    char **word = options->own_words;
+    while (*word != NULL && **word == '-' && strcmp(option_name(*word), "t") != 0)
+        word = parse_option(options, word);
+    if (*word == NULL || **word != '-' || word[1] == NULL)
+        fatal(EXIT_SUPERDBI_FAILED, "no tool is named; the usage is: " USAGE);
+    if (options->command == NULL || options->command[0] == NULL)
+        fatal(EXIT_SUPERDBI_FAILED, "no program follows a '--'; the usage is: " USAGE);
+    options->tool_path = find_tool(word[1]);
+    options->tool_words = word + 2;
+    if (options->lanes == 0)
+        options->lanes = host_usable_cpu_count();
+    if (options->memory_bytes == 0)
+        options->memory_bytes = host_available_memory() / 2;
+}

@@ -1,0 +1,37 @@
+/* The command line. */
+#ifndef MASTER_OPTIONS_H
+#define MASTER_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SUPERDBI_VERSION "0.1.0"
+
+/* Damage done on purpose, to show that it is noticed. */
+struct fault {
+    enum { FAULT_NONE, FAULT_FLIP, FAULT_MISS, FAULT_KILL } kind;
+    uint64_t slice;
+    uint64_t attempts; /* how many of its runs suffer */
+    uint64_t address;  /* FAULT_FLIP */
+};
+
+struct options {
+    uint64_t lanes;
+    uint64_t slice_ms;      /* 0 for adaptive */
+    uint64_t call_limit;    /* UINT64_MAX for none */
+    uint64_t memory_bytes;
+    unsigned cpu_level;     /* 2 to 4, or 0 for the host's */
+    bool serial, repeatable, aslr, quiet, careful, no_cpuid_trap;
+    const char *stats_path;
+    struct fault fault;
+
+    char *tool_path;
+    /* These lists end with NULL. */
+    char **tool_words, **command;
+    char **own_words; /* all before the `--` */
+};
+
+/* Exits after -help and -version, and on a mistake. Writes into argv. */
+void options_parse(struct options *options, int argc, char **argv);
+
+#endif

@@ -1,0 +1,43 @@
+/* A system call that the program is making. */
+#ifndef RECORD_CALL_H
+#define RECORD_CALL_H
+
+#include "master/trace/tracee.h"
+
+#include <sys/stat.h>
+
+struct call {
+    long number;
+    uint64_t args[6];
+    struct registers before;
+    int64_t result;
+};
+
+/* What must happen before a call may go ahead, from least to most. */
+enum plan {
+    PLAN_JOURNAL,
+    PLAN_CUT,   /* end the slice at the call, and start the next after it */
+    PLAN_DRAIN, /* and make the call wait until no snapshot or slice is left */
+};
+
+enum {
+    CALL_PATH_BYTES = 4096 + 64,
+};
+
+/* Reads a call from the registers at its entry. */
+struct call call_from_entry(const struct tracee *t);
+
+static inline bool call_failed(const struct call *call)
+{
+    return call->result < 0 && call->result > -4096;
+}
+
+/* A signal has come, and the kernel will start the call again unless a handler runs. */
+bool call_will_restart(int64_t result);
+
+/* Each writes a path by which the tracer reaches what the program means. */
+void call_descriptor_path(const struct tracee *t, uint64_t fd, char path[CALL_PATH_BYTES]);
+void call_file_path(const struct tracee *t, int directory_fd, guest_addr name,
+                    char path[CALL_PATH_BYTES]);
+
+#endif

@@ -1,0 +1,38 @@
+/* The shorthand in which rules are written. Arguments are numbered from 0. */
+#ifndef RECORD_SYSCALL_ROWS_H
+#define RECORD_SYSCALL_ROWS_H
+
+#include "master/record/syscall_table.h"
+
+/* clang-format off */
+#define PLAIN              {.handling = HANDLE_JOURNAL}
+#define WRITES(...)        {.handling = HANDLE_JOURNAL, .outputs = {__VA_ARGS__}}
+#define USES(kind, n, ...) {.handling = HANDLE_JOURNAL, .file = {kind, n}, __VA_ARGS__}
+#define HANDLED(how)       {.handling = (how)}
+#define REFUSED(error)     {.handling = HANDLE_SKIP, .skip_result = -(error)}
+#define RELEASES(cause)    {.handling = HANDLE_RELEASE, .release_cause = (cause)}
+#define VARIES(function)   {.variant = (function)}
+
+#define BYTES(pointer, size)         {OUTPUT_FIXED, pointer, 0, size}
+#define ONE(pointer, type)           {OUTPUT_FIXED, pointer, 0, sizeof(type)}
+#define ARRAY(pointer, count, type)  {OUTPUT_ARRAY, pointer, count, sizeof(type)}
+#define RESULT(pointer, count, type) {OUTPUT_RESULT, pointer, count, sizeof(type)}
+#define BITS(pointer, count)         {OUTPUT_BITS, pointer, count, 0}
+#define SIZED(pointer, length)       {OUTPUT_SIZED, pointer, length, 0}
+#define IOVEC(pointer, count)        {OUTPUT_IOVEC, pointer, count, 0}
+#define MESSAGE(pointer)             {OUTPUT_MESSAGE, pointer, 0, 0}
+/* clang-format on */
+
+#define FILTER_CAUSE "installs a seccomp filter, which would see superdbi's own calls"
+
+struct syscall_rule rule_for_arch_prctl(const struct call *call);
+struct syscall_rule rule_for_clone(const struct call *call);
+struct syscall_rule rule_for_fcntl(const struct call *call);
+struct syscall_rule rule_for_futex(const struct call *call);
+struct syscall_rule rule_for_ioctl(const struct call *call);
+struct syscall_rule rule_for_madvise(const struct call *call);
+struct syscall_rule rule_for_open(const struct call *call);
+struct syscall_rule rule_for_prctl(const struct call *call);
+struct syscall_rule rule_for_rlimit(const struct call *call);
+
+#endif

@@ -1,0 +1,83 @@
+#include "master/schedule/interval.h"
+
+#include "master/host.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+struct interval *interval_open(uint64_t index, struct snapshot *start,
+                               const struct state_record *state, int *err)
+{
+    struct journal_writer journal;
+    *err = journal_open(&journal);
+    if (*err)
+        return NULL;
+    journal_put(&journal, RECORD_STATE, state, sizeof *state);
+    const struct mapping_record *alias;
+    ARRAY_FOREACH (alias, &start->aliases)
+        journal_put(&journal, RECORD_SHARE, alias, sizeof *alias);
+
+    struct interval *interval = allocate(sizeof *interval);
+    *interval = (struct interval){
+        .index = index,
+        .last_index = index,
+        .start = snapshot_hold(start),
+        .journal = journal,
+        .events_offset = journal.bytes,
+        .retained_bytes = start->private_bytes + start->copied_bytes,
+    };
+    return interval;
+}
+
+void interval_seal(struct interval *interval, struct end_record *end, struct snapshot *reference)
+{
+    interval->sealed = true;
+    interval->end_kind = (enum end_kind)end->kind;
+    interval->end_offset = interval->journal.bytes;
+    end->has_reference = reference != NULL;
+    end->written_count = reference != NULL ? utarray_len(&reference->written) : 0;
+    size_t ranges_bytes = end->written_count * sizeof(struct range);
+    journal_begin_record(&interval->journal, RECORD_END, sizeof *end + ranges_bytes);
+    journal_append(&interval->journal, end, sizeof *end);
+    if (reference == NULL)
+        return;
+    journal_append(&interval->journal, utarray_front(&reference->written), ranges_bytes);
+    interval->reference = snapshot_hold(reference);
+    interval->written_bytes = reference->written_bytes + reference->copied_bytes;
+    uint64_t still_shared = reference->private_bytes - reference->written_bytes;
+    interval->retained_bytes -= MIN(interval->retained_bytes, still_shared);
+}
+
+/* Only the sequel's list of written pages is kept. The slice adds the pages that it writes, and
+ * those are the master's unless it has diverged, which shows in them too. */
+void interval_absorb(struct interval *interval, struct interval *sequel)
+{
+    uint64_t sequel_start = interval->end_offset;
+    if (journal_flush(&sequel->journal) != 0)
+        interval->journal.error = sequel->journal.error;
+    journal_splice(&interval->journal, sequel_start, &sequel->journal, sequel->events_offset);
+    interval->end_offset = sequel_start + sequel->end_offset - sequel->events_offset;
+    interval->last_index = sequel->last_index;
+    interval->end_kind = sequel->end_kind;
+    interval->flows_on = sequel->flows_on;
+    interval->native_ns += sequel->native_ns;
+    interval->written_bytes = MAX(interval->written_bytes, sequel->written_bytes);
+    interval->retained_bytes = MAX(interval->retained_bytes, sequel->retained_bytes);
+    snapshot_release(interval->reference);
+    interval->reference = sequel->reference;
+    sequel->reference = NULL;
+}
+
+uint64_t interval_held_bytes(const struct interval *interval)
+{
+    uint64_t slice_bytes = interval->state != INTERVAL_DONE ? interval->written_bytes : 0;
+    return interval->retained_bytes + slice_bytes + interval->journal.bytes;
+}
+
+void interval_free(struct interval *interval)
+{
+    snapshot_release(interval->start);
+    snapshot_release(interval->reference);
+    journal_close(&interval->journal);
+    free(interval);
+}

@@ -1,0 +1,50 @@
+/* A stretch of the master's run, from when it starts until its result is merged. */
+#ifndef SCHEDULE_INTERVAL_H
+#define SCHEDULE_INTERVAL_H
+
+#include "master/record/journal_writer.h"
+#include "master/trace/snapshot.h"
+
+enum interval_state {
+    INTERVAL_WAITING, /* for its end, and then for a lane */
+    INTERVAL_RUNNING,
+    INTERVAL_JOINING, /* its boundary cannot be found, so it takes in the intervals after it */
+    INTERVAL_DONE,
+};
+
+struct interval {
+    uint64_t index, last_index; /* these differ once it has taken in others */
+    enum interval_state state;
+    unsigned failed_runs;
+    struct snapshot *start;
+    struct journal_writer journal;
+    uint64_t events_offset; /* past the records that set the slice up */
+
+    /* Known once it is sealed. */
+    bool sealed;
+    enum end_kind end_kind;
+    bool flows_on; /* the next interval starts in the very state that this one ends in */
+    struct snapshot *reference;
+    uint64_t end_offset;
+    uint64_t native_ns;
+    uint64_t written_bytes;  /* what a slice must copy for itself */
+    uint64_t retained_bytes; /* what the start snapshot alone holds */
+
+    struct interval *prev, *next;
+};
+
+/* Starts the journal with `state`. Returns NULL and sets `err` on failure. */
+struct interval *interval_open(uint64_t index, struct snapshot *start,
+                               const struct state_record *state, int *err);
+
+/* Ends the journal. `reference` may be NULL. */
+void interval_seal(struct interval *interval, struct end_record *end, struct snapshot *reference);
+
+/* Makes the interval end where `sequel`, the one after it, does. */
+void interval_absorb(struct interval *interval, struct interval *sequel);
+
+uint64_t interval_held_bytes(const struct interval *interval);
+
+void interval_free(struct interval *interval);
+
+#endif

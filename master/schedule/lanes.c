@@ -1,0 +1,214 @@
+#include "master/schedule/lanes.h"
+
+#include "master/children.h"
+#include "master/host.h"
+#include "master/trace/affinity.h"
+
+#include <asm/prctl.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* An abstract address leaves no file behind. The kernel picks a free one. */
+static int listen_for_lanes(struct lanes *lanes)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    socklen_t size = sizeof address;
+    lanes->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (lanes->listener < 0 ||
+        bind(lanes->listener, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
+        getsockname(lanes->listener, (struct sockaddr *)&address, &size) != 0 ||
+        listen(lanes->listener, SOMAXCONN) != 0)
+        return -errno;
+    memcpy(lanes->address, address.sun_path + 1, sizeof lanes->address - 1);
+    return 0;
+}
+
+int lanes_init(struct lanes *lanes, size_t count, char *tool_path, int poller)
+{
+    *lanes = (struct lanes){
+        .list = allocate(count * sizeof *lanes->list),
+        .count = count,
+        .poller = poller,
+        .directory = open(".", O_PATH | O_CLOEXEC),
+    };
+    lanes->tool_path = tool_path;
+    if (lanes->directory < 0)
+        lanes->directory = open("/", O_PATH | O_CLOEXEC);
+    for (size_t i = 0; i < count; i++)
+        lanes->list[i] = (struct lane){.number = (int)i, .socket = -1};
+    return listen_for_lanes(lanes);
+}
+
+struct lane *lanes_find_process(const struct lanes *lanes, pid_t pid)
+{
+    for (struct lane *lane = lanes->list; lane < lanes->list + lanes->count; lane++) {
+        if (lane->pid == pid && pid != 0)
+            return lane;
+    }
+    return NULL;
+}
+
+/* Anyone on the host can connect, but only a process that we started is listened to. */
+struct lane *lanes_accept(struct lanes *lanes)
+{
+    int socket = accept4(lanes->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (socket < 0)
+        return NULL;
+    struct ucred peer = {0};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    struct lane *lane = lanes_find_process(lanes, peer.pid);
+    struct epoll_event interest = {.events = EPOLLIN, .data.ptr = lane};
+    if (lane == NULL || lane->socket >= 0 ||
+        epoll_ctl(lanes->poller, EPOLL_CTL_ADD, socket, &interest) != 0) {
+        close(socket);
+        return NULL;
+    }
+    lane->socket = socket;
+    return lane;
+}
+
+static void part_with_process(struct lanes *lanes, struct lane *lane)
+{
+    if (lane->socket >= 0) {
+        epoll_ctl(lanes->poller, EPOLL_CTL_DEL, lane->socket, NULL);
+        close(lane->socket);
+    }
+    lane->socket = -1;
+    lane->pid = 0;
+    lane->interval = NULL;
+    lane->awaits_journal = lane->interrupted = false;
+}
+
+int lane_boot(struct lanes *lanes, struct lane *lane)
+{
+    char *argv[] = {host_library_path("superdbi-boot"), host_library_path("superdbi-lane"),
+                    lanes->address, lanes->tool_path, NULL};
+    pid_t pid = children_spawn(ROLE_BOOT, argv, -1);
+    free(argv[0]);
+    free(argv[1]);
+    if (pid < 0)
+        return pid;
+    lane->pid = pid;
+    lane->state = LANE_BOOTING;
+    return 0;
+}
+
+int lane_take_back(struct lanes *lanes, struct lane *lane, const struct lane_message *message,
+                   struct descriptors *received)
+{
+    part_with_process(lanes, lane);
+    lane->state = LANE_IDLE;
+    descriptors_close(&lane->tool_fds);
+    lane->tool_numbers = message->tool_descriptors;
+    bool has_result = received->count > message->tool_descriptors.count;
+    for (size_t i = has_result; i < received->count; i++)
+        lane->tool_fds.fds[lane->tool_fds.count++] = received->fds[i];
+    return has_result ? received->fds[0] : -1;
+}
+
+int lane_finish_boot(struct lanes *lanes, struct lane *lane, const struct lane_message *message,
+                     struct descriptors *received)
+{
+    void *segment = shmat(message->entry.segment, NULL, SHM_RDONLY);
+    int err = (intptr_t)segment == -1 ? -errno : 0;
+    lane->segment = err ? NULL : segment;
+    lane->entry = message->entry;
+    lane_take_back(lanes, lane, message, received);
+    return err;
+}
+
+static void note_process(struct lane *lane, pid_t pid)
+{
+    lane->state = LANE_BUSY;
+    lane->pid = pid;
+    lane->start_ns = now_ns();
+    affinity_set_free(pid);
+}
+
+int lane_hand_to(struct lane *lane, struct tracee *process)
+{
+    long attached = TRACEE_CALL(process, &(struct loan){0}, SYS_shmat,
+                                (uint64_t)lane->entry.segment, WINDOW_START, SHM_EXEC);
+    process->regs.rip = lane->entry.pc;
+    process->regs.rsp = lane->entry.stack_pointer;
+    process->regs.fs_base = lane->entry.fs_base;
+    process->regs.orig_rax = UINT64_MAX;
+    int err = attached < 0 ? (int)attached : tracee_store_registers(process);
+    if (err) {
+        children_signal(process->pid, SIGKILL);
+        return err;
+    }
+    note_process(lane, process->pid);
+    tracee_resume(process, PTRACE_DETACH, 0);
+    return 0;
+}
+
+static _Noreturn void enter_lane(struct lane_entry entry)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    if (shmat(entry.segment, (void *)WINDOW_START, SHM_EXEC) != (void *)WINDOW_START)
+        _exit(EXIT_FAILURE);
+    closefrom(0);
+    __asm__ volatile("syscall; mov %0, %%rsp; jmp *%1"
+                     :
+                     : "b"(entry.stack_pointer), "d"(entry.pc), "a"(SYS_arch_prctl),
+                       "D"(ARCH_SET_FS), "S"(entry.fs_base)
+                     : "memory");
+    __builtin_unreachable();
+}
+
+int lane_hand_to_new_process(struct lane *lane)
+{
+    pid_t pid = fork();
+    if (pid < 0)
+        return -errno;
+    if (pid == 0)
+        enter_lane(lane->entry);
+    children_add(pid, ROLE_SLICE);
+    note_process(lane, pid);
+    return 0;
+}
+
+/* If a message cannot be sent, the process is dead or must die; its end is seen either way. */
+static void send_or_kill(const struct lane *lane, const void *message, size_t size, const int *fds,
+                         size_t fd_count)
+{
+    if (channel_send(lane->socket, message, size, fds, fd_count) != 0)
+        children_signal(lane->pid, SIGKILL);
+}
+
+void lane_send_job(const struct lanes *lanes, struct lane *lane, int journal_fd)
+{
+    struct descriptors sent = {.count = JOB_FD_COUNT};
+    sent.fds[JOB_FD_DIRECTORY] = lanes->directory;
+    sent.fds[JOB_FD_JOURNAL] = journal_fd >= 0 ? journal_fd : lanes->directory;
+    for (size_t i = 0; i < lane->tool_fds.count; i++)
+        sent.fds[sent.count++] = lane->tool_fds.fds[i];
+    lane->job.tool_descriptors = lane->tool_numbers;
+    send_or_kill(lane, &lane->job, sizeof lane->job, sent.fds, sent.count);
+}
+
+void lane_answer(const struct lane *lane, uint64_t journal_bytes, int fd)
+{
+    send_or_kill(lane, &(struct lane_answer){journal_bytes}, sizeof(struct lane_answer), &fd,
+                 fd >= 0);
+}
+
+void lane_discard(struct lanes *lanes, struct lane *lane)
+{
+    children_signal(lane->pid, SIGKILL);
+    part_with_process(lanes, lane);
+    descriptors_close(&lane->tool_fds);
+    if (lane->segment != NULL)
+        shmdt(lane->segment);
+    lane->segment = NULL;
+    lane->state = LANE_COLD;
+}

@@ -1,0 +1,66 @@
+/* The master's side of the lanes: booting them, and handing them from process to process. */
+#ifndef SCHEDULE_LANES_H
+#define SCHEDULE_LANES_H
+
+#include "master/schedule/interval.h"
+#include "slice/contract/job.h"
+
+struct lane {
+    enum { LANE_COLD, LANE_BOOTING, LANE_IDLE, LANE_BUSY } state;
+    int number;
+    struct lane_entry entry;
+    void *segment; /* attached only to keep it alive */
+    struct descriptors tool_fds;
+    struct descriptor_numbers tool_numbers;
+
+    /* Of the process that has it now. */
+    pid_t pid;
+    int socket; /* -1 until that connects */
+    struct job job;
+    struct interval *interval; /* NULL if it is reporting, or its interval has been dropped */
+    bool awaits_journal;
+    bool interrupted;
+    uint64_t start_ns;
+};
+
+struct lanes {
+    struct lane *list;
+    size_t count;
+    int poller; /* an epoll descriptor; a lane's socket is added with the lane as its data */
+    int listener;
+    int directory;
+    char address[64];
+    char *tool_path;
+};
+
+MUST_CHECK int lanes_init(struct lanes *lanes, size_t count, char *tool_path, int poller);
+
+/* Call when the listener is readable. Returns the lane whose process has connected, or NULL. */
+struct lane *lanes_accept(struct lanes *lanes);
+
+struct lane *lanes_find_process(const struct lanes *lanes, pid_t pid);
+
+MUST_CHECK int lane_boot(struct lanes *lanes, struct lane *lane);
+MUST_CHECK int lane_finish_boot(struct lanes *lanes, struct lane *lane,
+                                const struct lane_message *message, struct descriptors *received);
+
+/* Sends `process`, a stopped child of a snapshot, to the lane's entry. Kills it on failure. */
+MUST_CHECK int lane_hand_to(struct lane *lane, struct tracee *process);
+
+/* Starts a process that is no slice in the lane. */
+MUST_CHECK int lane_hand_to_new_process(struct lane *lane);
+
+/* Sends `job` to the lane's process, which has connected. */
+void lane_send_job(const struct lanes *lanes, struct lane *lane, int journal_fd);
+
+/* `fd` may be -1. */
+void lane_answer(const struct lane *lane, uint64_t journal_bytes, int fd);
+
+/* Takes the lane back with the tool's descriptors. Returns the result's descriptor, or -1. */
+int lane_take_back(struct lanes *lanes, struct lane *lane, const struct lane_message *message,
+                   struct descriptors *received);
+
+/* Kills its process, if any, and lets its memory go. It may be booted again. */
+void lane_discard(struct lanes *lanes, struct lane *lane);
+
+#endif

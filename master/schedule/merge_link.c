@@ -1,0 +1,58 @@
+#include "master/schedule/merge_link.h"
+
+#include "master/children.h"
+#include "master/host.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int merge_link_start(struct merge_link *link, const struct options *options, pid_t program)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
+        return -errno;
+    char *own[] = {host_library_path("superdbi-merge"), format_text("%d", sockets[1]),
+                   format_text("%d", program), format_text("%s", options->tool_path)};
+    size_t own_count = sizeof own / sizeof *own, word_count = 0;
+    while (options->tool_words[word_count] != NULL)
+        word_count++;
+    char **argv = allocate((own_count + word_count + 1) * sizeof *argv);
+    memcpy(argv, own, sizeof own);
+    memcpy(argv + own_count, options->tool_words, word_count * sizeof *argv);
+
+    *link = (struct merge_link){.pid = children_spawn(ROLE_MERGE, argv, sockets[1]),
+                                .socket = sockets[0]};
+    close(sockets[1]);
+    for (size_t i = 0; i < own_count; i++)
+        free(own[i]);
+    free(argv);
+    return link->pid < 0 ? link->pid : 0;
+}
+
+bool merge_link_receive(struct merge_link *link)
+{
+    struct descriptors none;
+    link->failed |= channel_receive(link->socket, &link->latest, sizeof link->latest, &none) != 0;
+    return !link->failed;
+}
+
+void merge_link_send(struct merge_link *link, struct merge_request request, int fd)
+{
+    link->failed |= channel_send(link->socket, &request, sizeof request, &fd, fd >= 0) != 0;
+    if (fd >= 0)
+        close(fd);
+}
+
+bool merge_link_finish(struct merge_link *link, const json_t *verdict)
+{
+    char *text = json_dumps(verdict, 0);
+    int fd = text != NULL ? channel_make_file(text, strlen(text)) : -ENOMEM;
+    free(text);
+    if (fd < 0)
+        return false;
+    merge_link_send(link, (struct merge_request){.kind = MERGE_FINISH}, fd);
+    int status;
+    return !link->failed && children_wait(link->pid, &status, 0) == link->pid && status == 0;
+}

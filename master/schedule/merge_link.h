@@ -1,0 +1,32 @@
+/* The master's side of the merge process. */
+#ifndef SCHEDULE_MERGE_LINK_H
+#define SCHEDULE_MERGE_LINK_H
+
+#include "master/options.h"
+#include "merge/contract/channel.h"
+#include "merge/contract/results.h"
+
+#include <jansson.h>
+#include <sys/types.h>
+
+struct merge_link {
+    pid_t pid;
+    int socket;
+    bool failed;
+    struct merge_reply latest;
+};
+
+/* Call before the descriptors that the user may name as outputs are closed. */
+MUST_CHECK int merge_link_start(struct merge_link *link, const struct options *options,
+                                pid_t program);
+
+/* Blocks for one reply. Returns false, and sets `failed`, if the process is gone. */
+bool merge_link_receive(struct merge_link *link);
+
+/* Closes `fd`, which may be -1. */
+void merge_link_send(struct merge_link *link, struct merge_request request, int fd);
+
+/* Has the report written, and returns whether it was. */
+MUST_CHECK bool merge_link_finish(struct merge_link *link, const json_t *verdict);
+
+#endif

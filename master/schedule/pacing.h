@@ -1,0 +1,39 @@
+/* How long slices are, and when the master must wait. Pure arithmetic, with no system calls. */
+#ifndef SCHEDULE_PACING_H
+#define SCHEDULE_PACING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct pacing {
+    uint64_t lanes;
+    uint64_t fixed_slice_ns; /* 0 for adaptive */
+    uint64_t memory_bytes;
+
+    uint64_t native_ns;        /* so far */
+    uint64_t boundary_cost_ns; /* of late, in all processes */
+    uint64_t worst_slowdown;
+};
+
+/* What is in flight, apart from the interval that the master is in. */
+struct backlog {
+    uint64_t waiting, unmerged;
+    uint64_t held_bytes;
+};
+
+/* `snapshot_ns` is how long the master stood still for the slice's end. */
+void pacing_note_interval(struct pacing *pacing, uint64_t native_ns, uint64_t snapshot_ns,
+                          uint64_t written_bytes);
+void pacing_note_slice(struct pacing *pacing, uint64_t native_ns, uint64_t slice_ns);
+
+uint64_t pacing_slice_ns(const struct pacing *pacing);
+
+/* How much the master may write or journal before its slice is cut short. */
+uint64_t pacing_slice_bytes(const struct pacing *pacing);
+
+bool pacing_admits_master(const struct pacing *pacing, struct backlog backlog);
+
+/* The CPU time after which a slice is taken to have run past its end. */
+uint64_t pacing_budget_ns(const struct pacing *pacing, uint64_t native_ns, bool end_is_certain);
+
+#endif

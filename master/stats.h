@@ -1,0 +1,27 @@
+/* The run as JSON: the verdict that goes with the tool's report, and the file for -stats. */
+#ifndef MASTER_STATS_H
+#define MASTER_STATS_H
+
+#include "master/ledger.h"
+#include "master/options.h"
+
+#include <jansson.h>
+
+/* What the ledger does not hold. */
+struct run_facts {
+    const struct options *options;
+    const char *executable;
+    const char *checksum;
+    bool serial, traps_cpuid;
+    uint64_t lanes;
+    int program_status; /* as from waitpid */
+    uint64_t end_ns;
+};
+
+/* "result", "problems" and "run". The caller owns it. */
+json_t *stats_verdict(const struct ledger *ledger, const struct run_facts *facts);
+
+/* The verdict and all the rest. */
+json_t *stats_describe(const struct ledger *ledger, const struct run_facts *facts);
+
+#endif

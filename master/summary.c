@@ -1,0 +1,76 @@
+#include "master/summary.h"
+
+#include "master/host.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\033[K"
+
+static bool progress_shown;
+
+/* The cursor is left at the start of the line, so that the program's own output overwrites it. */
+void summary_show_progress(const struct ledger *ledger, bool program_running)
+{
+    if (tcgetpgrp(STDERR_FILENO) != getpgrp())
+        return;
+    fprintf(stderr, "\rsuperdbi: %.0f s, %" PRIu64 " of %u slices merged%s" ERASE_LINE "\r",
+            to_seconds(now_ns() - ledger->start_ns), ledger->slices_merged,
+            utarray_len(&ledger->slices), program_running ? "" : "; the program has ended");
+    progress_shown = true;
+}
+
+void summary_clear_progress(void)
+{
+    if (progress_shown)
+        fputs(ERASE_LINE, stderr);
+    progress_shown = false;
+}
+
+static void print_lines(const char *label, const UT_array *lines)
+{
+    char *const *line;
+    ARRAY_FOREACH (line, lines)
+        fprintf(stderr, "superdbi: %s%s\n", label, *line);
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_totals(const struct ledger *ledger, const struct run_facts *facts)
+{
+    uint64_t slices = utarray_len(&ledger->slices), verified = 0;
+    const struct slice_entry *slice;
+    ARRAY_FOREACH (slice, &ledger->slices)
+        verified += slice->verified;
+    fprintf(stderr, "superdbi: %" PRIu64 " slice%s on %" PRIu64 " lane%s in %.2f s; ", slices,
+            plural(slices), facts->lanes, plural(facts->lanes),
+            to_seconds(facts->end_ns - ledger->start_ns));
+    if (verified == slices && slices > 0)
+        fputs("every boundary verified\n", stderr);
+    else
+        fprintf(stderr, "%" PRIu64 " of %" PRIu64 " boundaries verified%s\n", verified, slices,
+                ledger_is_whole(ledger) ? ", and the slices between them run as one" : "");
+}
+
+void summary_print(const struct ledger *ledger, const struct run_facts *facts)
+{
+    if (!facts->options->quiet) {
+        print_lines("note: ", &ledger->notes);
+        print_totals(ledger, facts);
+    }
+    if (ledger_is_whole(ledger))
+        return;
+    print_lines("the result is not whole: ", &ledger->problems);
+    if (ledger->problems_unlisted > 0)
+        fprintf(stderr, "superdbi: and %" PRIu64 " more like these\n", ledger->problems_unlisted);
+    int status = facts->program_status;
+    if (WIFSIGNALED(status))
+        fprintf(stderr, "superdbi: the program was killed by signal %d\n", WTERMSIG(status));
+    else if (status != 0)
+        fprintf(stderr, "superdbi: the program's own exit status was %d\n", WEXITSTATUS(status));
+}

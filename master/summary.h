@@ -1,0 +1,14 @@
+/* What the user sees on stderr: the progress line and the summary. */
+#ifndef MASTER_SUMMARY_H
+#define MASTER_SUMMARY_H
+
+#include "master/stats.h"
+
+/* Shows nothing unless stderr is a terminal with superdbi in its foreground. */
+void summary_show_progress(const struct ledger *ledger, bool program_running);
+void summary_clear_progress(void);
+
+/* With -q, only why the result is not whole. */
+void summary_print(const struct ledger *ledger, const struct run_facts *facts);
+
+#endif

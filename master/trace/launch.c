@@ -1,0 +1,82 @@
+#include "master/trace/launch.h"
+
+#include "master/children.h"
+#include "master/executable.h"
+#include "master/host.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define QUERY_PERSONALITY 0xffffffff
+
+static char *const repeatable_environment[] = {
+    "PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/", "LC_ALL=C", "TZ=UTC0", NULL};
+
+static _Noreturn void become_program(const char *path, const struct options *options, int socket)
+{
+    /* Tracing ends the program with superdbi; this does so after a release too. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    char word;
+    if (TEMP_FAILURE_RETRY(read(socket, &word, sizeof word)) == sizeof word) {
+        execve(path, options->command, options->repeatable ? repeatable_environment : environ);
+        int cause = errno;
+        (void)!write(socket, &cause, sizeof cause);
+    }
+    _exit(EXIT_CANNOT_RUN);
+}
+
+void launch_prepare(struct launch *launch, const char *path, const struct options *options,
+                    struct ledger *ledger)
+{
+    int persona = personality(QUERY_PERSONALITY);
+    if (!options->aslr && personality((unsigned)persona | ADDR_NO_RANDOMIZE) < 0)
+        ledger_add_note(ledger, "this host keeps address randomisation on, so runs may differ");
+
+    int sockets[2];
+    pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0 ? fork() : -1;
+    if (pid < 0)
+        fatal(EXIT_SUPERDBI_FAILED, "cannot start a process: %s", strerror(errno));
+    close(sockets[pid == 0 ? 0 : 1]);
+    if (pid == 0)
+        become_program(path, options, sockets[1]);
+    personality((unsigned)persona);
+    children_add(pid, ROLE_PROGRAM);
+    *launch = (struct launch){.path = path, .pid = pid, .socket = sockets[0]};
+}
+
+static _Noreturn void explain_refusal(int cause)
+{
+    char text[4096];
+    const char *remedy = "a container or a security policy forbids it; allow ptrace there, as "
+                         "with Docker's --cap-add SYS_PTRACE";
+    read_text(text, sizeof text, "/proc/sys/kernel/yama/ptrace_scope");
+    if (number_after(text, "", 10, 0) > 1)
+        remedy = "ask an administrator to set kernel.yama.ptrace_scope to 1";
+    read_text(text, sizeof text, "/proc/self/status");
+    if (number_after(text, "TracerPid:", 10, 0) != 0)
+        remedy = "superdbi is being traced itself; run it outside the debugger or strace -f";
+    fatal(EXIT_SUPERDBI_FAILED, "cannot trace the program: ptrace: %s; %s", strerror(cause), remedy);
+}
+
+void launch_start(struct launch *launch, struct tracee *tracee, bool traced)
+{
+    *tracee = (struct tracee){.pid = launch->pid, .memory_fd = -1};
+    long features = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL;
+    if (traced && ptrace(PTRACE_SEIZE, launch->pid, NULL, features) != 0)
+        explain_refusal(errno);
+    send(launch->socket, "", 1, MSG_NOSIGNAL);
+
+    int status;
+    while (traced && tracee_wait(tracee, &status) == 0 && stop_event(status) != PTRACE_EVENT_EXEC)
+        tracee_resume(tracee, PTRACE_CONT, stop_event(status) == 0 ? WSTOPSIG(status) : 0);
+    int cause;
+    if (read(launch->socket, &cause, sizeof cause) == sizeof cause)
+        executable_fail(launch->path, cause);
+    if (tracee->ended)
+        fatal(EXIT_CANNOT_RUN, "'%s' was killed while it was being loaded; it may be damaged",
+              launch->path);
+    close(launch->socket);
+}

@@ -1,0 +1,210 @@
+#include "master/trace/tracee.h"
+
+#include "master/children.h"
+#include "slice/contract/address_space.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static const uint8_t syscall_instruction[SYSCALL_INSTRUCTION_BYTES] = {0x0f, 0x05};
+
+int tracee_open_memory(struct tracee *t)
+{
+    if (t->memory_fd >= 0)
+        close(t->memory_fd);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/mem", t->pid);
+    t->memory_fd = open(path, O_RDWR | O_CLOEXEC);
+    return t->memory_fd < 0 ? -errno : 0;
+}
+
+size_t tracee_read_some(const struct tracee *t, guest_addr address, void *bytes, size_t size)
+{
+    ssize_t length = pread(t->memory_fd, bytes, size, (off_t)address);
+    return length < 0 ? 0 : (size_t)length;
+}
+
+int tracee_read(const struct tracee *t, guest_addr address, void *bytes, size_t size)
+{
+    return file_read_at(t->memory_fd, bytes, size, address);
+}
+
+int tracee_write(const struct tracee *t, guest_addr address, const void *bytes, size_t size)
+{
+    return file_write_at(t->memory_fd, bytes, size, address);
+}
+
+int tracee_fetch_registers(struct tracee *t)
+{
+    return ptrace(PTRACE_GETREGS, t->pid, NULL, &t->regs) == 0 ? 0 : -errno;
+}
+
+int tracee_store_registers(const struct tracee *t)
+{
+    return ptrace(PTRACE_SETREGS, t->pid, NULL, &t->regs) == 0 ? 0 : -errno;
+}
+
+struct registers tracee_convert_registers(const struct user_regs_struct *r)
+{
+    return (struct registers){
+        .gpr = {r->rax, r->rcx, r->rdx, r->rbx, r->rsp, r->rbp, r->rsi, r->rdi, r->r8, r->r9,
+                r->r10, r->r11, r->r12, r->r13, r->r14, r->r15},
+        .pc = r->rip,
+        .flags = r->eflags,
+        .fs_base = r->fs_base,
+        .gs_base = r->gs_base,
+    };
+}
+
+int tracee_capture(const struct tracee *t, struct state_record *state)
+{
+    *state = (struct state_record){.registers = tracee_convert_registers(&t->regs)};
+    struct iovec vectors = {state->vectors.bytes, sizeof state->vectors.bytes};
+    return ptrace(PTRACE_GETREGSET, t->pid, NT_X86_XSTATE, &vectors) == 0 ? 0 : -errno;
+}
+
+uint64_t tracee_signal_mask(const struct tracee *t)
+{
+    uint64_t mask = 0;
+    ptrace(PTRACE_GETSIGMASK, t->pid, sizeof mask, &mask);
+    return mask;
+}
+
+void tracee_set_signal_mask(const struct tracee *t, uint64_t mask)
+{
+    ptrace(PTRACE_SETSIGMASK, t->pid, sizeof mask, &mask);
+}
+
+void tracee_resume(struct tracee *t, enum __ptrace_request how, int signal)
+{
+    t->at_syscall_entry = false;
+    ptrace(how, t->pid, NULL, (long)signal);
+}
+
+int tracee_wait(struct tracee *t, int *status)
+{
+    if (t->ended || children_wait(t->pid, status, 0) != t->pid)
+        return -ESRCH;
+    if (WIFSTOPPED(*status))
+        return 0;
+    t->ended = true;
+    t->end_status = *status;
+    return -ESRCH;
+}
+
+static int run_to_syscall_stop(struct tracee *t, struct loan *loan)
+{
+    for (;;) {
+        /* The kernel queues a signal again if it is blocked by the time that it is passed on. */
+        tracee_resume(t, PTRACE_SYSCALL, loan->signal);
+        loan->signal = 0;
+        int status;
+        int err = tracee_wait(t, &status);
+        if (err || WSTOPSIG(status) == SYSCALL_STOP)
+            return err;
+        if (stop_event(status) != 0)
+            continue;
+        if (WSTOPSIG(status) != SIGSTOP)
+            return -EFAULT;
+        loan->owes_stop = true;
+    }
+}
+
+static guest_addr search_region(const struct tracee *t, struct range range)
+{
+    uint8_t page[PAGE_BYTES];
+    for (guest_addr address = range.start; address < range.end; address += sizeof page) {
+        size_t size = tracee_read_some(t, address, page, sizeof page);
+        const uint8_t *found = memmem(page, size, syscall_instruction, sizeof syscall_instruction);
+        if (found != NULL)
+            return address + (uint64_t)(found - page);
+    }
+    return 0;
+}
+
+/* The two bytes will do wherever they lie in code, even inside another instruction. The highest
+ * code is tried first: the vDSO or the dynamic linker, which stay. */
+static int find_syscall_site(struct tracee *t)
+{
+    uint8_t bytes[SYSCALL_INSTRUCTION_BYTES];
+    if (tracee_read(t, t->syscall_site, bytes, sizeof bytes) == 0 &&
+        memcmp(bytes, syscall_instruction, sizeof bytes) == 0)
+        return 0;
+    UT_array regions;
+    utarray_init(&regions, &region_icd);
+    int err = address_space_read(t->pid, &regions);
+    t->syscall_site = 0;
+    for (const struct region *region = utarray_back(&regions);
+         region != NULL && t->syscall_site == 0; region = utarray_prev(&regions, region)) {
+        if ((region->protection & PROT_EXEC) && !(region->protection & PROT_WRITE))
+            t->syscall_site = search_region(t, region->range);
+    }
+    utarray_done(&regions);
+    return err ? err : t->syscall_site != 0 ? 0 : -ENOEXEC;
+}
+
+int tracee_borrow(struct tracee *t, struct loan *loan, int signal)
+{
+    int err = find_syscall_site(t);
+    if (err)
+        return err;
+    *loan = (struct loan){.regs = t->regs,
+                          .signal_mask = tracee_signal_mask(t),
+                          .at_syscall_entry = t->at_syscall_entry,
+                          .signal = signal};
+    tracee_set_signal_mask(t, UINT64_MAX);
+    if (!loan->at_syscall_entry)
+        return 0;
+    t->regs.orig_rax = UINT64_MAX; /* skips the call */
+    err = tracee_store_registers(t);
+    return err ? err : run_to_syscall_stop(t, loan);
+}
+
+int tracee_give_back(struct tracee *t, struct loan *loan)
+{
+    t->regs = loan->regs;
+    if (loan->at_syscall_entry) {
+        t->regs.rip -= SYSCALL_INSTRUCTION_BYTES;
+        t->regs.rax = t->regs.orig_rax;
+        t->regs.orig_rax = UINT64_MAX;
+    }
+    int err = tracee_store_registers(t);
+    if (err == 0 && loan->at_syscall_entry) {
+        err = run_to_syscall_stop(t, loan);
+        t->regs = loan->regs;
+        t->at_syscall_entry = true;
+    }
+    tracee_set_signal_mask(t, loan->signal_mask);
+    if (loan->owes_stop)
+        children_signal(t->pid, SIGSTOP);
+    return err;
+}
+
+long tracee_call(struct tracee *t, struct loan *loan, long number, const uint64_t args[6])
+{
+    struct user_regs_struct *regs = &t->regs;
+    regs->rip = t->syscall_site;
+    regs->rax = (uint64_t)number;
+    regs->orig_rax = UINT64_MAX; /* or the kernel might restart the call that was interrupted */
+    regs->eflags &= FLAGS_STATUS;
+    regs->rdi = args[0];
+    regs->rsi = args[1];
+    regs->rdx = args[2];
+    regs->r10 = args[3];
+    regs->r8 = args[4];
+    regs->r9 = args[5];
+    int err = tracee_store_registers(t);
+    if (err == 0)
+        err = run_to_syscall_stop(t, loan);
+    if (err == 0)
+        err = run_to_syscall_stop(t, loan);
+    if (err == 0)
+        err = tracee_fetch_registers(t);
+    return err ? err : (long)regs->rax;
+}

@@ -1,0 +1,79 @@
+/* A process in a ptrace stop: its memory, its registers, and system calls made in its name.
+ * Functions return 0 or -errno; -ESRCH means that it has been killed. */
+#ifndef TRACE_TRACEE_H
+#define TRACE_TRACEE_H
+
+#include "merge/contract/channel.h"
+#include "slice/contract/journal.h"
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+enum {
+    SYSCALL_INSTRUCTION_BYTES = 2,
+    SYSCALL_STOP = SIGTRAP | 0x80,
+};
+
+struct tracee {
+    pid_t pid;
+    int memory_fd;
+    struct user_regs_struct regs; /* as last fetched; changes take tracee_store_registers */
+    guest_addr syscall_site;      /* somewhere with a `syscall` instruction */
+    bool at_syscall_entry;
+    bool ended;
+    int end_status;
+};
+
+/* What an injected call would disturb. */
+struct loan {
+    struct user_regs_struct regs;
+    uint64_t signal_mask;
+    bool at_syscall_entry;
+    bool owes_stop; /* a SIGSTOP came meanwhile */
+    int signal;     /* of the stop that it was borrowed at, to be queued again */
+};
+
+static inline int stop_event(int status)
+{
+    return status >> 16;
+}
+
+/* Needed again after each execve. */
+MUST_CHECK int tracee_open_memory(struct tracee *t);
+
+/* Returns how many bytes could be read. */
+size_t tracee_read_some(const struct tracee *t, guest_addr address, void *bytes, size_t size);
+MUST_CHECK int tracee_read(const struct tracee *t, guest_addr address, void *bytes, size_t size);
+
+/* This goes through read-only private mappings too. */
+int tracee_write(const struct tracee *t, guest_addr address, const void *bytes, size_t size);
+
+MUST_CHECK int tracee_fetch_registers(struct tracee *t);
+int tracee_store_registers(const struct tracee *t);
+struct registers tracee_convert_registers(const struct user_regs_struct *regs);
+MUST_CHECK int tracee_capture(const struct tracee *t, struct state_record *state);
+
+uint64_t tracee_signal_mask(const struct tracee *t);
+void tracee_set_signal_mask(const struct tracee *t, uint64_t mask);
+
+/* If the tracee is gone, waiting tells. */
+void tracee_resume(struct tracee *t, enum __ptrace_request how, int signal);
+
+/* Blocks until the next stop. */
+MUST_CHECK int tracee_wait(struct tracee *t, int *status);
+
+/* Between these two, signals are blocked and calls may be injected. The tracee then is as it
+ * was, at a system call's entry too, and any PTRACE_INTERRUPT has been used up. `signal` is that
+ * of a delivery stop, if it is to be kept. */
+MUST_CHECK int tracee_borrow(struct tracee *t, struct loan *loan, int signal);
+MUST_CHECK int tracee_give_back(struct tracee *t, struct loan *loan);
+
+/* Returns the call's result or -errno. */
+long tracee_call(struct tracee *t, struct loan *loan, long number, const uint64_t args[6]);
+
+#define TRACEE_CALL(t, loan, number, ...) \
+    tracee_call(t, loan, number, (const uint64_t[6]){__VA_ARGS__})
+
+#endif

@@ -1,0 +1,73 @@
+#include "merge/contract/output_file.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utstring.h>
+
+static char *expand_name(const char *name, pid_t pid)
+{
+    UT_string path;
+    utstring_init(&path);
+    for (const char *mark; (mark = strstr(name, "%p")) != NULL; name = mark + 2)
+        utstring_printf(&path, "%.*s%d", (int)(mark - name), name, pid);
+    utstring_printf(&path, "%s", name);
+    return utstring_body(&path);
+}
+
+static bool complain(const struct output_file *file, const char *remedy)
+{
+    fprintf(stderr, "superdbi: cannot write '%s': %s%s\n", file->path, strerror(errno), remedy);
+    return false;
+}
+
+static bool names_stream(const char *path)
+{
+    if (strncmp(path, "/dev/shm/", strlen("/dev/shm/")) == 0)
+        return false;
+    return strncmp(path, "/dev/", strlen("/dev/")) == 0 ||
+           strncmp(path, "/proc/", strlen("/proc/")) == 0;
+}
+
+static bool can_write(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0) {
+        errno = EISDIR;
+        return !S_ISDIR(status.st_mode) && access(path, W_OK) == 0;
+    }
+    if (errno != ENOENT || path[0] == '\0' || path[strlen(path) - 1] == '/')
+        return false;
+    return access(dirname(strdupa(path)), W_OK | X_OK) == 0;
+}
+
+bool output_file_prepare(struct output_file *file, const char *name, pid_t pid)
+{
+    *file = (struct output_file){.path = expand_name(name, pid)};
+    if (names_stream(file->path)) {
+        file->stream = fopen(file->path, "ae");
+        if (file->stream != NULL)
+            return true;
+    } else if (can_write(file->path)) {
+        return true;
+    }
+    return complain(file, "; name a file in a directory that you can write to");
+}
+
+bool output_file_open(struct output_file *file)
+{
+    if (file->stream == NULL)
+        file->stream = fopen(file->path, "we");
+    return file->stream != NULL || complain(file, "");
+}
+
+bool output_file_close(struct output_file *file)
+{
+    bool failed = ferror(file->stream) != 0;
+    failed |= fclose(file->stream) != 0;
+    file->stream = NULL;
+    return !failed || complain(file, "");
+}

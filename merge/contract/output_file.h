@@ -1,0 +1,24 @@
+/* A file that the user named for a result. It is checked before the program starts and left
+ * untouched until there is something to write, so a failed run destroys no earlier result. */
+#ifndef CONTRACT_OUTPUT_FILE_H
+#define CONTRACT_OUTPUT_FILE_H
+
+#include "merge/contract/channel.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+struct output_file {
+    char *path;   /* NULL if the user named none */
+    FILE *stream; /* open early for a device or a descriptor, which may be closed by the end */
+};
+
+/* Each of these says on stderr why it failed. */
+
+/* `%p` in `name` stands for `pid`. */
+MUST_CHECK bool output_file_prepare(struct output_file *file, const char *name, pid_t pid);
+MUST_CHECK bool output_file_open(struct output_file *file);
+MUST_CHECK bool output_file_close(struct output_file *file);
+
+#endif

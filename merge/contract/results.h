@@ -1,0 +1,33 @@
+/* What the merge process is sent, and what it answers.
+ *
+ * It is started as `superdbi-merge SOCKET PID TOOL [tool options]`: a descriptor number, the
+ * program's process id, and the tool's path.
+ */
+#ifndef CONTRACT_RESULTS_H
+#define CONTRACT_RESULTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum merge_request_kind {
+    /* The result of slices `first` to `last`, which ran as one. The descriptor holds the tool's
+     * state; with none, there is nothing to reduce. Results come in any order. */
+    MERGE_RESULT,
+    /* Under -sp 0, the findings that the lane reported. The descriptor holds a JSON object. */
+    MERGE_FINDINGS,
+    /* Write the report and exit. The descriptor holds JSON: "result", "problems" and "run". */
+    MERGE_FINISH,
+};
+
+struct merge_request {
+    enum merge_request_kind kind;
+    uint64_t first, last;
+};
+
+/* Sent once when the tool is loaded and its options are good, and then as slices are merged. */
+struct merge_reply {
+    bool tool_has_reduce;
+    uint64_t slices_merged;
+};
+
+#endif

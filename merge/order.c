@@ -1,0 +1,39 @@
+#include "merge/order.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+#include <utlist.h>
+
+struct waiting_result {
+    struct result result;
+    struct waiting_result *prev, *next;
+};
+
+void order_add(struct order *order, struct result result)
+{
+    struct waiting_result *entry = calloc(1, sizeof *entry);
+    if (entry == NULL)
+        abort();
+    entry->result = result;
+    DL_APPEND(order->waiting, entry);
+}
+
+bool order_take(struct order *order, struct result *result)
+{
+    struct waiting_result *entry, *following;
+    DL_FOREACH_SAFE (order->waiting, entry, following) {
+        struct result candidate = entry->result;
+        if (candidate.first > order->next_slice)
+            continue;
+        DL_DELETE(order->waiting, entry);
+        free(entry);
+        if (candidate.first == order->next_slice) {
+            order->next_slice = candidate.last + 1;
+            *result = candidate;
+            return true;
+        }
+        if (candidate.state_fd >= 0)
+            close(candidate.state_fd);
+    }
+    return false;
+}

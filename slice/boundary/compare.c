@@ -1,0 +1,266 @@
+#include "slice/boundary/compare.h"
+
+#include "slice/boundary/noise.h"
+#include "slice/contract/address_space.h"
+#include "slice/jit/xstate.h"
+#include "slice/slice.h"
+#include "slice/source.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define PIECE_BYTES (16 * PAGE_BYTES) /* read from the reference at once */
+#define WORD_BYTES sizeof(uint32_t)
+
+enum {
+    WORDS_FROM_A_PAGE = 4,
+};
+
+static const char *const register_names[] = {
+    "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",   "r8",      "r9",
+    "r10", "r11", "r12", "r13", "r14", "r15", "rip", "flags", "fs_base", "gs_base",
+};
+
+_Static_assert(sizeof(struct registers) == COUNT_OF(register_names) * sizeof(uint64_t),
+               "registers are compared as an array");
+
+void comparison_reset(struct comparison *comparison, const struct end_record *end,
+                      struct slice_counters *counters)
+{
+    utarray_done(&comparison->master_pages);
+    *comparison = (struct comparison){
+        .end = end, .counters = counters, .reference_fd = -1, .random_state = (uint64_t)getpid()};
+    utarray_init(&comparison->master_pages, &range_icd);
+}
+
+static void add_pieces(UT_array *pieces, struct range pages)
+{
+    for (guest_addr start = pages.start; start < pages.end; start += PIECE_BYTES)
+        utarray_push_back(pieces, &((struct range){start, MIN(pages.end, start + PIECE_BYTES)}));
+}
+
+void comparison_add_pages(struct comparison *comparison, struct range pages)
+{
+    add_pieces(&comparison->master_pages, pages);
+}
+
+static uint64_t random_below(struct comparison *comparison, uint64_t limit)
+{
+    comparison->random_state = comparison->random_state * 6364136223846793005ULL + 1;
+    return (comparison->random_state >> 32) * limit >> 32;
+}
+
+static void add_difference(struct differences *differences, struct difference difference)
+{
+    if (differences->count < DIFFERENCES_MAX)
+        differences->list[differences->count++] = difference;
+}
+
+static uint32_t word_at(const uint8_t *bytes)
+{
+    uint32_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* Looks at `size` bytes from `index`, within a register or an image of `whole` bytes. */
+static bool differs_beyond_noise(const uint8_t *ours, const uint8_t *theirs, size_t whole,
+                                 size_t index, size_t size)
+{
+    for (size_t i = index; i < index + size; i++) {
+        if (ours[i] != theirs[i] && !noise_is_copy(ours, whole, i))
+            return true;
+    }
+    return false;
+}
+
+void compare_registers(const struct registers *ours, const struct registers *theirs,
+                       uint64_t flags_mask, struct differences *differences)
+{
+    struct registers masked[2] = {*ours, *theirs};
+    masked[0].flags &= flags_mask;
+    masked[1].flags &= flags_mask;
+    uint64_t values[2][COUNT_OF(register_names)];
+    memcpy(values, masked, sizeof values);
+    for (size_t i = 0; i < COUNT_OF(register_names); i++) {
+        if (values[0][i] != values[1][i] &&
+            differs_beyond_noise((const uint8_t *)&values[0][i], (const uint8_t *)&values[1][i],
+                                 sizeof(uint64_t), 0, sizeof(uint64_t)))
+            add_difference(differences, (struct difference){{PROBE_REGISTER, i, values[1][i]},
+                                                            values[0][i],
+                                                            i < GPR_COUNT});
+    }
+}
+
+/* The bits of the word at `offset` of an XSAVE image that are the program's state. */
+static uint32_t vector_word_mask(const struct vector_state *state, size_t offset)
+{
+    if (offset == 0 || offset == XSAVE_MXCSR)
+        return UINT32_MAX;
+    if (offset == XSAVE_X87_TAGS)
+        return 0xff;
+    int component = xstate_component_at(offset);
+    if (component != COMPONENT_X87)
+        return component < 0 ? 0 : UINT32_MAX;
+    /* Tags go by physical register, and the image by place in the stack. */
+    unsigned top = state->bytes[3] >> 3 & 7;
+    size_t physical = ((offset - XSAVE_X87_REGISTERS) / 16 + top) % 8;
+    static const uint32_t ten_bytes[4] = {UINT32_MAX, UINT32_MAX, UINT16_MAX, 0};
+    return state->bytes[XSAVE_X87_TAGS] >> physical & 1 ? ten_bytes[offset % 16 / WORD_BYTES] : 0;
+}
+
+void compare_vectors(const struct comparison *comparison, const struct vector_state *ours,
+                     struct differences *differences)
+{
+    const struct vector_state *theirs = &comparison->end->state.vectors;
+    for (size_t offset = 0; offset < sizeof ours->bytes; offset += WORD_BYTES) {
+        uint32_t actual = word_at(ours->bytes + offset), expected = word_at(theirs->bytes + offset);
+        if (actual == expected || !((actual ^ expected) & vector_word_mask(theirs, offset)) ||
+            !differs_beyond_noise(ours->bytes, theirs->bytes, sizeof ours->bytes, offset,
+                                  WORD_BYTES))
+            continue;
+        bool testable = vector_word_mask(theirs, offset) == UINT32_MAX;
+        add_difference(differences,
+                       (struct difference){{PROBE_VECTOR, offset, expected}, actual, testable});
+    }
+}
+
+static bool is_excused(const struct comparison *comparison, guest_addr address, uint8_t theirs)
+{
+    return range_contains(comparison->end->signal_frame, address) ||
+           noise_is_copy((const uint8_t *)page_floor(address), PAGE_BYTES, address % PAGE_BYTES) ||
+           noise_remains_at(address, theirs);
+}
+
+/* Takes a few differing words at random. Taking the first would have an array sweep compare
+ * memory once for every word. */
+static void sample_page(struct comparison *comparison, guest_addr page, const uint8_t *theirs,
+                        struct differences *differences)
+{
+    const uint8_t *ours = (const uint8_t *)page;
+    struct difference chosen[WORDS_FROM_A_PAGE];
+    size_t seen = 0;
+    for (size_t offset = 0; offset < PAGE_BYTES; offset += WORD_BYTES) {
+        uint32_t actual = word_at(ours + offset), expected = word_at(theirs + offset);
+        bool differs = false, has_noise = false;
+        for (size_t i = offset; actual != expected && i < offset + WORD_BYTES; i++) {
+            if (ours[i] != theirs[i])
+                *(is_excused(comparison, page + i, theirs[i]) ? &has_noise : &differs) = true;
+        }
+        if (!differs)
+            continue;
+        size_t place = seen < WORDS_FROM_A_PAGE ? seen : random_below(comparison, seen + 1);
+        seen++;
+        if (place < WORDS_FROM_A_PAGE)
+            chosen[place] =
+                (struct difference){{PROBE_MEMORY, page + offset, expected}, actual, !has_noise};
+    }
+    for (size_t i = 0; i < MIN(seen, WORDS_FROM_A_PAGE); i++)
+        add_difference(differences, chosen[i]);
+}
+
+static void compare_piece(struct comparison *comparison, struct range piece,
+                          struct differences *differences)
+{
+    static uint8_t theirs[PIECE_BYTES];
+    int err = file_read_at(comparison->reference_fd, theirs, range_bytes(piece), piece.start);
+    if (err)
+        slice_fail(OUTCOME_DIVERGED, "the master's memory at %#" PRIx64 " cannot be read: %s",
+                   piece.start, strerror(-err));
+    size_t before = differences->count;
+    for (guest_addr page = piece.start; page < piece.end && differences->count == before;
+         page += PAGE_BYTES) {
+        const uint8_t *their_page = theirs + (page - piece.start);
+        comparison->counters->pages_compared++;
+        if (memcmp((const void *)page, their_page, PAGE_BYTES) != 0)
+            sample_page(comparison, page, their_page, differences);
+    }
+}
+
+/* Shuffles as it goes, and stops once there are witnesses enough. */
+static void compare_pieces(struct comparison *comparison, UT_array *pieces,
+                           struct differences *differences)
+{
+    struct range *list = utarray_front(pieces);
+    size_t count = utarray_len(pieces);
+    size_t patience = SIZE_MAX;
+    for (size_t i = 0; i < MIN(count, patience) && differences->count < DIFFERENCES_MAX; i++) {
+        size_t other = i + random_below(comparison, count - i);
+        struct range piece = list[other];
+        list[other] = list[i];
+        list[i] = piece;
+        compare_piece(comparison, piece, differences);
+        if (differences->count > 0 && patience == SIZE_MAX)
+            patience = 2 * i + 16;
+    }
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    guest_addr left = ((const struct range *)a)->start, right = ((const struct range *)b)->start;
+    return (left > right) - (left < right);
+}
+
+/* Appends the parts of `ranges` that lie outside `covered`. Both are in address order. */
+static void add_uncovered(UT_array *pieces, const UT_array *ranges, const UT_array *covered)
+{
+    const struct range *cover = utarray_front(covered);
+    const struct range *range;
+    ARRAY_FOREACH (range, ranges) {
+        guest_addr start = range->start;
+        for (; cover != NULL && cover->start < range->end; cover = utarray_next(covered, cover)) {
+            add_pieces(pieces, (struct range){start, MAX(start, cover->start)});
+            start = MAX(start, cover->end);
+            if (cover->end > range->end)
+                break;
+        }
+        add_pieces(pieces, (struct range){MIN(start, range->end), range->end});
+    }
+}
+
+static void compare_pages_only_we_wrote(struct comparison *comparison,
+                                        struct differences *differences)
+{
+    UT_array regions, written, pieces;
+    utarray_init(&regions, &region_icd);
+    utarray_init(&written, &range_icd);
+    utarray_init(&pieces, &range_icd);
+    if (address_space_read(0, &regions) != 0 ||
+        address_space_find_written(0, &regions, &written) < 0)
+        slice_fail(OUTCOME_UNSUPPORTED, "it cannot read /proc/self/pagemap");
+    if (utarray_len(&comparison->master_pages) > 0)
+        utarray_sort(&comparison->master_pages, compare_starts);
+    add_uncovered(&pieces, &written, &comparison->master_pages);
+    compare_pieces(comparison, &pieces, differences);
+    utarray_done(&regions);
+    utarray_done(&written);
+    utarray_done(&pieces);
+}
+
+void compare_memory(struct comparison *comparison, struct differences *differences)
+{
+    if (comparison->reference_fd < 0)
+        comparison->reference_fd = source_open_reference();
+    comparison->counters->memory_comparisons++;
+    compare_pieces(comparison, &comparison->master_pages, differences);
+    if (differences->count == 0)
+        compare_pages_only_we_wrote(comparison, differences);
+}
+
+const char *difference_describe(const struct difference *difference)
+{
+    static char text[160];
+    char place[64];
+    if (difference->test.kind == PROBE_REGISTER)
+        snprintf(place, sizeof place, "%s", register_names[difference->test.place]);
+    else if (difference->test.kind == PROBE_VECTOR)
+        snprintf(place, sizeof place, "byte %" PRIu64 " of the XSAVE area", difference->test.place);
+    else
+        snprintf(place, sizeof place, "the word at %#" PRIx64, difference->test.place);
+    snprintf(text, sizeof text, "%s is %#" PRIx64 " in the slice and %#" PRIx64 " in the master",
+             place, difference->actual, difference->test.expected);
+    return text;
+}

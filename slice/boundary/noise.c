@@ -1,0 +1,145 @@
+#include "slice/boundary/noise.h"
+
+#include "slice/jit/xstate.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <uthash.h>
+
+/* As 16 bits it fits the x87's 11-bit opcode field, which libm copies by itself. */
+static const uint8_t pattern[4] = {0xd7, 0x05, 0xd7, 0x05};
+
+enum {
+    X87_ENVIRONMENT_POINTERS = 12,
+    X87_POINTER_BYTES = 14,
+    LEGACY_POINTER_BYTES = 18,
+};
+
+/* Marked bytes, which count as noise even once their neighbours are overwritten; or, with a size
+ * of 0, a byte of the header whose `loose_bits` may have either value. */
+struct mark {
+    struct mark_key {
+        guest_addr address;
+        uint64_t size;
+    } key;
+    uint8_t header_byte, loose_bits;
+    UT_hash_handle hh;
+};
+
+static struct mark *marks;
+
+void noise_reset(void)
+{
+    struct mark *mark = marks;
+    HASH_CLEAR(hh, marks);
+    while (mark != NULL) {
+        struct mark *next = mark->hh.next;
+        free(mark);
+        mark = next;
+    }
+}
+
+static struct mark *remember(guest_addr address, uint64_t size)
+{
+    struct mark_key key = {address, size};
+    struct mark *mark;
+    HASH_FIND(hh, marks, &key, sizeof key, mark);
+    if (mark == NULL) {
+        mark = calloc(1, sizeof *mark);
+        if (mark == NULL)
+            abort();
+        mark->key = key;
+        HASH_ADD(hh, marks, key, sizeof key, mark);
+    }
+    return mark;
+}
+
+static void fill(guest_addr address, uint64_t size)
+{
+    for (uint64_t i = 0; i < size; i++)
+        ((uint8_t *)address)[i] = pattern[i % 2];
+    remember(address, size);
+}
+
+static bool is_zero(const uint8_t *bytes, size_t size)
+{
+    return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+/* A component that holds only zeros may be called in use or not. Returns the image's size. */
+static uint64_t mark_components(guest_addr image, uint32_t requested, bool skips_unused)
+{
+    const struct xstate_layout *layout = xstate_layout();
+    uint8_t *bytes = (uint8_t *)image;
+    uint32_t in_use;
+    memcpy(&in_use, bytes + XSAVE_IN_USE, sizeof in_use);
+    bool compacted = skips_unused && (bytes[XSAVE_COMPACTED + 7] & 0x80);
+    uint32_t loose = 0;
+    uint64_t end = XSAVE_EXTENDED;
+    for (unsigned component = 0; component < COMPONENT_LIMIT; component++) {
+        if (!(requested >> component & 1))
+            continue;
+        uint64_t offset = layout->components[component].offset;
+        uint64_t size = layout->components[component].size;
+        if (compacted && component > COMPONENT_SSE)
+            offset = layout->components[component].aligned ? roundup(end, 64) : end;
+        end = MAX(end, offset + size);
+        bool unused = !(in_use >> component & 1);
+        if (!unused && !is_zero(bytes + offset, size))
+            continue;
+        loose |= 1U << component;
+        /* The x87 and SSE components have control words too, which need not be at their default. */
+        if (skips_unused && (unused || component > COMPONENT_SSE)) {
+            in_use &= ~(1U << component);
+            fill(image + offset, size);
+        }
+    }
+    memcpy(bytes + XSAVE_IN_USE, &in_use, sizeof in_use);
+    for (unsigned i = 0; i < sizeof in_use; i++) {
+        struct mark *mark = remember(image + XSAVE_IN_USE + i, 0);
+        mark->header_byte = bytes[XSAVE_IN_USE + i];
+        mark->loose_bits = (uint8_t)(loose >> 8 * i);
+    }
+    return end;
+}
+
+struct range noise_mark(enum flow flow, guest_addr image, const struct registers *registers)
+{
+    if (image == 0)
+        return (struct range){0};
+    if (flow == FLOW_SAVE_X87) {
+        fill(image + X87_ENVIRONMENT_POINTERS, X87_POINTER_BYTES);
+        return (struct range){image, image + X87_ENVIRONMENT_POINTERS + X87_POINTER_BYTES};
+    }
+    uint32_t requested = (uint32_t)registers->gpr[RAX] & xstate_layout()->enabled;
+    if (flow == FLOW_SAVE_LEGACY || (requested >> COMPONENT_X87 & 1))
+        fill(image + XSAVE_X87_OPCODE, LEGACY_POINTER_BYTES);
+    if (flow == FLOW_SAVE_LEGACY)
+        return (struct range){image, image + XSAVE_MXCSR};
+    return (struct range){image,
+                          image + mark_components(image, requested, flow == FLOW_SAVE_IN_USE)};
+}
+
+bool noise_is_copy(const uint8_t *bytes, size_t size, size_t index)
+{
+    if (marks == NULL)
+        return false;
+    size_t first = index - MIN(index, sizeof pattern - 1);
+    size_t end = MIN(size, index + sizeof pattern);
+    return memmem(bytes + first, end - first, pattern, sizeof pattern) != NULL;
+}
+
+bool noise_remains_at(guest_addr address, uint8_t theirs)
+{
+    uint8_t ours = *(const uint8_t *)address;
+    for (const struct mark *mark = marks; mark != NULL; mark = mark->hh.next) {
+        uint64_t index = address - mark->key.address;
+        if (index < mark->key.size && ours == pattern[index % 2])
+            return true;
+        if (index == 0 && mark->key.size == 0 && ours == mark->header_byte &&
+            ((ours ^ theirs) & ~mark->loose_bits) == 0)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,24 @@
+/* Noise: bytes that saving the x87 or vector state stores, and that no two runs agree on.
+ *
+ * They are the last x87 instruction's addresses, and the room of components that the processor
+ * may or may not skip. The slice overwrites them with a pattern. Wherever the program then copies
+ * them, the pattern tells that the master's bytes are not to be expected.
+ */
+#ifndef BOUNDARY_NOISE_H
+#define BOUNDARY_NOISE_H
+
+#include "slice/contract/instruction.h"
+
+void noise_reset(void);
+
+/* Call after an instruction of a FLOW_SAVE kind has stored at `image`. Returns a range that
+ * holds all the noise. */
+struct range noise_mark(enum flow flow, guest_addr image, const struct registers *registers);
+
+/* Whether bytes[index] is part of a copy of the pattern within the `size` bytes. */
+bool noise_is_copy(const uint8_t *bytes, size_t size, size_t index);
+
+/* Whether the slice's byte at `address` is noise still, though the master has `theirs`. */
+bool noise_remains_at(guest_addr address, uint8_t theirs);
+
+#endif

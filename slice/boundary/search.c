@@ -1,0 +1,115 @@
+#include "slice/boundary/search.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+static const struct registers *end_registers(const struct search *search)
+{
+    return &search->comparison->end->state.registers;
+}
+
+static void probe_with(struct search *search, struct probe_test first, struct probe_test second)
+{
+    search->probed[0] = first;
+    search->probed[1] = second;
+    jit_set_probe(search->jit, end_registers(search)->pc, search->probed);
+}
+
+/* Starts from a test that passes often, to learn soon which items tell the visits apart. */
+static void start_afresh(struct search *search)
+{
+    search->item_count = GPR_COUNT;
+    search->witnesses_taken = 0;
+    probe_with(search, search->items[RSP].test, search->items[RSP].test);
+}
+
+void search_begin(struct search *search, struct jit *jit, struct comparison *comparison)
+{
+    *search = (struct search){.jit = jit, .comparison = comparison};
+    for (size_t i = 0; i < GPR_COUNT; i++)
+        search->items[i].test = (struct probe_test){PROBE_REGISTER, i, end_registers(search)->gpr[i]};
+    start_afresh(search);
+}
+
+void search_forget(struct search *search, struct range range)
+{
+    for (size_t i = GPR_COUNT; i < search->item_count; i++) {
+        const struct probe_test *test = &search->items[i].test;
+        if (test->kind == PROBE_MEMORY &&
+            ranges_overlap(range, (struct range){test->place, test->place + sizeof(uint32_t)}))
+            start_afresh(search);
+    }
+}
+
+static uint64_t current_value(const struct search *search, const struct probe_test *test)
+{
+    if (test->kind == PROBE_REGISTER)
+        return jit_registers(search->jit)->gpr[test->place];
+    const uint8_t *base = test->kind == PROBE_VECTOR ? jit_vectors(search->jit)->bytes : NULL;
+    uint32_t word;
+    memcpy(&word, (const void *)((uint64_t)base + test->place), sizeof word);
+    return word;
+}
+
+/* Of the items that differ, the one that was equal longest ago; or NULL. */
+static const struct item *find_best_item(struct search *search)
+{
+    const struct item *best = NULL;
+    for (size_t i = 0; i < search->item_count; i++) {
+        struct item *item = &search->items[i];
+        if (current_value(search, &item->test) == item->test.expected)
+            item->last_equal = search->calls;
+        else if (best == NULL || item->last_equal < best->last_equal)
+            best = item;
+    }
+    return best;
+}
+
+static void take_witnesses(struct search *search, const struct differences *differences)
+{
+    for (size_t i = 0; i < differences->count; i++) {
+        const struct difference *difference = &differences->list[i];
+        if (!difference->testable)
+            continue;
+        size_t slot = GPR_COUNT + search->witnesses_taken++ % SEARCH_MAX_WITNESSES;
+        search->items[slot] = (struct item){.test = difference->test};
+        search->item_count = MAX(search->item_count, slot + 1);
+        probe_with(search, difference->test, search->probed[0]);
+    }
+}
+
+bool search_examine(struct search *search)
+{
+    search->calls++;
+    search->comparison->counters->signature_calls++;
+    const struct item *best = find_best_item(search);
+    if (best != NULL) {
+        search->last_difference =
+            (struct difference){.test = best->test, .actual = current_value(search, &best->test)};
+        /* Patching running code is slow, so it is done ever more rarely. */
+        if (search->calls >= search->next_patch) {
+            probe_with(search, best->test, search->probed[0]);
+            search->next_patch = search->calls + search->calls / 16;
+        }
+        return false;
+    }
+
+    struct differences differences = {0};
+    compare_registers(jit_registers(search->jit), end_registers(search),
+                      jit_probe_flags(search->jit), &differences);
+    if (differences.count == 0)
+        compare_vectors(search->comparison, jit_vectors(search->jit), &differences);
+    if (differences.count == 0)
+        compare_memory(search->comparison, &differences);
+    if (differences.count == 0)
+        return true;
+    search->last_difference = differences.list[0];
+    take_witnesses(search, &differences);
+    return false;
+}
+
+const char *search_describe(const struct search *search)
+{
+    return search->calls > 0 ? difference_describe(&search->last_difference)
+                             : "it never came there with the master's stack pointer";
+}

@@ -1,0 +1,30 @@
+/* What /proc says about a process's memory. The master and slices must agree on it. */
+#ifndef CONTRACT_ADDRESS_SPACE_H
+#define CONTRACT_ADDRESS_SPACE_H
+
+#include "merge/contract/channel.h"
+#include "slice/contract/machine.h"
+
+#include <sys/types.h>
+#include <utarray.h>
+
+struct region {
+    struct range range;
+    int protection;
+    bool shared;
+    uint64_t offset, device, inode;
+};
+
+extern const UT_icd region_icd, range_icd;
+
+/* Replaces the contents of `regions` with the mappings of `pid`, or of this process if that is
+ * 0, in address order. Returns 0 or -errno. */
+MUST_CHECK int address_space_read(pid_t pid, UT_array *regions);
+
+/* Appends to `written` the readable pages of `regions` that the process has written since it
+ * last forked or was forked, provided that the other side still lives. Returns the bytes of
+ * private memory that the process holds in them, written or not, or -errno. */
+MUST_CHECK int64_t address_space_find_written(pid_t pid, const UT_array *regions,
+                                              UT_array *written);
+
+#endif

@@ -1,0 +1,103 @@
+/* How the master boots a lane, hands it a slice, and hears how that went.
+ *
+ * A lane is one shared segment, which lies at WINDOW_START in whichever process runs it. It is
+ * booted by `superdbi-boot LANE_PROGRAM ADDRESS TOOL`. To adopt it, a process attaches the
+ * segment and goes to its entry. Every such process connects to the master's abstract socket
+ * ADDRESS, and ends after LANE_FINISHED.
+ */
+#ifndef CONTRACT_JOB_H
+#define CONTRACT_JOB_H
+
+#include "slice/contract/machine.h"
+
+/* Far from every place where the kernel puts a program's mappings, at any stack limit. */
+#define WINDOW_START ((uint64_t)0x3f0000000000)
+#define WINDOW_BYTES (52 * GIB)
+
+enum {
+    /* A tool's descriptors below this number pass from slice to slice. */
+    LANE_DESCRIPTOR_LIMIT = 240,
+};
+
+struct lane_entry {
+    int segment;
+    uint64_t pc, stack_pointer, fs_base;
+};
+
+/* The numbers that the tool knows its descriptors by. They travel last in a message. */
+struct descriptor_numbers {
+    uint32_t count;
+    uint8_t numbers[LANE_DESCRIPTOR_LIMIT];
+};
+
+enum job_kind {
+    JOB_SLICE,
+    JOB_REPORT, /* under -sp 0: run the tool's report; the result is its findings, as JSON */
+};
+
+/* The first descriptors of a job. */
+enum {
+    JOB_FD_DIRECTORY,
+    JOB_FD_JOURNAL,
+    JOB_FD_COUNT,
+};
+
+struct job {
+    enum job_kind kind;
+    bool serial;    /* keep the tool's state for the next slice, and return none */
+    bool careful;   /* translate without the shortcuts */
+    int cpuid_core; /* whose answers the master got; -1 if they are in the journal */
+    uint64_t journal_bytes;
+    struct descriptor_numbers tool_descriptors;
+};
+
+enum outcome {
+    OUTCOME_VERIFIED,
+    OUTCOME_MISSED,      /* it followed the journal, but never matched the signature */
+    OUTCOME_DIVERGED,    /* it did something that the master did not */
+    OUTCOME_UNSUPPORTED, /* it met something that no slice can replay */
+    OUTCOME_CRASHED,     /* the lane is no longer sound */
+};
+
+/* What slices count about their own work. */
+#define SLICE_COUNTERS(X) \
+    X(blocks_translated) \
+    X(blocks_invalidated) \
+    X(exits_linked) \
+    X(lookup_misses) \
+    X(counters_in_dead_flags) \
+    X(counters_in_dead_register) \
+    X(cache_flushes) \
+    X(signature_calls) \
+    X(memory_comparisons) \
+    X(pages_compared)
+
+struct slice_counters {
+#define DECLARE_COUNTER(name) uint64_t name;
+    SLICE_COUNTERS(DECLARE_COUNTER)
+#undef DECLARE_COUNTER
+};
+
+enum lane_message_kind {
+    LANE_BOOTED,          /* the process ends when the master hangs up */
+    LANE_NEEDS_JOURNAL,   /* answered once there are more than `argument` bytes */
+    LANE_NEEDS_FILE,      /* answered with the descriptor of object `argument` */
+    LANE_NEEDS_REFERENCE, /* answered with a descriptor whose offsets are addresses */
+    LANE_FINISHED,        /* the result's descriptor comes first, if there is one */
+};
+
+struct lane_message {
+    enum lane_message_kind kind;
+    uint64_t argument;
+    struct lane_entry entry;
+    enum outcome outcome;
+    char explanation[400];
+    struct slice_counters counters;
+    struct descriptor_numbers tool_descriptors;
+};
+
+struct lane_answer {
+    uint64_t journal_bytes;
+};
+
+#endif

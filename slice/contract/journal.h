@@ -1,0 +1,77 @@
+/* The journal: all that a slice needs, beside its snapshot, to repeat an interval of the master.
+ *
+ * It is a sequence of records, each a header and `size` bytes. Two kinds are positions: the
+ * slice runs until it arrives at one. The others are effects, applied at once, before the slice
+ * runs on. A journal begins with RECORD_STATE and finishes with RECORD_END.
+ *
+ * Effects say what happened to registers and memory, never which system call did it. A slice
+ * therefore knows no system calls, and a signal return or a thread switch is a RECORD_STATE.
+ */
+#ifndef CONTRACT_JOURNAL_H
+#define CONTRACT_JOURNAL_H
+
+#include "slice/contract/machine.h"
+
+enum record_kind {
+    RECORD_EVENT = 1, /* position: struct event_record */
+    RECORD_END,       /* position: struct end_record, then its struct ranges */
+    RECORD_STATE,     /* struct state_record */
+    RECORD_WRITE,     /* a guest_addr, then the bytes that go there */
+    RECORD_MAP,       /* this and the rest: struct mapping_record */
+    RECORD_UNMAP,
+    RECORD_PROTECT,
+    RECORD_MOVE,
+    RECORD_DISCARD,
+    RECORD_SHARE, /* the range, with its contents, is one of several views of `object` */
+};
+
+struct record_header {
+    uint64_t kind;
+    uint64_t size;
+};
+
+enum event_kind {
+    EVENT_SYSCALL,
+    EVENT_CPUID,
+    EVENT_TIMESTAMP,
+};
+
+/* An instruction whose result came from outside. */
+struct event_record {
+    uint64_t kind;
+    struct registers before; /* but with the pc past it, and rcx and r11 as `syscall` sets them */
+    uint64_t after[RBX + 1];
+};
+
+struct state_record {
+    struct registers registers;
+    struct vector_state vectors;
+};
+
+struct mapping_record {
+    struct range range;
+    struct range source; /* RECORD_MOVE */
+    uint64_t object;     /* a file that the slice can ask for, or 0 for zeroed memory */
+    uint64_t offset;
+    uint32_t protection;
+    uint32_t flags; /* MAP_GROWSDOWN, or MREMAP_DONTUNMAP */
+};
+
+enum end_kind {
+    END_AT_ONCE,      /* no instruction follows the last record */
+    END_AT_SYSCALL,   /* the next system call, which the slice counts but does not replay */
+    END_AT_FAULT,     /* the next fault */
+    END_AT_SIGNATURE, /* the first start of a block with these registers and this memory */
+    END_CUT_SHORT,    /* what the master did after the last record is not known */
+};
+
+struct end_record {
+    uint32_t kind;
+    uint32_t has_reference; /* a snapshot holds the memory of that moment */
+    struct state_record state;
+    guest_addr fault_address;
+    struct range signal_frame; /* written into the reference after that moment */
+    uint64_t written_count;    /* ranges follow: the pages that the master may have changed */
+};
+
+#endif

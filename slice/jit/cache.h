@@ -1,0 +1,112 @@
+/* The code cache: where translations live, and how they are found, linked and dropped.
+ *
+ * A block's first translation is its entry for good. Links and lookups lead there and are never
+ * undone; to replace the translation, a jump is written over the entry's first bytes.
+ */
+#ifndef JIT_CACHE_H
+#define JIT_CACHE_H
+
+#include "slice/jit/context.h"
+#include "slice/jit/emit.h"
+#include "slice/jit/jit.h"
+
+#include <utarray.h>
+
+/* Code is named by its offset in the arena; 0 is none. */
+typedef uint32_t code_offset;
+
+struct block {
+    guest_addr pc;
+    code_offset entry;
+    code_offset body;   /* the current translation; 0 once it is dropped */
+    code_offset probed; /* a second one, with room for a probe's test before it */
+    code_offset pad;    /* where indirect branches land */
+    bool flags_live : 1; /* at its start */
+    bool redirected : 1;
+    uint8_t entry_bytes[JUMP_BYTES]; /* what the jump replaced, if redirected */
+};
+
+/* One emitted copy of a block. Its index is also that of its counter. */
+struct translation {
+    guest_addr pc;
+    code_offset code;
+    uint32_t first_add;  /* in `adds`, up to the next translation's */
+    uint32_t first_span; /* in `spans`: the bytes of code up to the end of each instruction */
+    uint8_t length;
+    uint8_t counted_from; /* the counter goes up just before this instruction */
+};
+
+enum exit_kind {
+    EXIT_LINK,  /* a direct branch to code that is not translated */
+    EXIT_MISS,  /* an indirect one */
+    EXIT_STALE, /* the program has rewritten the block */
+    EXIT_INSTRUCTION,
+    EXIT_PROBE,
+    EXIT_SIGNAL,
+};
+
+struct exit {
+    guest_addr pc;
+    code_offset branch; /* EXIT_LINK: the displacement to patch, if any */
+    uint8_t kind;
+    uint8_t flow;
+};
+
+struct cache {
+    uint8_t *arena;
+    struct jit_context *context;
+    struct emitter hot, cold;
+    uint8_t *leave_stub, *miss_stub, *probe_stub, *signal_stub;
+    uint8_t *probe_cold; /* PROBE_COLD_BYTES for the probe's second test */
+    uint64_t *counts;
+    uint64_t *next_literal;
+    uint32_t *lookup; /* by an address's low 32 bits: its pad, as an offset from the miss stub */
+
+    UT_array blocks, translations, exits, adds, spans;
+    uint32_t *index; /* open addressing by pc: a block's number plus one */
+    size_t index_capacity;
+};
+
+enum {
+    PROBE_COLD_BYTES = 512,
+};
+
+void cache_init(struct cache *cache, void *arena);
+
+/* Forgets everything, counts too. */
+void cache_clear(struct cache *cache);
+
+/* Whether the longest run of blocks might no longer fit. */
+bool cache_is_full(const struct cache *cache);
+
+bool cache_holds_code(const struct cache *cache, uint64_t address);
+
+/* Pointers to blocks last until the next cache_add_block. */
+struct block *cache_find_block(const struct cache *cache, guest_addr pc);
+struct block *cache_add_block(struct cache *cache, guest_addr pc);
+
+/* The translation whose hot code holds `code`, or NULL. */
+const struct translation *cache_find_translation(const struct cache *cache, code_offset code);
+
+/* Writes a cold stub that leaves the cache with `record`. */
+uint8_t *cache_add_exit(struct cache *cache, struct exit record);
+
+const uint64_t *cache_add_literal(struct cache *cache, uint64_t value);
+
+/* Sends all who enter the block to `target`, which may be the entry itself. */
+void cache_redirect(struct cache *cache, struct block *block, const uint8_t *target);
+
+/* Drops the block's translations. The next to enter it leaves the cache. */
+void cache_drop(struct cache *cache, struct block *block);
+
+static inline uint8_t *cache_code(const struct cache *cache, code_offset offset)
+{
+    return cache->arena + offset;
+}
+
+static inline code_offset cache_offset(const struct cache *cache, const uint8_t *code)
+{
+    return (code_offset)(code - cache->arena);
+}
+
+#endif

@@ -1,0 +1,37 @@
+/* A block on its way into the cache: its instructions, and what is dead before each. */
+#ifndef JIT_DRAFT_H
+#define JIT_DRAFT_H
+
+#include "slice/jit/code_map.h"
+
+enum {
+    BLOCK_MAX_LENGTH = 250,
+};
+
+_Static_assert((uint64_t)BLOCK_MAX_LENGTH *INSTRUCTION_MAX_BYTES < PAGE_BYTES,
+               "a block lies in at most two pages");
+
+struct draft {
+    size_t length;
+    struct range code;
+    bool is_volatile;
+    const char *obstacle; /* why the length is 0 */
+    struct instruction instructions[BLOCK_MAX_LENGTH];
+
+    /* Dead means overwritten before it is read, within the block. */
+    uint16_t dead_registers[BLOCK_MAX_LENGTH];
+    uint16_t dead_flags[BLOCK_MAX_LENGTH];
+};
+
+/* Decodes the block at `pc`. Where it ends depends on the program alone, never on the cache. */
+void draft_decode(struct draft *draft, const struct code_map *map, guest_addr pc);
+
+/* With `careful`, nothing is dead. */
+void draft_find_liveness(struct draft *draft, bool careful);
+
+static inline const struct instruction *draft_last(const struct draft *draft)
+{
+    return &draft->instructions[draft->length - 1];
+}
+
+#endif

@@ -1,0 +1,81 @@
+/* The translator, as the rest of a slice sees it. It runs the program in this process's memory
+ * until something happens that it cannot deal with by itself.
+ *
+ * At the start of every block, all of the program's registers and flags hold their true values.
+ */
+#ifndef JIT_JIT_H
+#define JIT_JIT_H
+
+#include "slice/contract/instruction.h"
+#include "slice/contract/job.h"
+
+#include <signal.h>
+#include <superdbi.h>
+#include <ucontext.h>
+
+/* Sparse: only a few megabytes of it are ever touched. */
+#define JIT_ARENA_BYTES (17 * GIB)
+
+struct jit;
+
+enum stop_kind {
+    STOP_INSTRUCTION,    /* the pc is past an instruction of kind `flow`; see below */
+    STOP_PROBE,          /* the probe's tests passed, at the start of its block */
+    STOP_FAULT,          /* the instruction at the pc raised `signal` */
+    STOP_UNTRANSLATABLE, /* no block starts at the pc, because of `obstacle` */
+    STOP_INTERRUPTED,
+};
+
+/* System calls, cpuid and timestamps are counted but left for the caller to carry out. The
+ * FLOW_SAVE kinds have run, and stored at `address`. After a fault or an interruption only the
+ * pc can be trusted. */
+struct jit_stop {
+    enum stop_kind kind;
+    enum flow flow;
+    int signal;
+    guest_addr address;
+    const char *obstacle;
+};
+
+/* A test of one value against the one that it has at the boundary. */
+struct probe_test {
+    enum { PROBE_REGISTER, PROBE_MEMORY, PROBE_VECTOR } kind;
+    uint64_t place;    /* a register's number, an address, or an offset in struct vector_state */
+    uint64_t expected; /* 64 bits of a register; otherwise 32 */
+};
+
+/* `arena` is JIT_ARENA_BYTES of zeroed, shared, writable and executable memory. The tool's sums
+ * go to `state`. Returns NULL on a processor without XSAVE. */
+struct jit *jit_create(void *arena, const struct sdbi_tool *tool, void *state,
+                       struct slice_counters *counters);
+
+struct registers *jit_registers(struct jit *jit);
+struct vector_state *jit_vectors(struct jit *jit);
+
+/* Call first in each process: drops the translations of code that is no longer what it was.
+ * `careful` does without liveness, and checks the target of every indirect branch. */
+void jit_begin(struct jit *jit, bool careful);
+
+/* Whether any of `range` was executable when the JIT last looked. */
+bool jit_holds_code(const struct jit *jit, struct range range);
+
+/* Call after a change to mappings in `range` that were or are executable. */
+void jit_mappings_changed(struct jit *jit, struct range range);
+
+struct jit_stop jit_run(struct jit *jit);
+
+/* Stops at each start of a block at `pc` where both tests pass, once jit_run has left it. */
+void jit_set_probe(struct jit *jit, guest_addr pc, const struct probe_test tests[2]);
+
+/* The flags that STOP_PROBE reports truly. The block overwrites the others unread. */
+uint64_t jit_probe_flags(const struct jit *jit);
+
+/* Removes the probe, and adds what the blocks have counted to the tool's state. */
+void jit_end(struct jit *jit);
+
+/* For signal handlers: these use no thread-local data. The first returns false if the fault is
+ * not the program's. Otherwise, jit_run returns once the handler has. */
+bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interrupted);
+void jit_interrupt(struct jit *jit, ucontext_t *interrupted);
+
+#endif

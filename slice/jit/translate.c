@@ -1,0 +1,350 @@
+#include "slice/jit/translate.h"
+
+#include "slice/jit/relocate.h"
+#include "tools/sdk/block.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    /* Blocks laid end to end along the branches not taken. Later ones may never run. */
+    RUN_MAX_BLOCKS = 16,
+};
+
+struct counter_place {
+    enum { COUNT_NOTHING, COUNT_IN_FLAGS, COUNT_IN_REGISTER, COUNT_IN_LOOKUP, COUNT_IN_SPILL } way;
+    size_t index; /* before this instruction */
+    uint64_t *count;
+};
+
+void translate_ask_tool(const struct translator *t, guest_addr pc, size_t length, UT_array *adds)
+{
+    t->tool->instrument(&(struct sdbi_block){
+        .address = pc, .length = length, .state_size = t->tool->state_size, .adds = adds});
+}
+
+static bool is_indirect(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_JUMP_INDIRECT || instruction->flow == FLOW_CALL_INDIRECT ||
+           instruction->flow == FLOW_RETURN;
+}
+
+/* The cheapest place in the block. Any will do, as a fault is accounted for exactly. */
+static struct counter_place place_counter(const struct draft *draft, uint64_t *count)
+{
+    const unsigned changed_by_inc = FLAGS_STATUS & ~FLAG_CF;
+    for (size_t i = 0; i < draft->length; i++) {
+        if ((draft->dead_flags[i] & changed_by_inc) == changed_by_inc)
+            return (struct counter_place){COUNT_IN_FLAGS, i, count};
+    }
+    if (is_indirect(draft_last(draft)))
+        return (struct counter_place){COUNT_IN_LOOKUP, draft->length, count};
+    for (size_t i = 0; i < draft->length; i++) {
+        if (draft->dead_registers[i] != 0)
+            return (struct counter_place){COUNT_IN_REGISTER, i, count};
+    }
+    return (struct counter_place){COUNT_IN_SPILL, 0, count};
+}
+
+/* mov reg, [count]; lea reg, [reg+1]; mov [count], reg */
+static void emit_count_in(struct emitter *e, enum gpr reg, const uint64_t *count)
+{
+    emit_load(e, reg, count);
+    emit_add(e, reg, 1);
+    emit_store(e, count, reg);
+}
+
+static void emit_counter(struct translator *t, struct counter_place place)
+{
+    struct emitter *e = &t->cache.hot;
+    const uint64_t *spill = &t->cache.context->spills[R9];
+    if (place.way == COUNT_IN_FLAGS) {
+        emit_increment(e, place.count);
+        t->counters->counters_in_dead_flags++;
+    } else if (place.way == COUNT_IN_REGISTER) {
+        emit_count_in(e, __builtin_ctz(t->draft.dead_registers[place.index]), place.count);
+        t->counters->counters_in_dead_register++;
+    } else if (place.way == COUNT_IN_SPILL) {
+        emit_store(e, spill, R9);
+        emit_count_in(e, R9, place.count);
+        emit_load(e, R9, spill);
+    }
+}
+
+/* Aims the branch at the block for `target`, or at an exit that will. */
+static void link_branch(struct translator *t, uint8_t *branch, guest_addr target)
+{
+    struct cache *cache = &t->cache;
+    const struct block *block = cache_find_block(cache, target);
+    struct exit exit = {.kind = EXIT_LINK, .pc = target, .branch = cache_offset(cache, branch)};
+    patch_branch(branch,
+                 block != NULL ? cache_code(cache, block->entry) : cache_add_exit(cache, exit));
+}
+
+static void emit_linked_jump(struct translator *t, guest_addr target)
+{
+    link_branch(t, emit_jump(&t->cache.hot, t->cache.hot.at), target);
+}
+
+/* One store, so that the pop in the return can be forwarded from it. */
+static void emit_push_return_address(struct cache *cache, guest_addr address)
+{
+    if (address <= INT32_MAX)
+        emit_push_constant(&cache->hot, (int32_t)address);
+    else
+        emit_push_slot(&cache->hot, cache_add_literal(cache, address));
+}
+
+/*     mov [spills], r10 and r11
+ *     mov r11, target               or pop r11; a call then pushes
+ *     mov [indirect_target], r11
+ *     mov r11d, r11d
+ *     lea r10, [miss_stub]
+ *     mov r11d, [r10 + 4*r11 + (lookup - miss_stub)]
+ *     lea r11, [r10 + r11]
+ *     jmp r11                       to a pad; an untouched entry gives the miss stub */
+static void emit_lookup(struct cache *cache, const struct instruction *transfer,
+                        struct counter_place place)
+{
+    struct emitter *e = &cache->hot;
+    emit_store(e, &cache->context->spills[R10], R10);
+    emit_store(e, &cache->context->spills[R11], R11);
+    if (transfer->flow == FLOW_RETURN)
+        emit_pop(e, R11);
+    else
+        relocate_operand_value(e, transfer);
+    if (transfer->pop_bytes != 0)
+        emit_add(e, RSP, transfer->pop_bytes);
+    if (transfer->flow == FLOW_CALL_INDIRECT)
+        emit_push_return_address(cache, instruction_end(transfer));
+    if (place.way == COUNT_IN_LOOKUP)
+        emit_count_in(e, R10, place.count);
+    emit_store(e, &cache->context->indirect_target, R11);
+    EMIT(e, 0x45, 0x89, 0xdb);
+    emit_slot_address(e, R10, cache->miss_stub);
+    EMIT(e, 0x47, 0x8b, 0x9c, 0x9a);
+    emit_u32(e, (uint32_t)((uint8_t *)cache->lookup - cache->miss_stub));
+    EMIT(e, 0x4f, 0x8d, 0x1c, 0x1a);
+    EMIT(e, 0x41, 0xff, 0xe3);
+}
+
+/*     mov r10, -pc                  when targets are checked
+ *     mov r11, [indirect_target]
+ *     lea r11, [r10 + r11]
+ *     xchg rcx, r11; jrcxz 1f; xchg rcx, r11; jmp miss_stub
+ * 1:  xchg rcx, r11
+ *     mov r10 and r11, [spills] */
+static code_offset emit_pad(struct translator *t, guest_addr pc)
+{
+    struct cache *cache = &t->cache;
+    struct emitter *e = &cache->hot;
+    uint8_t *pad = e->at;
+    if (t->checks_targets) {
+        emit_constant(e, R10, -pc);
+        emit_load(e, R11, &cache->context->indirect_target);
+        EMIT(e, 0x4f, 0x8d, 0x1c, 0x1a);
+        EMIT(e, 0x4c, 0x87, 0xd9, 0xe3, 3 + JUMP_BYTES, 0x4c, 0x87, 0xd9);
+        emit_jump(e, cache->miss_stub);
+        EMIT(e, 0x4c, 0x87, 0xd9);
+    }
+    emit_load(e, R10, &cache->context->spills[R10]);
+    emit_load(e, R11, &cache->context->spills[R11]);
+    return cache_offset(cache, pad);
+}
+
+/* For each piece of the block's own bytes:
+ *     mov rcx, address; mov ecx, [rcx]; lea ecx, [rcx - bytes]; jrcxz 1f; jmp stale; 1: */
+static void emit_staleness_check(struct cache *cache, struct range code)
+{
+    struct emitter *e = &cache->hot;
+    const uint64_t *spill = &cache->context->spills[RCX];
+    uint8_t *exit = cache_add_exit(cache, (struct exit){.kind = EXIT_STALE, .pc = code.start});
+    uint8_t *stale = cache->cold.at;
+    emit_load(&cache->cold, RCX, spill);
+    emit_jump(&cache->cold, exit);
+
+    emit_store(e, spill, RCX);
+    uint64_t width = range_bytes(code) >= 4 ? 4 : 1;
+    for (guest_addr next = code.start; next < code.end; next += width) {
+        guest_addr piece = MIN(next, code.end - width);
+        uint32_t bytes = 0;
+        memcpy(&bytes, (const void *)piece, width);
+        emit_constant(e, RCX, piece);
+        if (width == 4)
+            EMIT(e, 0x8b, 0x09);
+        else
+            EMIT(e, 0x0f, 0xb6, 0x09);
+        EMIT(e, 0x8d, 0x89);
+        emit_u32(e, -bytes);
+        EMIT(e, 0xe3, JUMP_BYTES);
+        emit_jump(e, stale);
+    }
+    emit_load(e, RCX, spill);
+}
+
+static void emit_exit_after(struct cache *cache, const struct instruction *instruction)
+{
+    struct exit exit = {
+        .kind = EXIT_INSTRUCTION, .flow = instruction->flow, .pc = instruction_end(instruction)};
+    emit_jump(&cache->hot, cache_add_exit(cache, exit));
+}
+
+/* mov [operand_address], where it stores; the instruction; an exit */
+static void emit_state_save(struct cache *cache, const struct instruction *instruction)
+{
+    struct jit_context *context = cache->context;
+    emit_store(&cache->hot, &context->spills[R11], R11);
+    relocate_operand_address(&cache->hot, instruction);
+    if (instruction->segment_prefix != 0)
+        emit_constant(&cache->hot, R11, 0); /* not known */
+    emit_store(&cache->hot, &context->operand_address, R11);
+    emit_load(&cache->hot, R11, &context->spills[R11]);
+    relocate_instruction(&cache->hot, context, instruction, 0);
+    emit_exit_after(cache, instruction);
+}
+
+/* Returns whether control can fall out of the end. */
+static bool emit_instruction(struct translator *t, size_t index, struct counter_place place)
+{
+    struct cache *cache = &t->cache;
+    struct emitter *e = &cache->hot;
+    const struct instruction *instruction = &t->draft.instructions[index];
+    switch (instruction->flow) {
+    case FLOW_NEXT:
+    case FLOW_TRAP:
+        relocate_instruction(e, cache->context, instruction, t->draft.dead_registers[index]);
+        return true;
+    case FLOW_BRANCH:
+        link_branch(t, emit_branch(e, instruction->condition, e->at), instruction->target);
+        return true;
+    case FLOW_LOOP: /* loop 1f; jmp 2f; 1: jmp target; 2: */
+        emit_bytes(e, instruction->bytes, instruction->length - 1);
+        EMIT(e, 2, 0xeb, JUMP_BYTES);
+        emit_linked_jump(t, instruction->target);
+        return true;
+    case FLOW_CALL:
+        emit_push_return_address(cache, instruction_end(instruction));
+        emit_linked_jump(t, instruction->target);
+        return false;
+    case FLOW_JUMP:
+        emit_linked_jump(t, instruction->target);
+        return false;
+    case FLOW_JUMP_INDIRECT:
+    case FLOW_CALL_INDIRECT:
+    case FLOW_RETURN:
+        emit_lookup(cache, instruction, place);
+        return false;
+    case FLOW_SAVE_X87:
+    case FLOW_SAVE_LEGACY:
+    case FLOW_SAVE_ALL:
+    case FLOW_SAVE_IN_USE:
+        emit_state_save(cache, instruction);
+        return false;
+    default:
+        emit_exit_after(cache, instruction);
+        return false;
+    }
+}
+
+/* Writes the draft at the end of the hot code. Returns whether control can fall out of it. */
+static bool emit_draft(struct translator *t, struct block *block)
+{
+    struct cache *cache = &t->cache;
+    struct draft *draft = &t->draft;
+    draft_find_liveness(draft, t->careful);
+    block->flags_live = draft->dead_flags[0] != FLAGS_STATUS;
+    code_map_note_block(&t->map, draft->code);
+    if (draft->is_volatile)
+        emit_staleness_check(cache, draft->code);
+
+    struct translation translation = {
+        .pc = block->pc,
+        .code = cache_offset(cache, cache->hot.at),
+        .first_add = utarray_len(&cache->adds),
+        .first_span = utarray_len(&cache->spans),
+        .length = (uint8_t)draft->length,
+    };
+    translate_ask_tool(t, block->pc, draft->length, &cache->adds);
+    struct counter_place place = {.way = COUNT_NOTHING, .index = UINT8_MAX};
+    if (utarray_len(&cache->adds) > translation.first_add)
+        place = place_counter(draft, &cache->counts[utarray_len(&cache->translations)]);
+    translation.counted_from = (uint8_t)place.index;
+    utarray_push_back(&cache->translations, &translation);
+
+    bool falls_through = false;
+    for (size_t i = 0; i < draft->length; i++) {
+        const uint8_t *start = cache->hot.at;
+        if (i == place.index)
+            emit_counter(t, place);
+        falls_through = emit_instruction(t, i, place);
+        utarray_push_back(&cache->spans, &(uint8_t){(uint8_t)(cache->hot.at - start)});
+    }
+    t->counters->blocks_translated++;
+    return falls_through;
+}
+
+/* Writes a copy that is no block's entry, and returns where. */
+static code_offset emit_replacement(struct translator *t, struct block *block)
+{
+    code_offset start = cache_offset(&t->cache, t->cache.hot.at);
+    if (emit_draft(t, block))
+        emit_linked_jump(t, t->draft.code.end);
+    return start;
+}
+
+/* Writes the draft and the new blocks that it falls into. */
+static void emit_run(struct translator *t)
+{
+    struct cache *cache = &t->cache;
+    for (size_t count = 1;; count++) {
+        struct block *block = cache_add_block(cache, t->draft.code.start);
+        block->entry = block->body = cache_offset(cache, cache->hot.at);
+        if (!emit_draft(t, block))
+            return;
+        guest_addr next = t->draft.code.end;
+        bool goes_on = count < RUN_MAX_BLOCKS && draft_last(&t->draft)->flow == FLOW_BRANCH &&
+                       page_floor(next + INSTRUCTION_MAX_BYTES) == page_floor(next - 1) &&
+                       cache_find_block(cache, next) == NULL;
+        if (goes_on)
+            draft_decode(&t->draft, &t->map, next);
+        if (!goes_on || t->draft.length == 0) {
+            emit_linked_jump(t, next);
+            return;
+        }
+    }
+}
+
+struct block *translate_block(struct translator *t, guest_addr pc, bool indirect)
+{
+    struct cache *cache = &t->cache;
+    struct block *block = cache_find_block(cache, pc);
+    if (block == NULL || block->body == 0) {
+        draft_decode(&t->draft, &t->map, pc);
+        if (t->draft.length == 0)
+            return NULL;
+    }
+    if (block == NULL) {
+        code_offset pad = indirect ? emit_pad(t, pc) : 0;
+        emit_run(t);
+        block = cache_find_block(cache, pc);
+        block->pad = pad;
+    } else if (block->body == 0) {
+        block->body = emit_replacement(t, block);
+        cache_redirect(cache, block, cache_code(cache, block->body));
+    }
+    if (indirect && block->pad == 0) {
+        block->pad = emit_pad(t, pc);
+        emit_jump(&cache->hot, cache_code(cache, block->entry));
+    }
+    return block;
+}
+
+bool translate_probed(struct translator *t, struct block *block)
+{
+    draft_decode(&t->draft, &t->map, block->pc);
+    if (t->draft.length == 0)
+        return false;
+    t->cache.hot.at += PROBE_HOT_BYTES;
+    block->probed = emit_replacement(t, block);
+    return true;
+}

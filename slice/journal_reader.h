@@ -1,0 +1,28 @@
+/* Reads a journal in order, waiting where it is still being written. */
+#ifndef SLICE_JOURNAL_READER_H
+#define SLICE_JOURNAL_READER_H
+
+#include "merge/contract/channel.h"
+#include "slice/contract/journal.h"
+
+struct journal_reader {
+    int fd;
+    uint64_t known_bytes; /* how much the file is known to hold */
+    uint64_t (*wait_for_more)(uint64_t known_bytes);
+    uint64_t offset; /* of what follows the buffer */
+    size_t next, end;
+    uint8_t buffer[64 * KIB];
+};
+
+void journal_reader_init(struct journal_reader *reader, int fd, uint64_t known_bytes,
+                         uint64_t (*wait_for_more)(uint64_t known_bytes));
+
+/* Points `bytes` at up to `wanted` of the next bytes, which stay until the next call. Returns
+ * how many, at least one, or -errno. */
+MUST_CHECK ssize_t journal_read_some(struct journal_reader *reader, const uint8_t **bytes,
+                                     size_t wanted);
+
+/* Returns 0 or -errno. */
+MUST_CHECK int journal_read(struct journal_reader *reader, void *destination, size_t size);
+
+#endif

@@ -1,0 +1,211 @@
+/* superdbi-boot LANE_PROGRAM ARGS...: starts the lane's program with all its memory in the window.
+ *
+ * The kernel cannot be told where to put a program. So this one fills every gap outside the
+ * window, loads a second copy of the dynamic linker, and jumps to it as execve would. The lane's
+ * program gets the segment's id as its first argument.
+ */
+#include "slice/contract/address_space.h"
+#include "slice/lane/window.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <unistd.h>
+
+#define BOOT_STACK_BYTES (16 * MIB)
+#define LOWEST_GAP (4 * GIB)
+#define HIGHEST_GAP_END ((uint64_t)0x7ffffffff000)
+
+static void require(bool succeeded, const char *action)
+{
+    if (succeeded)
+        return;
+    fprintf(stderr,
+            "superdbi: a lane cannot %s: %s; lanes need System V shared memory, no `ulimit -v`, "
+            "and vm.overcommit_memory below 2\n",
+            action, strerror(errno));
+    exit(EXIT_FAILURE);
+}
+
+static void *map_at(uint64_t address, uint64_t size, int protection, int fd, uint64_t offset)
+{
+    int flags = MAP_PRIVATE | MAP_NORESERVE | (address != 0 ? MAP_FIXED : 0);
+    void *mapped = mmap((void *)address, size, protection, flags | (fd < 0 ? MAP_ANONYMOUS : 0), fd,
+                        (off_t)offset);
+    require(mapped != MAP_FAILED, "reserve addresses");
+    return mapped;
+}
+
+/* Marked for removal at once, the segment lasts only while someone has it attached. */
+static int attach_new_segment(void)
+{
+    int segment = shmget(IPC_PRIVATE, WINDOW_BYTES, IPC_CREAT | SHM_NORESERVE | 0700);
+    require(segment >= 0, "create its segment");
+    bool attached = shmat(segment, (void *)WINDOW_START, SHM_EXEC) == (void *)WINDOW_START;
+    int cause = errno;
+    shmctl(segment, IPC_RMID, NULL);
+    errno = cause;
+    require(attached, "attach its segment");
+    return segment;
+}
+
+static void leave_room_in_window_only(void)
+{
+    UT_array regions;
+    utarray_init(&regions, &region_icd);
+    errno = -address_space_read(0, &regions);
+    require(errno == 0, "read its mappings");
+    utarray_push_back(&regions, &((struct region){.range = {HIGHEST_GAP_END, HIGHEST_GAP_END}}));
+    uint64_t gap = LOWEST_GAP;
+    const struct region *region;
+    ARRAY_FOREACH (region, &regions) {
+        if (region->range.start > gap)
+            map_at(gap, region->range.start - gap, PROT_NONE, -1, 0);
+        if (region->range.end > gap)
+            gap = region->range.end;
+    }
+    utarray_done(&regions);
+    munmap((void *)WINDOW_IMAGE, WINDOW_END - WINDOW_IMAGE);
+}
+
+static int note_linker_path(struct dl_phdr_info *object, size_t size, void *path)
+{
+    (void)size;
+    *(const char **)path = object->dlpi_name;
+    return object->dlpi_addr == getauxval(AT_BASE);
+}
+
+static void load_segment(uint64_t base, const Elf64_Phdr *segment, int fd)
+{
+    int protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                     (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    uint64_t start = base + segment->p_vaddr;
+    uint64_t file_end = start + segment->p_filesz;
+    map_at(page_floor(start), page_ceiling(start + segment->p_memsz) - page_floor(start),
+           protection, -1, 0);
+    map_at(page_floor(start), file_end - page_floor(start), protection, fd,
+           page_floor(segment->p_offset));
+    if (segment->p_memsz > segment->p_filesz)
+        memset((void *)file_end, 0, page_ceiling(file_end) - file_end);
+}
+
+/* The running linker's headers describe its file. */
+static const Elf64_Ehdr *load_linker(const char *path)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_BASE);
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)((const char *)header + header->e_phoff);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    require(fd >= 0, "open the dynamic linker");
+    for (size_t i = 0; i < header->e_phnum; i++) {
+        if (segments[i].p_type == PT_LOAD)
+            load_segment(WINDOW_IMAGE, &segments[i], fd);
+    }
+    close(fd);
+    return (const Elf64_Ehdr *)WINDOW_IMAGE;
+}
+
+struct stack {
+    char *strings; /* grows down */
+    UT_array words;
+};
+
+static void push_word(struct stack *stack, uint64_t word)
+{
+    utarray_push_back(&stack->words, &word);
+}
+
+static void push_bytes(struct stack *stack, const void *bytes, size_t size)
+{
+    stack->strings -= size;
+    push_word(stack, (uint64_t)memcpy(stack->strings, bytes, size));
+}
+
+static void push_string(struct stack *stack, const char *string)
+{
+    push_bytes(stack, string, strlen(string) + 1);
+}
+
+/* There is no vDSO among these: in a slice, its address would belong to the program. */
+static void push_auxiliary_vector(struct stack *stack, const Elf64_Ehdr *linker)
+{
+    const uint64_t changed[][2] = {
+        {AT_PHDR, (uint64_t)linker + linker->e_phoff},
+        {AT_PHNUM, linker->e_phnum},
+        {AT_ENTRY, (uint64_t)linker + linker->e_entry},
+    };
+    const uint64_t kept[] = {AT_PHENT, AT_PAGESZ, AT_CLKTCK, AT_HWCAP2, AT_MINSIGSTKSZ,
+                             AT_UID,   AT_EUID,   AT_GID,    AT_EGID,   AT_SECURE};
+    for (size_t i = 0; i < COUNT_OF(changed); i++) {
+        push_word(stack, changed[i][0]);
+        push_word(stack, changed[i][1]);
+    }
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        errno = 0;
+        uint64_t value = getauxval(kept[i]);
+        if (errno == 0) {
+            push_word(stack, kept[i]);
+            push_word(stack, value);
+        }
+    }
+    push_word(stack, AT_RANDOM);
+    push_bytes(stack, (const void *)getauxval(AT_RANDOM), 16);
+    push_word(stack, AT_NULL);
+    push_word(stack, 0);
+}
+
+static void *build_stack(const char *linker_path, const Elf64_Ehdr *linker, int segment, int argc,
+                         char **argv)
+{
+    char *bottom = map_at(0, BOOT_STACK_BYTES, PROT_READ | PROT_WRITE, -1, 0);
+    struct stack stack = {.strings = bottom + BOOT_STACK_BYTES};
+    utarray_init(&stack.words, &((UT_icd){.sz = sizeof(uint64_t)}));
+
+    char segment_text[16];
+    snprintf(segment_text, sizeof segment_text, "%d", segment);
+    push_word(&stack, (uint64_t)argc + 1);
+    push_string(&stack, linker_path);
+    push_string(&stack, argv[1]);
+    push_string(&stack, segment_text);
+    for (int i = 2; i < argc; i++)
+        push_string(&stack, argv[i]);
+    push_word(&stack, 0);
+    for (char **variable = environ; *variable != NULL; variable++)
+        push_string(&stack, *variable);
+    push_word(&stack, 0);
+    push_auxiliary_vector(&stack, linker);
+
+    size_t size = utarray_len(&stack.words) * sizeof(uint64_t);
+    void *top = (void *)(((uint64_t)stack.strings - size) & ~(uint64_t)15);
+    memcpy(top, _utarray_eltptr(&stack.words, 0), size);
+    utarray_done(&stack.words);
+    return top;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        fputs("superdbi-boot is started by superdbi\n", stderr);
+        return EXIT_FAILURE;
+    }
+    /* It is meant for the program, and might put another allocator in the lane. */
+    unsetenv("LD_PRELOAD");
+    const char *linker_path = NULL;
+    dl_iterate_phdr(note_linker_path, &linker_path);
+
+    int segment = attach_new_segment();
+    leave_room_in_window_only();
+    const Elf64_Ehdr *linker = load_linker(linker_path);
+    void *stack = build_stack(linker_path, linker, segment, argc, argv);
+    /* rdx names a function to run at exit, and there is none. */
+    __asm__ volatile("mov %0, %%rsp; jmp *%1"
+                     :
+                     : "r"(stack), "r"((uint64_t)linker + linker->e_entry), "d"(0)
+                     : "memory");
+    __builtin_unreachable();
+}

@@ -1,0 +1,97 @@
+/* The lane's own mmap and its kin, which take the place of libc's for mimalloc and for tools.
+ * They hand out parts of the window, since nothing outside it reaches the next slice. */
+#include "merge/contract/channel.h"
+#include "slice/lane/window.h"
+
+#include <errno.h>
+#include <string.h>
+#include <superdbi.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define GRANULE_BYTES (256 * KIB)
+#define GRANULE_COUNT (WINDOW_HEAP_BYTES / GRANULE_BYTES)
+
+static bool granule_used[GRANULE_COUNT];
+
+static bool in_heap(const void *address)
+{
+    return (uint64_t)address - WINDOW_HEAP < WINDOW_HEAP_BYTES;
+}
+
+static size_t granules_for(uint64_t bytes)
+{
+    return bytes / GRANULE_BYTES + (bytes % GRANULE_BYTES != 0);
+}
+
+static void *take_granules(size_t count)
+{
+    size_t run = 0;
+    for (size_t i = 0; i < GRANULE_COUNT; i++) {
+        run = granule_used[i] ? 0 : run + 1;
+        if (run == count && count > 0) {
+            memset(&granule_used[i + 1 - count], true, count);
+            return (void *)(WINDOW_HEAP + (i + 1 - count) * GRANULE_BYTES);
+        }
+    }
+    errno = ENOMEM;
+    return MAP_FAILED;
+}
+
+static int zero_pages(void *address, size_t size)
+{
+    return (int)syscall(SYS_madvise, address, size, MADV_REMOVE);
+}
+
+/* A file is read, not mapped, so a shared writable mapping of one is refused. */
+SDBI_PUBLIC void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    bool of_file = !(flags & MAP_ANONYMOUS);
+    if (((flags & MAP_FIXED) && !in_heap(address)) ||
+        (of_file && (flags & MAP_SHARED) && (protection & PROT_WRITE))) {
+        errno = ENODEV;
+        return MAP_FAILED;
+    }
+    if (flags & MAP_FIXED)
+        zero_pages(address, size);
+    else
+        address = take_granules(granules_for(size));
+    int err = address != MAP_FAILED && of_file ? file_read_at(fd, address, size, offset) : 0;
+    if (err != 0 && err != -EIO) {
+        munmap(address, size);
+        errno = -err;
+        return MAP_FAILED;
+    }
+    return address;
+}
+
+SDBI_PUBLIC void *mmap64(void *address, size_t size, int protection, int flags, int fd,
+                         off_t offset) __attribute__((alias("mmap")));
+
+SDBI_PUBLIC int munmap(void *address, size_t size)
+{
+    if (!in_heap(address)) {
+        errno = EINVAL;
+        return -1;
+    }
+    size_t first = granules_for((uint64_t)address - WINDOW_HEAP);
+    size_t end = ((uint64_t)address - WINDOW_HEAP + size) / GRANULE_BYTES;
+    if (first < end)
+        memset(&granule_used[first], false, end - first);
+    return zero_pages(address, size);
+}
+
+SDBI_PUBLIC int madvise(void *address, size_t size, int advice)
+{
+    /* These would not zero or free shared memory. */
+    if (in_heap(address) && (advice == MADV_DONTNEED || advice == MADV_FREE))
+        return zero_pages(address, size);
+    return (int)syscall(SYS_madvise, address, size, advice);
+}
+
+/* A protection would last only to the end of the slice. */
+SDBI_PUBLIC int mprotect(void *address, size_t size, int protection)
+{
+    return in_heap(address) ? 0 : (int)syscall(SYS_mprotect, address, size, protection);
+}

@@ -1,0 +1,130 @@
+#include "slice/lane/link.h"
+
+#include "merge/contract/channel.h"
+#include "slice/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+static struct sockaddr_un master_address = {.sun_family = AF_UNIX};
+static socklen_t master_address_size;
+static int master;
+
+static void require(bool succeeded)
+{
+    if (!succeeded)
+        _exit(EXIT_FAILURE);
+}
+
+/* The low numbers are the tool's. */
+static int move_aside(int fd)
+{
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, LANE_DESCRIPTOR_LIMIT);
+    close(fd);
+    return moved;
+}
+
+void link_set_address(const char *address)
+{
+    size_t length = strnlen(address, sizeof master_address.sun_path - 1);
+    memcpy(master_address.sun_path + 1, address, length);
+    master_address_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+}
+
+void link_connect(void)
+{
+    master = move_aside(socket(AF_UNIX, SOCK_SEQPACKET, 0));
+    require(connect(master, (const struct sockaddr *)&master_address, master_address_size) == 0);
+}
+
+int link_receive_job(struct job *job)
+{
+    struct descriptors received;
+    require(channel_receive(master, job, sizeof *job, &received) == 0);
+    require(received.count == JOB_FD_COUNT + job->tool_descriptors.count);
+    for (size_t i = 0; i < received.count; i++)
+        received.fds[i] = move_aside(received.fds[i]);
+    for (size_t i = 0; i < job->tool_descriptors.count; i++) {
+        require(dup2(received.fds[JOB_FD_COUNT + i], job->tool_descriptors.numbers[i]) >= 0);
+        close(received.fds[JOB_FD_COUNT + i]);
+    }
+    /* The tool's relative paths must not follow the program's directory. If the user may not
+     * enter this one, they lead nowhere in any case. */
+    (void)!fchdir(received.fds[JOB_FD_DIRECTORY]);
+    close(received.fds[JOB_FD_DIRECTORY]);
+    return received.fds[JOB_FD_JOURNAL];
+}
+
+static void add_tool_descriptors(struct descriptor_numbers *numbers, struct descriptors *sent)
+{
+    struct pollfd probes[LANE_DESCRIPTOR_LIMIT];
+    for (int fd = 0; fd < LANE_DESCRIPTOR_LIMIT; fd++)
+        probes[fd] = (struct pollfd){.fd = fd};
+    require(TEMP_FAILURE_RETRY(poll(probes, LANE_DESCRIPTOR_LIMIT, 0)) >= 0);
+    for (int fd = 0; fd < LANE_DESCRIPTOR_LIMIT; fd++) {
+        if (!(probes[fd].revents & POLLNVAL)) {
+            numbers->numbers[numbers->count++] = (uint8_t)fd;
+            sent->fds[sent->count++] = fd;
+        }
+    }
+}
+
+void link_finish_boot(struct lane_entry entry)
+{
+    struct lane_message message = {.kind = LANE_BOOTED, .entry = entry};
+    struct descriptors sent = {0};
+    add_tool_descriptors(&message.tool_descriptors, &sent);
+    require(channel_send(master, &message, sizeof message, sent.fds, sent.count) == 0);
+    (void)!read(master, &message, 1);
+    _exit(EXIT_SUCCESS);
+}
+
+void link_finish_job(struct lane_message *message, int result_fd)
+{
+    struct descriptors sent = {0};
+    if (result_fd >= 0)
+        sent.fds[sent.count++] = move_aside(result_fd);
+    message->kind = LANE_FINISHED;
+    add_tool_descriptors(&message->tool_descriptors, &sent);
+    struct envelope envelope;
+    channel_wrap(&envelope, message, sizeof *message, sent.fds, sent.count);
+    /* Once the message is out, another process may be running on this very stack. */
+    __asm__ volatile("syscall; mov %0, %%eax; xor %%edi, %%edi; syscall"
+                     :
+                     : "i"(SYS_exit_group), "a"(SYS_sendmsg), "D"(master), "S"(&envelope.header),
+                       "d"(MSG_NOSIGNAL)
+                     : "memory");
+    __builtin_unreachable();
+}
+
+static int ask(enum lane_message_kind kind, uint64_t argument, struct lane_answer *answer)
+{
+    struct lane_message message = {.kind = kind, .argument = argument};
+    struct descriptors received;
+    require(channel_send(master, &message, sizeof message, NULL, 0) == 0);
+    require(channel_receive(master, answer, sizeof *answer, &received) == 0);
+    return received.count > 0 ? move_aside(received.fds[0]) : -1;
+}
+
+uint64_t source_wait_for_journal(uint64_t known_bytes)
+{
+    struct lane_answer answer;
+    ask(LANE_NEEDS_JOURNAL, known_bytes, &answer);
+    return answer.journal_bytes;
+}
+
+int source_open_file(uint64_t object)
+{
+    return ask(LANE_NEEDS_FILE, object, &(struct lane_answer){0});
+}
+
+int source_open_reference(void)
+{
+    return ask(LANE_NEEDS_REFERENCE, 0, &(struct lane_answer){0});
+}

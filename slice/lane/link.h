@@ -1,0 +1,21 @@
+/* The connection to the master, and the tool's descriptors, which travel over it. */
+#ifndef LANE_LINK_H
+#define LANE_LINK_H
+
+#include "slice/contract/job.h"
+
+void link_set_address(const char *address);
+
+/* These end the process if the master is gone. */
+void link_connect(void);
+
+/* Puts the tool's descriptors back under their numbers, and returns the journal's. */
+int link_receive_job(struct job *job);
+
+/* Announces the lane, and waits until the master has attached its segment. Allocates nothing. */
+_Noreturn void link_finish_boot(struct lane_entry entry);
+
+/* Sends `message` with the result, unless that is -1, and the tool's descriptors. */
+_Noreturn void link_finish_job(struct lane_message *message, int result_fd);
+
+#endif

@@ -1,0 +1,99 @@
+/* superdbi-lane SEGMENT ADDRESS TOOL: sets a lane up, and leaves it in its segment for slices to
+ * adopt. superdbi-boot has put all of this process's memory in the window. */
+#include "slice/contract/address_space.h"
+#include "slice/lane/lane.h"
+#include "slice/lane/link.h"
+#include "slice/lane/window.h"
+#include "tools/sdk/tool.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    IMAGE_MAX_REGIONS = 4096,
+};
+
+_Static_assert(WINDOW_ARENA + JIT_ARENA_BYTES <= WINDOW_STACK_GUARD, "the arena fits");
+
+struct lane lane;
+
+static _Noreturn void fail(const char *cause)
+{
+    fprintf(stderr, "superdbi: a lane cannot start: %s\n", cause);
+    exit(EXIT_FAILURE);
+}
+
+static size_t list_image(struct range *ranges)
+{
+    UT_array regions;
+    utarray_init(&regions, &region_icd);
+    int err = address_space_read(0, &regions);
+    if (err)
+        fail(strerror(-err));
+    size_t count = 0;
+    const struct region *region;
+    ARRAY_FOREACH (region, &regions) {
+        if (!range_contains((struct range){WINDOW_IMAGE, WINDOW_END}, region->range.start) ||
+            !(region->protection & PROT_READ))
+            continue;
+        if (count == IMAGE_MAX_REGIONS)
+            fail("the tool and its libraries have more than 4,096 mappings");
+        ranges[count++] = region->range;
+    }
+    utarray_done(&regions);
+    return count;
+}
+
+/* The heap is already in the segment. Nothing may allocate after this, or the two would part. */
+static void copy_image_to_segment(int segment)
+{
+    static const uint8_t zero_page[PAGE_BYTES];
+    struct range ranges[IMAGE_MAX_REGIONS];
+    size_t count = list_image(ranges);
+    syscall(SYS_munmap, WINDOW_END, WINDOW_BYTES);
+    if (shmat(segment, (void *)WINDOW_END, 0) != (void *)WINDOW_END)
+        fail(strerror(errno));
+    for (size_t i = 0; i < count; i++) {
+        for (uint64_t page = ranges[i].start; page < ranges[i].end; page += PAGE_BYTES) {
+            if (memcmp((const void *)page, zero_page, PAGE_BYTES) != 0)
+                memcpy((void *)(page + WINDOW_BYTES), (const void *)page, PAGE_BYTES);
+        }
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 4 || !range_contains((struct range){WINDOW_IMAGE, WINDOW_END}, (uint64_t)&lane))
+        fail("superdbi-lane is started by superdbi");
+    int segment = (int)strtol(argv[1], NULL, 10);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    lane.master = getppid();
+    link_set_address(argv[2]);
+    link_connect();
+    descriptors_drop_inherited();
+
+    char error[1024];
+    lane.tool = tool_load(argv[3], error, sizeof error);
+    if (lane.tool == NULL)
+        _exit(EXIT_FAILURE); /* the merge process says why */
+    lane.state = calloc(1, lane.tool->state_size + 1);
+    lane.jit = jit_create((void *)WINDOW_ARENA, lane.tool, lane.state, &lane.counters);
+    if (lane.state == NULL || lane.jit == NULL)
+        fail("the processor lacks XSAVE, or memory has run out");
+
+    fflush(NULL);
+    copy_image_to_segment(segment);
+    link_finish_boot((struct lane_entry){
+        .segment = segment,
+        .pc = (uint64_t)lane_adopt,
+        .stack_pointer = WINDOW_STACK_TOP - sizeof(uint64_t), /* as if after a call */
+        .fs_base = (uint64_t)__builtin_thread_pointer(),
+    });
+}

@@ -1,0 +1,14 @@
+/* Repeats the master's changes to its address space. Nothing mapped here reaches outside the
+ * slice: files are mapped privately. */
+#ifndef SLICE_MAPPINGS_H
+#define SLICE_MAPPINGS_H
+
+#include "slice/contract/journal.h"
+#include "slice/jit/jit.h"
+
+void mappings_apply(struct jit *jit, enum record_kind kind, const struct mapping_record *record);
+
+/* Call once a slice, before the first record. */
+void mappings_begin(void);
+
+#endif

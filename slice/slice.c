@@ -1,0 +1,260 @@
+/* The slice's loop: apply the journal's effects, run to its next position, check, and repeat. */
+#include "slice/slice.h"
+
+#include "slice/boundary/noise.h"
+#include "slice/boundary/search.h"
+#include "slice/contract/address_space.h"
+#include "slice/core_cpuid.h"
+#include "slice/journal_reader.h"
+#include "slice/mappings.h"
+#include "slice/source.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+struct slice {
+    struct jit *jit;
+    struct registers *registers;
+    const struct job *job;
+    struct journal_reader journal;
+    uint64_t events_passed;
+
+    /* The next position is `event`, or else the end. */
+    bool at_end;
+    struct event_record event;
+    struct end_record end;
+    struct comparison comparison;
+    struct search search;
+};
+
+static void require_journal(int err)
+{
+    if (err < 0)
+        slice_fail(OUTCOME_CRASHED, "its journal cannot be read: %s", strerror(-err));
+}
+
+static void read_bytes(struct slice *slice, void *destination, size_t size)
+{
+    require_journal(journal_read(&slice->journal, destination, size));
+}
+
+static void apply_state(struct slice *slice)
+{
+    struct state_record state;
+    read_bytes(slice, &state, sizeof state);
+    *slice->registers = state.registers;
+    slice->registers->flags &= FLAGS_PROGRAM;
+    *jit_vectors(slice->jit) = state.vectors;
+}
+
+static void apply_write(struct slice *slice, uint64_t record_size)
+{
+    guest_addr address;
+    read_bytes(slice, &address, sizeof address);
+    for (uint64_t left = record_size - sizeof address; left > 0;) {
+        const uint8_t *bytes = NULL;
+        ssize_t size = journal_read_some(&slice->journal, &bytes, left);
+        require_journal(size < 0 ? (int)size : 0);
+        /* The master may have recorded more than the kernel wrote, read-only memory too. */
+        if (memcmp((const void *)address, bytes, (size_t)size) != 0)
+            memcpy((void *)address, bytes, (size_t)size);
+        address += (uint64_t)size;
+        left -= (uint64_t)size;
+    }
+}
+
+static void read_end(struct slice *slice)
+{
+    slice->at_end = true;
+    read_bytes(slice, &slice->end, sizeof slice->end);
+    for (uint64_t i = 0; i < slice->end.written_count; i++) {
+        struct range written;
+        read_bytes(slice, &written, sizeof written);
+        comparison_add_pages(&slice->comparison, written);
+    }
+    if (slice->end.kind == END_AT_SIGNATURE)
+        search_begin(&slice->search, slice->jit, &slice->comparison);
+}
+
+/* The probe is armed only here, after the last event: until then, a state may well repeat. */
+static void apply_effects(struct slice *slice)
+{
+    for (;;) {
+        struct record_header header;
+        struct mapping_record mapping;
+        read_bytes(slice, &header, sizeof header);
+        switch (header.kind) {
+        case RECORD_EVENT:
+            read_bytes(slice, &slice->event, sizeof slice->event);
+            return;
+        case RECORD_END:
+            read_end(slice);
+            return;
+        case RECORD_STATE:
+            apply_state(slice);
+            break;
+        case RECORD_WRITE:
+            apply_write(slice, header.size);
+            break;
+        default:
+            read_bytes(slice, &mapping, sizeof mapping);
+            mappings_apply(slice->jit, (enum record_kind)header.kind, &mapping);
+        }
+    }
+}
+
+/* `what` is what the slice did in place of reaching its next position. */
+static _Noreturn void fail_astray(const struct slice *slice, const char *what)
+{
+    if (slice->at_end && slice->end.kind == END_AT_SIGNATURE)
+        slice_fail(OUTCOME_MISSED, "it never matched its end at pc %#" PRIx64 " (%s), and %s",
+                   slice->end.state.registers.pc, search_describe(&slice->search), what);
+    const struct registers *expected =
+        slice->at_end ? &slice->end.state.registers : &slice->event.before;
+    slice_fail(OUTCOME_DIVERGED,
+               "after event %" PRIu64 " the master went on to pc %#" PRIx64 ", but the slice %s",
+               slice->events_passed, expected->pc, what);
+}
+
+static _Noreturn void fail_at_pc(const struct slice *slice, const char *what)
+{
+    char text[128];
+    snprintf(text, sizeof text, "%s at pc %#" PRIx64, what, slice->registers->pc);
+    fail_astray(slice, text);
+}
+
+static void require_same(const struct slice *slice, const struct differences *differences)
+{
+    if (differences->count > 0)
+        slice_fail(OUTCOME_DIVERGED, "after event %" PRIu64 ", at pc %#" PRIx64 ", %s",
+                   slice->events_passed, slice->registers->pc,
+                   difference_describe(&differences->list[0]));
+}
+
+/* The position is certain, so any difference is a divergence. */
+static void verify_end(struct slice *slice)
+{
+    struct differences differences = {0};
+    if (slice->end.kind != END_AT_FAULT) {
+        compare_registers(slice->registers, &slice->end.state.registers, FLAGS_PROGRAM,
+                          &differences);
+    }
+    if (slice->end.has_reference && differences.count == 0) {
+        compare_vectors(&slice->comparison, jit_vectors(slice->jit), &differences);
+        compare_memory(&slice->comparison, &differences);
+    }
+    require_same(slice, &differences);
+}
+
+static void pass_event(struct slice *slice, enum event_kind kind, const char *what)
+{
+    if (slice->at_end || slice->event.kind != kind ||
+        slice->event.before.pc != slice->registers->pc)
+        fail_at_pc(slice, what);
+    struct differences differences = {0};
+    compare_registers(slice->registers, &slice->event.before, FLAGS_PROGRAM, &differences);
+    require_same(slice, &differences);
+    memcpy(slice->registers->gpr, slice->event.after, sizeof slice->event.after);
+    slice->events_passed++;
+    apply_effects(slice);
+}
+
+/* Each of these returns whether the slice is at its end. */
+
+static bool on_syscall(struct slice *slice, enum flow flow)
+{
+    if (flow == FLOW_SYSCALL) {
+        slice->registers->gpr[RCX] = slice->registers->pc;
+        slice->registers->gpr[R11] = slice->registers->flags;
+    }
+    if (slice->at_end && slice->end.kind == END_AT_SYSCALL) {
+        verify_end(slice);
+        return true;
+    }
+    pass_event(slice, EVENT_SYSCALL, "made a system call");
+    return false;
+}
+
+static bool on_instruction(struct slice *slice, const struct jit_stop *stop)
+{
+    switch (stop->flow) {
+    case FLOW_SYSCALL:
+    case FLOW_SYSCALL_32:
+        return on_syscall(slice, stop->flow);
+    case FLOW_CPUID:
+        if (slice->job->cpuid_core >= 0)
+            core_cpuid_answer(slice->job->cpuid_core, slice->registers);
+        else
+            pass_event(slice, EVENT_CPUID, "ran cpuid");
+        return false;
+    case FLOW_TIMESTAMP:
+        pass_event(slice, EVENT_TIMESTAMP, "read the time stamp counter");
+        return false;
+    default: {
+        struct range stored = noise_mark(stop->flow, stop->address, slice->registers);
+        if (slice->at_end && slice->end.kind == END_AT_SIGNATURE)
+            search_forget(&slice->search, stored);
+        return false;
+    }
+    }
+}
+
+static bool on_fault(struct slice *slice, const struct jit_stop *stop)
+{
+    bool has_address = stop->signal == SIGSEGV || stop->signal == SIGBUS;
+    if (slice->at_end && slice->end.kind == END_AT_FAULT &&
+        slice->end.state.registers.pc == slice->registers->pc &&
+        (!has_address || stop->address == slice->end.fault_address)) {
+        verify_end(slice);
+        return true;
+    }
+    if (stop->kind == STOP_UNTRANSLATABLE)
+        slice_fail(OUTCOME_UNSUPPORTED, "at pc %#" PRIx64 " it met %s, which cannot be replayed",
+                   slice->registers->pc, stop->obstacle);
+    char what[32];
+    snprintf(what, sizeof what, "got SIG%s", sigabbrev_np(stop->signal));
+    fail_at_pc(slice, what);
+}
+
+static bool run_to_next_stop(struct slice *slice)
+{
+    if (slice->at_end && slice->end.kind == END_CUT_SHORT)
+        return true;
+    if (slice->at_end && slice->end.kind == END_AT_ONCE) {
+        verify_end(slice);
+        return true;
+    }
+    struct jit_stop stop = jit_run(slice->jit);
+    switch (stop.kind) {
+    case STOP_INSTRUCTION:
+        return on_instruction(slice, &stop);
+    case STOP_PROBE:
+        return search_examine(&slice->search);
+    case STOP_FAULT:
+    case STOP_UNTRANSLATABLE:
+        return on_fault(slice, &stop);
+    default:
+        fail_astray(slice, "used up its CPU time");
+    }
+}
+
+void slice_run(struct jit *jit, const struct job *job, int journal_fd,
+               struct slice_counters *counters)
+{
+    static struct slice slice;
+    slice.jit = jit;
+    slice.registers = jit_registers(jit);
+    slice.job = job;
+    slice.events_passed = 0;
+    slice.at_end = false;
+    journal_reader_init(&slice.journal, journal_fd, job->journal_bytes, source_wait_for_journal);
+    comparison_reset(&slice.comparison, &slice.end, counters);
+    noise_reset();
+    mappings_begin();
+    jit_begin(jit, job->careful);
+
+    apply_effects(&slice);
+    while (!run_to_next_stop(&slice))
+        continue;
+}

@@ -1,0 +1,16 @@
+/* Replaying one interval of the master. */
+#ifndef SLICE_SLICE_H
+#define SLICE_SLICE_H
+
+#include "slice/jit/jit.h"
+
+/* Runs this process, a child of the snapshot, to the end of the journal. Returns only if it got
+ * there in the master's state. */
+void slice_run(struct jit *jit, const struct job *job, int journal_fd,
+               struct slice_counters *counters);
+
+/* Ends the slice with no result. The text says what it found, for the user. */
+_Noreturn void slice_fail(enum outcome outcome, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,17 @@
+/* Where a slice gets what is not in its snapshot. Nothing here assumes a live process or a path;
+ * for a live run, slice/lane/link.c asks the master. */
+#ifndef SLICE_SOURCE_H
+#define SLICE_SOURCE_H
+
+#include <stdint.h>
+
+/* Waits until the journal is longer than `known_bytes`, and returns its length. */
+uint64_t source_wait_for_journal(uint64_t known_bytes);
+
+/* These return a descriptor that the caller closes, or -1. */
+int source_open_file(uint64_t object);
+
+/* The memory at the slice's end, to be read at offsets that are addresses. */
+int source_open_reference(void);
+
+#endif
