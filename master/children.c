@@ -1,6 +1,7 @@
 #include "master/children.h"
 
 #include "master/host.h"
+#include "master/trace/mirror.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -43,6 +44,7 @@ pid_t children_spawn(enum role role, char *const *argv, int inherited)
     posix_spawn_file_actions_init(&actions);
     if (inherited >= 0)
         posix_spawn_file_actions_adddup2(&actions, inherited, inherited);
+    mirror_off();
     pid_t pid;
     int cause = posix_spawn(&pid, argv[0], &actions, NULL, argv, environ);
     posix_spawn_file_actions_destroy(&actions);

@@ -7,6 +7,7 @@
 #include "master/summary.h"
 #include "master/trace/cpu_model.h"
 #include "master/trace/launch.h"
+#include "master/trace/mirror.h"
 #include "merge/contract/output_file.h"
 
 #include <fcntl.h>
@@ -120,6 +121,7 @@ static void start_program(struct run *run)
     if (options->stats_path != NULL &&
         !output_file_prepare(&run->stats_file, options->stats_path, launch.pid))
         exit(EXIT_SUPERDBI_FAILED);
+    mirror_init(p->traps_cpuid);
     start_helpers(run, launch.pid);
 
     p->released = executable_inspect(run->executable) == EXECUTABLE_PRIVILEGED;

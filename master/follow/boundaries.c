@@ -2,7 +2,6 @@
 
 #include "master/host.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 #define MEMORY_REVIEW_NS (10 * MILLISECOND_NS)
@@ -11,40 +10,9 @@
 /* Even with memory to spare, so that a program that only reads keeps the lanes busy. */
 #define JOURNAL_LIMIT_BYTES (256 * MIB)
 
-struct memory_use {
-    uint64_t faults, resident_pages;
-};
-
-static struct memory_use read_memory_use(pid_t pid)
-{
-    enum { FIRST_AFTER_NAME = 3, MINOR_FAULTS = 10, RESIDENT_PAGES = 24 }; /* see proc(5) */
-    char text[1024];
-    read_text(text, sizeof text, "/proc/%d/stat", pid);
-    struct memory_use use = {0};
-    const char *field = strrchr(text, ')');
-    for (int number = FIRST_AFTER_NAME; field != NULL && number <= RESIDENT_PAGES; number++) {
-        field = strchr(field + 1, ' ');
-        if (field != NULL && number == MINOR_FAULTS)
-            use.faults = strtoull(field, NULL, 10);
-        if (field != NULL && number == RESIDENT_PAGES)
-            use.resident_pages = strtoull(field, NULL, 10);
-    }
-    return use;
-}
-
-/* A write to a page that a snapshot shares is a fault. A huge page is one fault, and shows in
- * the resident size instead. */
-static uint64_t estimate_written_bytes(const struct process *p)
-{
-    struct memory_use use = read_memory_use(p->tracee.pid);
-    uint64_t growth = use.resident_pages - MIN(use.resident_pages, p->meter.resident_pages);
-    return MAX(use.faults - MIN(use.faults, p->meter.faults), growth) * PAGE_BYTES;
-}
-
 static uint64_t native_ns(const struct process *p)
 {
-    uint64_t now = p->tracee.ended ? 0 : clock_ns(p->cpu_clock);
-    return now - MIN(now, p->meter.cpu_ns);
+    return p->tracee.ended ? 0 : meter_read(&p->meter).native_ns;
 }
 
 bool boundary_review(struct process *p)
@@ -53,8 +21,9 @@ bool boundary_review(struct process *p)
     uint64_t now = now_ns();
     if (now < p->next_review_ns)
         return false;
-    uint64_t ran = native_ns(p), length = s->serial ? UINT64_MAX : pacing_slice_ns(&s->pacing);
-    uint64_t left = length - MIN(length, ran);
+    struct usage usage = meter_read(&p->meter);
+    uint64_t length = s->serial ? UINT64_MAX : pacing_slice_ns(&s->pacing);
+    uint64_t left = length - MIN(length, usage.native_ns);
     p->next_review_ns = now + (left > 0 ? MAX(MIN(left, MEMORY_REVIEW_NS), SHORTEST_REVIEW_NS)
                                         : MEMORY_REVIEW_NS);
     if (s->abandoned)
@@ -63,7 +32,7 @@ bool boundary_review(struct process *p)
         p->boundary_due = REASON_RECOVERY;
     else if (left == 0)
         p->boundary_due = REASON_TIMER;
-    else if (!s->serial && estimate_written_bytes(p) + p->interval->journal.bytes >
+    else if (!s->serial && usage.written_bytes + p->interval->journal.bytes >
                                pacing_slice_bytes(&s->pacing))
         p->boundary_due = REASON_MEMORY;
     return true;
@@ -78,13 +47,13 @@ bool boundary_may_use_signature(const struct process *p)
 
 static struct snapshot *take_snapshot(struct process *p, int signal)
 {
-    uint64_t start = clock_ns(p->cpu_clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    uint64_t start = clock_ns(p->meter.clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     struct snapshot *snapshot;
     int err = snapshot_take(&p->tracee, &p->mappings.views, signal, &snapshot);
     if (err)
         process_fail(p, "take a snapshot", err);
     else
-        p->last_snapshot_ns = clock_ns(p->cpu_clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start;
+        p->last_snapshot_ns = clock_ns(p->meter.clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start;
     return snapshot;
 }
 
@@ -116,8 +85,8 @@ static void open_interval(struct process *p, struct snapshot *start)
         return;
     }
     ledger_slice(p->ledger, p->interval->index)->master_start_ns = now_ns();
-    struct memory_use use = read_memory_use(p->tracee.pid);
-    p->meter = (struct interval_meter){clock_ns(p->cpu_clock), use.faults, use.resident_pages, 0};
+    meter_restart(&p->meter);
+    p->calls_recorded = 0;
     p->boundary_due = REASON_NONE;
     p->next_review_ns = 0;
     affinity_review(&p->affinity, p->tracee.pid);

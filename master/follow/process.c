@@ -51,7 +51,7 @@ void process_fail(struct process *p, const char *action, int err)
 
 void process_begin(struct process *p)
 {
-    clock_getcpuclockid(p->tracee.pid, &p->cpu_clock);
+    meter_init(&p->meter, p->tracee.pid);
     p->call_state = CALL_ENTERED;
     p->call.number = SYS_execve;
     p->rule.handling = HANDLE_EXEC;

@@ -10,6 +10,7 @@
 #include "master/record/repeatable.h"
 #include "master/schedule/scheduler.h"
 #include "master/trace/affinity.h"
+#include "master/trace/meter.h"
 #include "master/trace/seek.h"
 #include "master/trace/vdso.h"
 
@@ -33,23 +34,17 @@ struct signal_state {
     struct kernel_sigaction new_action;               /* of the rt_sigaction in progress */
 };
 
-/* Counted from the start of the open interval. */
-struct interval_meter {
-    uint64_t cpu_ns, faults, resident_pages; /* at the start */
-    uint64_t syscalls;
-};
-
 struct process {
     const struct options *options;
     struct scheduler *scheduler;
     struct ledger *ledger;
     struct tracee tracee;
-    clockid_t cpu_clock;
     bool released; /* it runs on untraced */
     bool traps_cpuid;
 
     struct interval *interval; /* NULL during a cut */
-    struct interval_meter meter;
+    struct meter meter;
+    uint64_t calls_recorded;
     enum reason boundary_due;
     uint64_t next_review_ns;
     uint64_t last_snapshot_ns; /* how long it took */

@@ -6,6 +6,7 @@
 #include "master/follow/traps.h"
 #include "master/host.h"
 #include "master/record/syscall_outputs.h"
+#include "master/trace/mirror.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -91,6 +92,7 @@ static void enter_call(struct process *p)
 void syscalls_on_entry(struct process *p, bool was_interrupted)
 {
     struct tracee *t = &p->tracee;
+    mirror_on();
     t->at_syscall_entry = true;
     signals_stop_holding(p);
     p->signals.standing = STANDING_ANYWHERE;
@@ -126,7 +128,7 @@ static void record_call(struct process *p)
     struct state_record state;
     if (p->rule.handling == HANDLE_REGISTERS && tracee_capture(&p->tracee, &state) == 0)
         journal_put(journal, RECORD_STATE, &state, sizeof state);
-    if (++p->meter.syscalls >= p->options->call_limit && p->boundary_due == REASON_NONE)
+    if (++p->calls_recorded >= p->options->call_limit && p->boundary_due == REASON_NONE)
         p->boundary_due = REASON_CALL_LIMIT;
 }
 

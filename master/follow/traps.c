@@ -3,6 +3,7 @@
 #include "master/follow/boundaries.h"
 #include "master/follow/signals.h"
 #include "master/trace/cpu_model.h"
+#include "master/trace/mirror.h"
 #include "slice/contract/instruction.h"
 
 #include <asm/prctl.h>
@@ -10,7 +11,6 @@
 #include <errno.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <x86intrin.h>
 
 enum {
     RESUME_FLAG = 0x10000,
@@ -95,20 +95,20 @@ static void emulate_cpuid(struct process *p)
     regs->rdx = answer.edx;
 }
 
-/* The tracer shares the program's core, so its own counter and core number are the program's. */
 static void emulate_timestamp(struct process *p, bool with_core)
 {
+    enum { NODE_SHIFT = 12 };
     struct user_regs_struct *regs = &p->tracee.regs;
-    unsigned core = 0;
-    uint64_t ticks;
-    if (p->options->repeatable)
-        ticks = repeatable_tick(&p->repeatable);
-    else
-        ticks = with_core ? __rdtscp(&core) : __rdtsc();
+    bool repeatable = p->options->repeatable;
+    uint64_t ticks = repeatable ? repeatable_tick(&p->repeatable) : mirror_timestamp();
+    mirror_on();
     regs->rax = (uint32_t)ticks;
     regs->rdx = ticks >> 32;
+    unsigned core = 0, node = 0;
+    if (with_core && !repeatable)
+        getcpu(&core, &node); /* the tracer shares the program's */
     if (with_core)
-        regs->rcx = core;
+        regs->rcx = node << NODE_SHIFT | core;
 }
 
 bool traps_emulate(struct process *p, const siginfo_t *info)

@@ -1,5 +1,6 @@
 #include "master/trace/cpu_model.h"
 
+#include "master/trace/mirror.h"
 #include "slice/contract/machine.h"
 
 #include <cpuid.h>
@@ -32,6 +33,7 @@ static struct features level_features(unsigned level)
 
 static struct cpuid_answer ask_host(uint32_t leaf, uint32_t subleaf)
 {
+    mirror_off();
     struct cpuid_answer answer;
     __cpuid_count(leaf, subleaf, answer.eax, answer.ebx, answer.ecx, answer.edx);
     return answer;
