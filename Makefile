@@ -69,6 +69,8 @@ install: all
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/superdbi/tools" $(TOOLS)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" tools/include/superdbi.h
 
+include tests/tests.mk
+
 clean:
 	rm -rf $(BUILD)
 

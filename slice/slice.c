@@ -194,7 +194,7 @@ static bool on_instruction(struct slice *slice, const struct jit_stop *stop)
     default: {
         struct range stored = noise_mark(stop->flow, stop->address, slice->registers);
         if (slice->at_end && slice->end.kind == END_AT_SIGNATURE)
-            search_forget(&slice->search, stored);
+            search_note_noise(&slice->search, stored);
         return false;
     }
     }

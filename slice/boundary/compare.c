@@ -66,17 +66,6 @@ static uint32_t word_at(const uint8_t *bytes)
     return word;
 }
 
-/* Looks at `size` bytes from `index`, within a register or an image of `whole` bytes. */
-static bool differs_beyond_noise(const uint8_t *ours, const uint8_t *theirs, size_t whole,
-                                 size_t index, size_t size)
-{
-    for (size_t i = index; i < index + size; i++) {
-        if (ours[i] != theirs[i] && !noise_is_copy(ours, whole, i))
-            return true;
-    }
-    return false;
-}
-
 void compare_registers(const struct registers *ours, const struct registers *theirs,
                        uint64_t flags_mask, struct differences *differences)
 {
@@ -86,9 +75,7 @@ void compare_registers(const struct registers *ours, const struct registers *the
     uint64_t values[2][COUNT_OF(register_names)];
     memcpy(values, masked, sizeof values);
     for (size_t i = 0; i < COUNT_OF(register_names); i++) {
-        if (values[0][i] != values[1][i] &&
-            differs_beyond_noise((const uint8_t *)&values[0][i], (const uint8_t *)&values[1][i],
-                                 sizeof(uint64_t), 0, sizeof(uint64_t)))
+        if (!noise_explains(values[0][i], values[1][i]))
             add_difference(differences, (struct difference){{PROBE_REGISTER, i, values[1][i]},
                                                             values[0][i],
                                                             i < GPR_COUNT});
@@ -119,8 +106,7 @@ void compare_vectors(const struct comparison *comparison, const struct vector_st
     for (size_t offset = 0; offset < sizeof ours->bytes; offset += WORD_BYTES) {
         uint32_t actual = word_at(ours->bytes + offset), expected = word_at(theirs->bytes + offset);
         if (actual == expected || !((actual ^ expected) & vector_word_mask(theirs, offset)) ||
-            !differs_beyond_noise(ours->bytes, theirs->bytes, sizeof ours->bytes, offset,
-                                  WORD_BYTES))
+            noise_explains(actual, expected))
             continue;
         bool testable = vector_word_mask(theirs, offset) == UINT32_MAX;
         add_difference(differences,
@@ -128,11 +114,12 @@ void compare_vectors(const struct comparison *comparison, const struct vector_st
     }
 }
 
-static bool is_excused(const struct comparison *comparison, guest_addr address, uint8_t theirs)
+static bool is_excused(const struct comparison *comparison, guest_addr page, const uint8_t *theirs,
+                       size_t index)
 {
-    return range_contains(comparison->end->signal_frame, address) ||
-           noise_is_copy((const uint8_t *)page_floor(address), PAGE_BYTES, address % PAGE_BYTES) ||
-           noise_remains_at(address, theirs);
+    return range_contains(comparison->end->signal_frame, page + index) ||
+           noise_is_copy((const uint8_t *)page, theirs, PAGE_BYTES, index) ||
+           noise_remains_at(page + index, theirs[index]);
 }
 
 /* Takes a few differing words at random. Taking the first would have an array sweep compare
@@ -148,7 +135,7 @@ static void sample_page(struct comparison *comparison, guest_addr page, const ui
         bool differs = false, has_noise = false;
         for (size_t i = offset; actual != expected && i < offset + WORD_BYTES; i++) {
             if (ours[i] != theirs[i])
-                *(is_excused(comparison, page + i, theirs[i]) ? &has_noise : &differs) = true;
+                *(is_excused(comparison, page, theirs, i) ? &has_noise : &differs) = true;
         }
         if (!differs)
             continue;

@@ -67,7 +67,25 @@ static bool is_zero(const uint8_t *bytes, size_t size)
     return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
-/* A component that holds only zeros may be called in use or not. Returns the image's size. */
+/* The x87 and SSE components have control words beside their registers. */
+static bool controls_are_initial(const uint8_t *image, unsigned component)
+{
+    static const uint8_t x87[] = {0x7f, 0x03, 0, 0, 0}, mxcsr[] = {0x80, 0x1f, 0, 0};
+    if (component == COMPONENT_X87)
+        return memcmp(image, x87, sizeof x87) == 0;
+    return component != COMPONENT_SSE || memcmp(image + XSAVE_MXCSR, mxcsr, sizeof mxcsr) == 0;
+}
+
+/* Only the compacted form skips MXCSR with the SSE registers. */
+static void fill_controls(guest_addr image, unsigned component, bool compacted)
+{
+    if (component == COMPONENT_X87)
+        fill(image, XSAVE_MXCSR);
+    if (component == COMPONENT_SSE && compacted)
+        fill(image + XSAVE_MXCSR, XSAVE_X87_REGISTERS - XSAVE_MXCSR);
+}
+
+/* A component in its initial state may be called in use or not. Returns the image's size. */
 static uint64_t mark_components(guest_addr image, uint32_t requested, bool skips_unused)
 {
     const struct xstate_layout *layout = xstate_layout();
@@ -85,14 +103,14 @@ static uint64_t mark_components(guest_addr image, uint32_t requested, bool skips
         if (compacted && component > COMPONENT_SSE)
             offset = layout->components[component].aligned ? roundup(end, 64) : end;
         end = MAX(end, offset + size);
-        bool unused = !(in_use >> component & 1);
-        if (!unused && !is_zero(bytes + offset, size))
+        if ((in_use >> component & 1) &&
+            !(is_zero(bytes + offset, size) && controls_are_initial(bytes, component)))
             continue;
         loose |= 1U << component;
-        /* The x87 and SSE components have control words too, which need not be at their default. */
-        if (skips_unused && (unused || component > COMPONENT_SSE)) {
+        if (skips_unused) {
             in_use &= ~(1U << component);
             fill(image + offset, size);
+            fill_controls(image, component, compacted);
         }
     }
     memcpy(bytes + XSAVE_IN_USE, &in_use, sizeof in_use);
@@ -121,13 +139,35 @@ struct range noise_mark(enum flow flow, guest_addr image, const struct registers
                           image + mark_components(image, requested, flow == FLOW_SAVE_IN_USE)};
 }
 
-bool noise_is_copy(const uint8_t *bytes, size_t size, size_t index)
+/* Half of the pattern is too common a number to excuse, unless the master has what a segment
+ * selector can be there. */
+static bool is_copy_of_selector(const uint8_t *ours, const uint8_t *theirs)
+{
+    enum { USER_DATA = 0x2b, USER_CODE = 0x33 };
+    return memcmp(ours, pattern, 2) == 0 && theirs[1] == 0 &&
+           (theirs[0] == 0 || theirs[0] == USER_DATA || theirs[0] == USER_CODE);
+}
+
+bool noise_is_copy(const uint8_t *ours, const uint8_t *theirs, size_t size, size_t index)
 {
     if (marks == NULL)
         return false;
     size_t first = index - MIN(index, sizeof pattern - 1);
     size_t end = MIN(size, index + sizeof pattern);
-    return memmem(bytes + first, end - first, pattern, sizeof pattern) != NULL;
+    size_t even = index & ~(size_t)1;
+    return memmem(ours + first, end - first, pattern, sizeof pattern) != NULL ||
+           is_copy_of_selector(ours + even, theirs + even);
+}
+
+bool noise_explains(uint64_t ours, uint64_t theirs)
+{
+    const uint8_t *our_bytes = (const uint8_t *)&ours, *their_bytes = (const uint8_t *)&theirs;
+    for (size_t i = 0; i < sizeof ours; i++) {
+        if (our_bytes[i] != their_bytes[i] &&
+            !noise_is_copy(our_bytes, their_bytes, sizeof ours, i))
+            return false;
+    }
+    return true;
 }
 
 bool noise_remains_at(guest_addr address, uint8_t theirs)

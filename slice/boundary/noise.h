@@ -15,8 +15,11 @@ void noise_reset(void);
  * holds all the noise. */
 struct range noise_mark(enum flow flow, guest_addr image, const struct registers *registers);
 
-/* Whether bytes[index] is part of a copy of the pattern within the `size` bytes. */
-bool noise_is_copy(const uint8_t *bytes, size_t size, size_t index);
+/* Whether ours[index], of `size` bytes, is part of a copy of the pattern. */
+bool noise_is_copy(const uint8_t *ours, const uint8_t *theirs, size_t size, size_t index);
+
+/* Whether two values are equal but for copies of the pattern in ours. */
+bool noise_explains(uint64_t ours, uint64_t theirs);
 
 /* Whether the slice's byte at `address` is noise still, though the master has `theirs`. */
 bool noise_remains_at(guest_addr address, uint8_t theirs);

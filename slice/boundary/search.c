@@ -1,5 +1,7 @@
 #include "slice/boundary/search.h"
 
+#include "slice/boundary/noise.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -31,16 +33,6 @@ void search_begin(struct search *search, struct jit *jit, struct comparison *com
     start_afresh(search);
 }
 
-void search_forget(struct search *search, struct range range)
-{
-    for (size_t i = GPR_COUNT; i < search->item_count; i++) {
-        const struct probe_test *test = &search->items[i].test;
-        if (test->kind == PROBE_MEMORY &&
-            ranges_overlap(range, (struct range){test->place, test->place + sizeof(uint32_t)}))
-            start_afresh(search);
-    }
-}
-
 static uint64_t current_value(const struct search *search, const struct probe_test *test)
 {
     if (test->kind == PROBE_REGISTER)
@@ -51,13 +43,37 @@ static uint64_t current_value(const struct search *search, const struct probe_te
     return word;
 }
 
+static bool holds_noise(const struct search *search, const struct probe_test *test,
+                        struct range stored)
+{
+    uint64_t value = current_value(search, test);
+    if (value != test->expected && noise_explains(value, test->expected))
+        return true;
+    return test->kind == PROBE_MEMORY &&
+           ranges_overlap(stored, (struct range){test->place, test->place + sizeof(uint32_t)});
+}
+
+/* Before the first noise, a place that is going to get some holds the master's, and so may have
+ * been taken for a witness. */
+void search_note_noise(struct search *search, struct range stored)
+{
+    bool spoiled = !search->has_met_noise;
+    search->has_met_noise = true;
+    for (size_t i = 0; i < COUNT_OF(search->probed); i++)
+        spoiled |= holds_noise(search, &search->probed[i], stored);
+    for (size_t i = GPR_COUNT; i < search->item_count; i++)
+        spoiled |= holds_noise(search, &search->items[i].test, stored);
+    if (spoiled)
+        start_afresh(search);
+}
+
 /* Of the items that differ, the one that was equal longest ago; or NULL. */
 static const struct item *find_best_item(struct search *search)
 {
     const struct item *best = NULL;
     for (size_t i = 0; i < search->item_count; i++) {
         struct item *item = &search->items[i];
-        if (current_value(search, &item->test) == item->test.expected)
+        if (noise_explains(current_value(search, &item->test), item->test.expected))
             item->last_equal = search->calls;
         else if (best == NULL || item->last_equal < best->last_equal)
             best = item;

@@ -25,6 +25,7 @@ struct search {
     size_t item_count, witnesses_taken;
     struct probe_test probed[2];
     uint64_t calls, next_patch;
+    bool has_met_noise;
     struct difference last_difference;
 };
 
@@ -33,8 +34,8 @@ void search_begin(struct search *search, struct jit *jit, struct comparison *com
 /* Call at STOP_PROBE. Returns whether this is the boundary. */
 bool search_examine(struct search *search);
 
-/* Drops the witnesses, if any lies in `range`, which will never equal the master's. */
-void search_forget(struct search *search, struct range range);
+/* Call when noise has been stored, which a probe would wait in vain to see equal the master's. */
+void search_note_noise(struct search *search, struct range stored);
 
 /* What stood in the way last. */
 const char *search_describe(const struct search *search);

@@ -1,0 +1,61 @@
+/* For the tiny programs. Each checks itself and exits with 0; 77 means that it cannot run here. */
+#ifndef TESTS_PROGRAM_H
+#define TESTS_PROGRAM_H
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define PAGE ((size_t)4096)
+
+static inline void check(bool holds, const char *condition, int line)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "line %d: %s is false (errno %d)\n", line, condition, errno);
+    exit(1);
+}
+
+#define CHECK(condition) check(condition, #condition, __LINE__)
+
+/* About a millisecond a unit, for boundaries to fall into. */
+static inline void work(unsigned units)
+{
+    for (uint64_t left = units * (uint64_t)2000000; left > 0; left--)
+        __asm__ volatile("" : : : "memory");
+}
+
+static inline void *map(size_t size, int protection, int flags, int fd)
+{
+    void *memory = mmap(NULL, size, protection, flags | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
+    CHECK(memory != MAP_FAILED);
+    return memory;
+}
+
+static inline int make_file(const char *path, size_t size)
+{
+    int fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
+    CHECK(fd >= 0 && ftruncate(fd, (off_t)size) == 0);
+    return fd;
+}
+
+/* Writes a function that runs `nops` nops and returns `value`. */
+static inline void write_function(uint8_t *code, size_t nops, uint8_t value)
+{
+    memset(code, 0x90, nops);
+    memcpy(code + nops, (const uint8_t[]){0xb8, value, 0, 0, 0, 0xc3}, 6);
+}
+
+static inline int call_function(const void *code)
+{
+    return ((int (*)(void))code)();
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* Memory that a fork leaves out, wipes or shares is in the snapshots all the same. */
+#include "../program.h"
+
+#include <sys/shm.h>
+
+int main(void)
+{
+    int segment = shmget(IPC_PRIVATE, PAGE, 0600);
+    volatile uint8_t *pages[] = {
+        shmat(segment, NULL, 0),
+        map(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, -1),
+        map(PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1),
+        map(PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1),
+    };
+    CHECK(shmctl(segment, IPC_RMID, NULL) == 0);
+    CHECK(madvise((void *)pages[2], PAGE, MADV_DONTFORK) == 0);
+    CHECK(madvise((void *)pages[3], PAGE, MADV_WIPEONFORK) == 0);
+    for (uint8_t round = 0; round < 10; round++) {
+        for (size_t i = 0; i < 4; i++) {
+            CHECK(pages[i][7]++ == round);
+            work(1);
+        }
+    }
+    CHECK(madvise((void *)pages[1], PAGE, MADV_DONTNEED) == 0 && pages[1][7] == 10);
+    return 0;
+}

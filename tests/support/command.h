@@ -1,0 +1,64 @@
+/* Runs commands for the tests, each in a process group of its own and under a time limit. The
+ * tests run in an empty directory. BUILD_DIRECTORY is the absolute path of build/. */
+#ifndef TESTS_COMMAND_H
+#define TESTS_COMMAND_H
+
+#include "tests/support/testing.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define SUPERDBI BUILD_DIRECTORY "/bin/superdbi"
+#define PROGRAM(name) BUILD_DIRECTORY "/tests/programs/" name
+#define TOOL(name) BUILD_DIRECTORY "/tests/tools/" name ".so"
+
+/* A list of words that ends with NULL. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* All of it lasts until the test program ends. */
+struct outcome {
+    int status; /* as from waitpid */
+    char *output, *errors;
+    size_t output_size;
+    json_t *stats, *report; /* from run_tool; NULL if not written */
+};
+
+struct command {
+    pid_t pid;
+    int output, errors;
+};
+
+/* `prepare`, unless NULL, runs in the child. */
+struct command command_start(const char *const *words, void (*prepare)(void));
+
+/* Fails the test if the command runs out of time, or leaves a process behind. */
+struct outcome command_finish(struct command command);
+
+struct outcome run(const char *const *words);
+
+/* superdbi OPTIONS -stats FILE -t TOOL -json FILE -- PROGRAM. `options` is split at spaces. */
+struct outcome run_tool(const char *options, const char *tool, const char *const *program);
+struct outcome run_tool_prepared(const char *options, const char *tool, const char *const *program,
+                                 void (*prepare)(void));
+struct outcome run_icount(const char *options, const char *const *program);
+
+/* Fails the test if there is no such number. */
+int64_t number_in(const json_t *object, const char *key);
+
+/* The slices that ended at a verified signature. */
+size_t signatures_verified(const struct outcome *outcome);
+
+void assert_exit_status(const struct outcome *outcome, int status);
+void assert_same_behaviour(const struct outcome *outcome, const struct outcome *native);
+void assert_exact(const struct outcome *outcome);
+void assert_not_whole(const struct outcome *outcome, const char *cause);
+void assert_says(const struct outcome *outcome, const char *text);
+
+void write_file(const char *path, const void *bytes, size_t size, mode_t mode);
+
+/* For cmocka's groups: moves to a new empty directory, and removes it. */
+int enter_scratch_directory(void **state);
+int leave_scratch_directory(void **state);
+
+#endif

@@ -1,0 +1,186 @@
+/* Limited hosts, an installed copy, and what superdbi leaves behind. */
+#include "tests/support/command.h"
+#include "tests/support/forbid.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    NOBODY = 65534,
+};
+
+static void check_exact_under(void (*prepare)(void), const char *program)
+{
+    struct outcome outcome = run_tool_prepared("-spmsec 2", "icount", WORDS(program), prepare);
+    assert_exit_status(&outcome, 0);
+    assert_exact(&outcome);
+    assert_true(signatures_verified(&outcome) > 0);
+}
+
+static void limit_stack(void)
+{
+    setrlimit(RLIMIT_STACK, &(struct rlimit){8 << 20, 8 << 20});
+}
+
+static void unlimit_stack(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_STACK, &limit);
+    setrlimit(RLIMIT_STACK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static void limit_descriptors(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){32, limit.rlim_max});
+}
+
+static void close_standard_input_and_output(void)
+{
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+}
+
+static void ignore_children(void)
+{
+    signal(SIGCHLD, SIG_IGN);
+}
+
+static void forbid_personality(void)
+{
+    forbid_syscall(SYS_personality);
+}
+
+static void forbid_close_range(void)
+{
+    forbid_syscall(SYS_close_range);
+}
+
+static void test_unusual_settings(void **state)
+{
+    (void)state;
+    void (*const settings[])(void) = {limit_stack, unlimit_stack, limit_descriptors,
+                                      close_standard_input_and_output, ignore_children};
+    for (size_t i = 0; i < LENGTH(settings); i++)
+        check_exact_under(settings[i], PROGRAM("steady/mappings"));
+    check_exact_under(forbid_close_range, PROGRAM("steady/pipes_and_locks"));
+}
+
+static void test_forced_randomisation_is_named(void **state)
+{
+    (void)state;
+    struct outcome outcome = run_tool_prepared("", "icount", WORDS("true"), forbid_personality);
+    assert_exact(&outcome);
+    assert_says(&outcome, "keeps address randomisation on");
+}
+
+static void drop_privileges(void)
+{
+    if (getuid() == 0 && (setgroups(0, NULL) != 0 || setgid(NOBODY) != 0 || setuid(NOBODY) != 0))
+        _exit(EXIT_FAILURE);
+}
+
+static void test_installed_copy_runs_unprivileged(void **state)
+{
+    (void)state;
+    char *here = getcwd(NULL, 0), destination[4096];
+    snprintf(destination, sizeof destination, "DESTDIR=%s/stage", here);
+    free(here);
+    struct outcome outcome =
+        run(WORDS("make", "-C", BUILD_DIRECTORY "/..", "install", destination, "PREFIX=/a b"));
+    assert_exit_status(&outcome, 0);
+    run(WORDS("cp", PROGRAM("steady/shared_file"), "."));
+    run(WORDS("chmod", "-R", "a+rX", "."));
+    outcome = command_finish(command_start(
+        WORDS("stage/a b/bin/superdbi", "-spmsec", "2", "-t", "icount", "--", "./shared_file"),
+        drop_privileges));
+    assert_exit_status(&outcome, 0);
+    assert_says(&outcome, "every boundary verified");
+}
+
+static int output_pipe[2];
+
+static void write_to_pipe(void)
+{
+    dup2(output_pipe[1], STDOUT_FILENO);
+}
+
+/* Returns once the program has closed its stdout, which nothing else may then hold. */
+static struct command start_endless(void)
+{
+    assert_int_equal(pipe2(output_pipe, O_CLOEXEC), 0);
+    struct command command = command_start(WORDS(SUPERDBI, "-spmsec", "2", "-spmp", "4", "-t",
+                                                 "icount", "--", PROGRAM("special/endless")),
+                                           write_to_pipe);
+    close(output_pipe[1]);
+    char text[16];
+    assert_int_equal(read(output_pipe[0], text, sizeof text), strlen("started\n"));
+    assert_int_equal(read(output_pipe[0], text, sizeof text), 0);
+    close(output_pipe[0]);
+    return command;
+}
+
+static void test_signal_to_superdbi_reaches_program(void **state)
+{
+    (void)state;
+    struct command command = start_endless();
+    kill(command.pid, SIGTERM);
+    struct outcome outcome = command_finish(command);
+    assert_exit_status(&outcome, 7);
+    assert_says(&outcome, "every boundary verified");
+}
+
+/* Lanes are known by their size. One whose creator is gone and that no one has attached is lost. */
+static int count_lost_segments(void)
+{
+    struct shm_info table;
+    int lost = 0, last = shmctl(0, SHM_INFO, (struct shmid_ds *)&table);
+    for (int i = 0; i <= last; i++) {
+        struct shmid_ds segment;
+        lost += shmctl(i, SHM_STAT, &segment) >= 0 && segment.shm_segsz == (size_t)52 << 30 &&
+                segment.shm_nattch == 0;
+    }
+    return lost;
+}
+
+/* command_finish fails if a process outlives superdbi. */
+static void test_kill_leaves_nothing(void **state)
+{
+    (void)state;
+    int lost_before = count_lost_segments();
+    const char *listing = run(WORDS("ls", "-A")).output;
+    for (unsigned delay_us = 0; delay_us < 60000; delay_us += 1500) {
+        struct command command =
+            delay_us % 15000 == 0
+                ? start_endless()
+                : command_start(WORDS(SUPERDBI, "-spmsec", "1", "-stats", "s", "-t", "icount", "-o",
+                                      "o", "--", PROGRAM("special/endless")),
+                                NULL);
+        usleep(delay_us);
+        kill(command.pid, SIGKILL);
+        assert_int_equal(command_finish(command).status, SIGKILL);
+    }
+    assert_int_equal(count_lost_segments(), lost_before);
+    assert_string_equal(run(WORDS("ls", "-A")).output, listing);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_unusual_settings),
+        cmocka_unit_test(test_forced_randomisation_is_named),
+        cmocka_unit_test(test_installed_copy_runs_unprivileged),
+        cmocka_unit_test(test_signal_to_superdbi_reaches_program),
+        cmocka_unit_test(test_kill_leaves_nothing),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory) != 0;
+}

@@ -1,0 +1,127 @@
+/* Damage done to a slice is noticed, and is either repaired or owned up to. */
+#include "tests/support/command.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PHASES WORDS(PROGRAM("special/phases"))
+#define SLICED "-spmsec 5 -spmp 2 "
+#define LIVE_BYTE "0x10000000"
+
+static int64_t serial_count(const char *const *program)
+{
+    struct outcome serial = run_icount("-sp 0", program);
+    assert_exact(&serial);
+    return number_in(serial.report, "instructions");
+}
+
+static const json_t *slice_entry(const struct outcome *outcome, size_t index)
+{
+    return json_array_get(json_object_get(outcome->stats, "timeline"), index);
+}
+
+static struct outcome run_and_recover(const char *options, const char *const *program)
+{
+    struct outcome outcome = run_icount(options, program);
+    assert_exit_status(&outcome, 0);
+    assert_true(json_is_true(json_object_get(outcome.stats, "complete")));
+    assert_int_equal(number_in(outcome.report, "instructions"), serial_count(program));
+    return outcome;
+}
+
+static void test_flipped_byte_is_detected_and_slice_run_again(void **state)
+{
+    (void)state;
+    struct outcome outcome = run_and_recover(SLICED "-fault flip,3,1," LIVE_BYTE, PHASES);
+    assert_says(&outcome, "slice 3 was run again");
+    assert_int_equal(number_in(slice_entry(&outcome, 3), "runs"), 2);
+}
+
+static void test_byte_that_stays_flipped_spoils_the_result(void **state)
+{
+    (void)state;
+    struct outcome outcome = run_icount(SLICED "-fault flip,3,100," LIVE_BYTE, PHASES);
+    assert_not_whole(&outcome, "lost");
+    assert_string_equal(outcome.output, "0\n1\n2\n");
+}
+
+/* Nothing reads this byte again, and the master did not write its page in that slice. */
+static void test_flipped_byte_is_detected_at_a_certain_boundary(void **state)
+{
+    (void)state;
+    struct outcome outcome = run_icount("-sp 0 -fault flip,0,1,0x402010",
+                                        WORDS(PROGRAM("counted/word_in_data")));
+    assert_not_whole(&outcome, "the word at 0x402010 is 0xff in the slice and 0 in the master");
+}
+
+static void test_missed_boundary_goes_on_to_a_certain_one(void **state)
+{
+    (void)state;
+    struct outcome outcome = run_and_recover(SLICED "-fault miss,3", PHASES);
+    assert_int_equal(number_in(outcome.stats, "boundaries_missed"), 1);
+    assert_true(json_is_true(json_object_get(slice_entry(&outcome, 3), "missed")));
+    assert_true(json_is_true(json_object_get(slice_entry(&outcome, 4), "joined")));
+}
+
+/* The master is waiting for the one lane, and makes no system call until it exits. */
+static void test_recovery_does_not_deadlock(void **state)
+{
+    (void)state;
+    struct outcome outcome = run_and_recover("-spmsec 2 -spmp 1 -spmem 1M -fault miss,1",
+                                             WORDS(PROGRAM("counted/register_loop")));
+    assert_int_equal(number_in(outcome.stats, "boundaries_missed"), 1);
+}
+
+static void test_killed_slice_is_run_again(void **state)
+{
+    (void)state;
+    struct outcome outcome = run_and_recover(SLICED "-fault kill,2,1", PHASES);
+    assert_int_equal(number_in(slice_entry(&outcome, 2), "runs"), 2);
+    outcome = run_icount(SLICED "-fault kill,2,2", PHASES);
+    assert_not_whole(&outcome, "slice 2 is lost");
+}
+
+static void test_unreplayable_instruction_is_named(void **state)
+{
+    (void)state;
+    const char *const *program = WORDS(PROGRAM("special/shows_inputs"), "rdrand");
+    if (run(program).status != 0)
+        skip();
+    struct outcome outcome = run_icount("", program);
+    assert_not_whole(&outcome, "it met rdrand");
+}
+
+static void test_crashing_tool_leaves_program_unharmed(void **state)
+{
+    (void)state;
+    const char *const cases[][3] = {
+        {"instrument", SLICED, "SIGILL"},
+        {"instrument", "-sp 0", "SIGILL"},
+        {"reduce", SLICED, "the merge process has died"},
+        {"report", SLICED, "report was not written"},
+        {"report", "-sp 0", "SIGILL"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        setenv("CRASH_IN", cases[i][0], 1);
+        struct outcome outcome = run_tool(cases[i][1], TOOL("crashes"), PHASES);
+        unsetenv("CRASH_IN");
+        assert_not_whole(&outcome, cases[i][2]);
+        assert_string_equal(outcome.output, "0\n1\n2\n");
+        assert_int_equal(number_in(outcome.stats, "program_status"), 0);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_flipped_byte_is_detected_and_slice_run_again),
+        cmocka_unit_test(test_byte_that_stays_flipped_spoils_the_result),
+        cmocka_unit_test(test_flipped_byte_is_detected_at_a_certain_boundary),
+        cmocka_unit_test(test_missed_boundary_goes_on_to_a_certain_one),
+        cmocka_unit_test(test_recovery_does_not_deadlock),
+        cmocka_unit_test(test_killed_slice_is_run_again),
+        cmocka_unit_test(test_unreplayable_instruction_is_named),
+        cmocka_unit_test(test_crashing_tool_leaves_program_unharmed),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory) != 0;
+}

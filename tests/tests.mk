@@ -1,0 +1,55 @@
+# Included by the Makefile. Each tests/*/test_*.c is a cmocka program.
+
+TEST_BUILD := $(BUILD)/tests
+TEST_FLAGS = -DBUILD_DIRECTORY='"$(abspath $(BUILD))"'
+TEST_TIME_LIMIT := 480
+
+test_binaries = $(patsubst tests/%,$(TEST_BUILD)/%,$(basename $(wildcard $(1))))
+UNIT_TESTS := $(call test_binaries,tests/unit/test_*.c)
+SYSTEM_TESTS := $(call test_binaries,tests/system/test_*.c)
+TEST_TOOLS := $(addsuffix .so,$(call test_binaries,tests/tools/*.c))
+TEST_PROGRAMS := $(filter-out %/sorting,$(call test_binaries,tests/programs/*/*.[cS])) \
+    $(addprefix $(TEST_BUILD)/programs/stepped/sorting-,static static-pie musl musl-static)
+
+$(BUILD)/obj/tests/%.o: OBJECT_FLAGS = $(TEST_FLAGS)
+
+$(SYSTEM_TESTS): $(BUILD)/obj/tests/support/command.o
+$(TEST_BUILD)/unit/test_journal: $(call objects,master/record/*.c master/trace/*.c master/host.c \
+    master/children.c master/ledger.c master/executable.c \
+    slice/journal_reader.c slice/contract/*.c slice/jit/decode.c merge/contract/channel.c)
+$(TEST_BUILD)/unit/test_merge: $(call objects,merge/order.c)
+$(TEST_BUILD)/unit/test_pacing: $(call objects,master/schedule/pacing.c)
+$(TEST_BUILD)/unit/test_translator $(TEST_BUILD)/unit/test_random_code: $(call objects,\
+    tests/unit/rig*.[cS] slice/jit/*.[cS] slice/contract/*.c merge/contract/channel.c \
+    tools/sdk/block.c tools/sdk/tool.c)
+
+$(UNIT_TESTS) $(SYSTEM_TESTS): $(TEST_BUILD)/%: $(BUILD)/obj/tests/%.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,now -o $@ $^ -lcmocka -ljansson -lZydis -lelf -lutil -ldl -lm
+
+$(TEST_BUILD)/tools/%.so: tests/tools/%.c tools/include/superdbi.h
+	@mkdir -p $(@D)
+	$(BUILD_TOOL)
+
+PROGRAM_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O2 -o $@ $<
+
+$(TEST_BUILD)/programs/%: tests/programs/%.c tests/programs/program.h
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) -lm -pthread
+
+$(TEST_BUILD)/programs/%: tests/programs/%.S tests/programs/counted/counted.inc
+	@mkdir -p $(@D)
+	$(CC) -nostdlib -static -no-pie -Wl,--no-warn-rwx-segments -o $@ $<
+
+$(TEST_BUILD)/programs/stepped/sorting-%: tests/programs/stepped/sorting.c
+	@mkdir -p $(@D)
+	$(if $(findstring musl,$*),musl-gcc,$(CC)) $(PROGRAM_FLAGS) $(patsubst -musl%,%,-$*)
+
+.PHONY: test test-binaries
+test-binaries: all $(UNIT_TESTS) $(SYSTEM_TESTS) $(TEST_TOOLS) $(TEST_PROGRAMS)
+
+test: test-binaries
+	@failed=; for test in $(UNIT_TESTS) $(SYSTEM_TESTS); do \
+	    timeout -k 5 $(TEST_TIME_LIMIT) $$test || failed="$$failed $$test"; \
+	done; \
+	[ -z "$$failed" ] || { echo "Failed:$$failed"; exit 1; }

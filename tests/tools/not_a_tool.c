@@ -1,0 +1,2 @@
+/* A shared object with no SDBI_TOOL. */
+const int not_a_tool = 1;

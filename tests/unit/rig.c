@@ -1,0 +1,192 @@
+#include "tests/unit/rig.h"
+
+#include "slice/jit/xstate.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    TRAP_FLAG = 0x100,
+    FLAGS_ALWAYS_SET = 0x202,
+};
+
+void rig_enter(const struct vector_state *vectors, const struct registers *registers, uint32_t mask);
+
+struct slice_counters rig_counters;
+
+static struct jit *jit;
+static uint64_t counted;
+static guest_addr code_start, code_end;
+static struct machine *native_machine; /* while one runs */
+static sigjmp_buf native_exit;
+
+static void instrument(sdbi_block *block)
+{
+    sdbi_block_add(block, (sdbi_field){0}, sdbi_block_length(block));
+}
+
+static void save_native_state(const ucontext_t *context)
+{
+    static const int places[GPR_COUNT] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
+                                          REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                          REG_R12, REG_R13, REG_R14, REG_R15};
+    const greg_t *saved = context->uc_mcontext.gregs;
+    for (size_t i = 0; i < GPR_COUNT; i++)
+        native_machine->registers.gpr[i] = (uint64_t)saved[places[i]];
+    native_machine->registers.pc = (uint64_t)saved[REG_RIP];
+    native_machine->registers.flags = (uint64_t)saved[REG_EFL];
+    const struct xstate_layout *layout = xstate_layout();
+    const uint8_t *image = (const uint8_t *)context->uc_mcontext.fpregs;
+    for (unsigned i = COMPONENT_SSE; i <= COMPONENT_ZMM_UPPER_16; i++) {
+        size_t offset = layout->components[i].offset;
+        if (layout->registers >> i & 1)
+            memcpy(native_machine->vectors.bytes + offset, image + offset, layout->components[i].size);
+    }
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+    if (native_machine == NULL) {
+        if (!jit_catch_fault(jit, info, context))
+            abort();
+    } else if (signal == SIGTRAP) {
+        native_machine->instructions++;
+    } else {
+        save_native_state(context);
+        native_machine->signal = native_machine->registers.pc == code_end ? 0 : signal;
+        siglongjmp(native_exit, 1);
+    }
+}
+
+/* cmocka installs handlers of its own before every test. */
+static void catch_signals(void)
+{
+    static uint8_t stack[256 * KIB];
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
+    for (size_t i = 0; i < LENGTH(signals); i++)
+        sigaction(signals[i],
+                  &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK},
+                  NULL);
+}
+
+static void *map_at(guest_addr address, uint64_t size, int protection, int flags)
+{
+    void *memory = mmap((void *)address, size, protection,
+                        flags | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+    assert_ptr_equal(memory, (void *)address);
+    return memory;
+}
+
+int rig_set_up(void **state)
+{
+    (void)state;
+    static const struct sdbi_tool tool = {.state_size = sizeof counted, .instrument = instrument};
+    map_at(RIG_LOW, RIG_CODE_BYTES + RIG_DATA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+    map_at(RIG_HIGH, RIG_CODE_BYTES + RIG_DATA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+    void *arena = map_at(WINDOW_START, JIT_ARENA_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED);
+    jit = jit_create(arena, &tool, &counted, &rig_counters);
+    return jit == NULL;
+}
+
+void rig_load(guest_addr base, const uint8_t *code, size_t size, bool writable)
+{
+    static const uint8_t end[] = {0x0f, 0x0b}; /* ud2 */
+    catch_signals();
+    mprotect((void *)base, RIG_CODE_BYTES, PROT_READ | PROT_WRITE);
+    memcpy(mempcpy((void *)base, code, size), end, sizeof end);
+    mprotect((void *)base, RIG_CODE_BYTES, PROT_READ | PROT_EXEC | (writable ? PROT_WRITE : 0));
+    code_start = base;
+    code_end = base + size;
+}
+
+static void fill_randomly(void *bytes, size_t size, unsigned short seed[3])
+{
+    for (size_t done = 0; done < size; done += 4)
+        memcpy((uint8_t *)bytes + done, &(uint32_t){(uint32_t)jrand48(seed)}, 4);
+}
+
+void rig_randomise(struct machine *machine, unsigned short seed[3])
+{
+    *machine = (struct machine){0};
+    fill_randomly(machine->data, sizeof machine->data, seed);
+    fill_randomly(machine->registers.gpr, sizeof machine->registers.gpr, seed);
+    machine->registers.gpr[RCX] >>= nrand48(seed) % 2 * 62; /* a count of zero is a special case */
+    machine->registers.gpr[RSP] = code_start + RIG_CODE_BYTES + RIG_DATA_BYTES / 2;
+    machine->registers.pc = code_start;
+    machine->registers.flags = FLAGS_ALWAYS_SET | ((uint64_t)nrand48(seed) & FLAGS_STATUS);
+    machine->registers.fs_base = (guest_addr)__builtin_thread_pointer();
+
+    const struct xstate_layout *layout = xstate_layout();
+    uint8_t *image = machine->vectors.bytes;
+    for (unsigned i = COMPONENT_SSE; i <= COMPONENT_ZMM_UPPER_16; i++) {
+        if (layout->registers >> i & 1)
+            fill_randomly(image + layout->components[i].offset, layout->components[i].size, seed);
+    }
+    memcpy(image + XSAVE_MXCSR, &(uint32_t){0x1f80}, 4);
+    image[XSAVE_IN_USE] = (uint8_t)(layout->registers & ~1U);
+}
+
+static uint8_t *data(void)
+{
+    return (uint8_t *)code_start + RIG_CODE_BYTES;
+}
+
+void rig_run_natively(struct machine *machine, bool counting)
+{
+    memcpy(data(), machine->data, RIG_DATA_BYTES);
+    machine->registers.flags |= counting ? TRAP_FLAG : 0;
+    native_machine = machine;
+    if (sigsetjmp(native_exit, 1) == 0)
+        rig_enter(&machine->vectors, &machine->registers, xstate_layout()->registers);
+    native_machine = NULL;
+    memcpy(machine->data, data(), RIG_DATA_BYTES);
+}
+
+void rig_run_translated(struct machine *machine, bool careful)
+{
+    memcpy(data(), machine->data, RIG_DATA_BYTES);
+    counted = 0;
+    *jit_registers(jit) = machine->registers;
+    *jit_vectors(jit) = machine->vectors;
+    jit_begin(jit, careful);
+    struct jit_stop stop = jit_run(jit);
+    jit_end(jit);
+    assert_true(stop.kind == STOP_FAULT || stop.kind == STOP_UNTRANSLATABLE);
+    machine->registers = *jit_registers(jit);
+    machine->vectors = *jit_vectors(jit);
+    machine->signal = machine->registers.pc == code_end ? 0 : stop.signal;
+    machine->instructions = counted;
+    memcpy(machine->data, data(), RIG_DATA_BYTES);
+}
+
+static void assert_same_registers(const struct machine *translated, const struct machine *native)
+{
+    for (size_t i = 0; i < GPR_COUNT; i++)
+        assert_int_equal(translated->registers.gpr[i], native->registers.gpr[i]);
+    assert_int_equal(translated->registers.flags & FLAGS_PROGRAM,
+                     native->registers.flags & FLAGS_PROGRAM);
+    const struct xstate_layout *layout = xstate_layout();
+    for (unsigned i = COMPONENT_SSE; i <= COMPONENT_ZMM_UPPER_16; i++) {
+        size_t offset = layout->components[i].offset;
+        if (layout->registers >> i & 1)
+            assert_memory_equal(translated->vectors.bytes + offset, native->vectors.bytes + offset,
+                                layout->components[i].size);
+    }
+}
+
+struct machine rig_check(const struct machine *start, bool careful)
+{
+    struct machine native = *start, stepped = *start, translated = *start;
+    rig_run_natively(&native, false);
+    rig_run_natively(&stepped, true);
+    rig_run_translated(&translated, careful);
+    assert_int_equal(translated.registers.pc, native.registers.pc);
+    assert_int_equal(translated.signal, native.signal);
+    assert_int_equal(translated.instructions, stepped.instructions);
+    assert_memory_equal(translated.data, native.data, RIG_DATA_BYTES);
+    if (native.signal == 0) /* at a fault, dead registers may differ */
+        assert_same_registers(&translated, &native);
+    return translated;
+}

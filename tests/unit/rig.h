@@ -1,0 +1,41 @@
+/* Runs a piece of code natively and under the JIT, both in this process. */
+#ifndef TESTS_RIG_H
+#define TESTS_RIG_H
+
+#include "slice/jit/jit.h"
+#include "tests/support/testing.h"
+
+#define RIG_CODE_BYTES (4 * PAGE_BYTES)
+#define RIG_DATA_BYTES (4 * PAGE_BYTES)
+
+/* The code is followed by its data. */
+#define RIG_LOW ((guest_addr)0x20000000)
+#define RIG_HIGH ((guest_addr)0x100030000000)
+
+struct machine {
+    _Alignas(64) struct vector_state vectors;
+    struct registers registers;
+    uint8_t data[RIG_DATA_BYTES];
+    uint64_t instructions;
+    int signal; /* that ended the run, with the pc at its instruction; or 0 */
+};
+
+extern struct slice_counters rig_counters;
+
+/* For cmocka's groups. */
+int rig_set_up(void **state);
+
+/* Puts code at `base`, followed by the instruction that ends a run. */
+void rig_load(guest_addr base, const uint8_t *code, size_t size, bool writable);
+
+/* Random values, with the stack in the middle of the data. */
+void rig_randomise(struct machine *machine, unsigned short seed[3]);
+
+/* Counting takes a trap after every instruction. */
+void rig_run_natively(struct machine *machine, bool counting);
+void rig_run_translated(struct machine *machine, bool careful);
+
+/* Runs all three ways from the same state, and fails the test on any difference. */
+struct machine rig_check(const struct machine *start, bool careful);
+
+#endif

@@ -1,0 +1,42 @@
+#include "master/host.h"
+#include "master/schedule/pacing.h"
+#include "slice/contract/machine.h"
+#include "tests/support/testing.h"
+
+static uint64_t slice_after(uint64_t run_ns, uint64_t written_bytes)
+{
+    struct pacing pacing = {.lanes = 8, .memory_bytes = GIB};
+    while (pacing.native_ns < run_ns)
+        pacing_note_interval(&pacing, pacing_slice_ns(&pacing), MILLISECOND_NS, written_bytes);
+    return pacing_slice_ns(&pacing);
+}
+
+static void test_slices_start_short_and_grow(void **state)
+{
+    (void)state;
+    assert_true(slice_after(0, MIB) <= 10 * MILLISECOND_NS);
+    assert_in_range(slice_after(2 * SECOND_NS, MIB), 20 * MILLISECOND_NS, 200 * MILLISECOND_NS);
+    assert_true(slice_after(60 * SECOND_NS, MIB) > slice_after(2 * SECOND_NS, MIB));
+    assert_true(slice_after(60 * SECOND_NS, 100 * MIB) > slice_after(60 * SECOND_NS, MIB));
+    assert_true(slice_after(36000 * SECOND_NS, MIB) < 2 * SECOND_NS);
+}
+
+static void test_master_waits_for_lanes_and_memory(void **state)
+{
+    (void)state;
+    struct pacing pacing = {.lanes = 2, .memory_bytes = GIB};
+    assert_true(pacing_admits_master(&pacing, (struct backlog){1, 3, 100 * MIB}));
+    assert_false(pacing_admits_master(&pacing, (struct backlog){3, 5, 100 * MIB}));
+    assert_false(pacing_admits_master(&pacing, (struct backlog){0, 100, 100 * MIB}));
+    assert_false(pacing_admits_master(&pacing, (struct backlog){0, 1, GIB - MIB}));
+    assert_true(pacing_admits_master(&pacing, (struct backlog){0, 0, 2 * GIB}));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_slices_start_short_and_grow),
+        cmocka_unit_test(test_master_waits_for_lanes_and_memory),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}
