@@ -107,7 +107,8 @@ static uint64_t tightest_limit(const char *controller, uint64_t (*limit)(const c
         if (line == NULL || (controllers[0] != '\0' && strstr(controllers, controller) == NULL))
             continue;
         char *directory = format_text("/sys/fs/cgroup/%s%s", controllers, line);
-        for (char *end = directory + strlen(directory); end != NULL; end = strrchr(directory, '/')) {
+        for (char *end = directory + strlen(directory); end != NULL;
+             end = strrchr(directory, '/')) {
             *end = '\0';
             uint64_t here = limit(directory);
             least = MIN(least, here);

@@ -8,16 +8,16 @@
 #include <utarray.h>
 
 /* Why a slice ends where it does. */
-#define BOUNDARY_REASONS(X) \
-    X(REASON_NONE, "none") \
-    X(REASON_TIMER, "timer") \
+#define BOUNDARY_REASONS(X)           \
+    X(REASON_NONE, "none")            \
+    X(REASON_TIMER, "timer")          \
     X(REASON_CALL_LIMIT, "spsysrecs") \
-    X(REASON_MEMORY, "memory") \
-    X(REASON_RECOVERY, "recovery") \
-    X(REASON_SYSCALL, "syscall") \
-    X(REASON_SIGNAL, "signal") \
-    X(REASON_EXEC, "exec") \
-    X(REASON_EXIT, "exit") \
+    X(REASON_MEMORY, "memory")        \
+    X(REASON_RECOVERY, "recovery")    \
+    X(REASON_SYSCALL, "syscall")      \
+    X(REASON_SIGNAL, "signal")        \
+    X(REASON_EXEC, "exec")            \
+    X(REASON_EXIT, "exit")            \
     X(REASON_RELEASE, "release")
 
 enum reason {

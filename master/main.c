@@ -84,7 +84,8 @@ static void start_helpers(struct run *run, pid_t program)
     int status;
     if (!merge_link_receive(&run->merge)) {
         if (children_wait(run->merge.pid, &status, 0) > 0 && WIFSIGNALED(status))
-            fatal(EXIT_SUPERDBI_FAILED, "%s died of SIG%s while it was loaded; check its constructors",
+            fatal(EXIT_SUPERDBI_FAILED,
+                  "%s died of SIG%s while it was loaded; check its constructors",
                   options->tool_path, sigabbrev_np(WTERMSIG(status)));
         exit(EXIT_SUPERDBI_FAILED);
     }

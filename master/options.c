@@ -72,14 +72,15 @@ static void parse_memory(struct options *options, const char *name, const char *
     }
     if (!is_decimal || (*unit != '\0' && strcasecmp(unit, "B") != 0) || bytes < (double)MIB ||
         bytes > (double)(MIB * GIB))
-        fatal(EXIT_SUPERDBI_FAILED, "-%s takes a size from 1M to 1024T, such as 512M or 4G, not '%s'",
-              name, value);
+        fatal(EXIT_SUPERDBI_FAILED,
+              "-%s takes a size from 1M to 1024T, such as 512M or 4G, not '%s'", name, value);
     options->memory_bytes = (uint64_t)bytes;
 }
 
 static void parse_cpu(struct options *options, const char *name, const char *value)
 {
-    const char *level = strncmp(value, "x86-64-", strlen("x86-64-")) == 0 ? strchr(value, 'v') : value;
+    const char *level =
+        strncmp(value, "x86-64-", strlen("x86-64-")) == 0 ? strchr(value, 'v') : value;
     if (level == NULL || level[0] != 'v' || level[1] < '2' || level[1] > '4' || level[2] != '\0')
         fatal(EXIT_SUPERDBI_FAILED, "-%s takes x86-64-v2, x86-64-v3 or x86-64-v4, not '%s'", name,
               value);

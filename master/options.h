@@ -9,7 +9,12 @@
 
 /* Damage done on purpose, to show that it is noticed. */
 struct fault {
-    enum { FAULT_NONE, FAULT_FLIP, FAULT_MISS, FAULT_KILL } kind;
+    enum {
+        FAULT_NONE,
+        FAULT_FLIP,
+        FAULT_MISS,
+        FAULT_KILL
+    } kind;
     uint64_t slice;
     uint64_t attempts; /* how many of its runs suffer */
     uint64_t address;  /* FAULT_FLIP */
@@ -17,10 +22,10 @@ struct fault {
 
 struct options {
     uint64_t lanes;
-    uint64_t slice_ms;      /* 0 for adaptive */
-    uint64_t call_limit;    /* UINT64_MAX for none */
+    uint64_t slice_ms;   /* 0 for adaptive */
+    uint64_t call_limit; /* UINT64_MAX for none */
     uint64_t memory_bytes;
-    unsigned cpu_level;     /* 2 to 4, or 0 for the host's */
+    unsigned cpu_level; /* 2 to 4, or 0 for the host's */
     bool serial, repeatable, aslr, quiet, careful, no_cpuid_trap;
     const char *stats_path;
     struct fault fault;

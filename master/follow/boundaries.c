@@ -24,16 +24,16 @@ bool boundary_review(struct process *p)
     struct usage usage = meter_read(&p->meter);
     uint64_t length = s->serial ? UINT64_MAX : pacing_slice_ns(&s->pacing);
     uint64_t left = length - MIN(length, usage.native_ns);
-    p->next_review_ns = now + (left > 0 ? MAX(MIN(left, MEMORY_REVIEW_NS), SHORTEST_REVIEW_NS)
-                                        : MEMORY_REVIEW_NS);
+    p->next_review_ns =
+        now + (left > 0 ? MAX(MIN(left, MEMORY_REVIEW_NS), SHORTEST_REVIEW_NS) : MEMORY_REVIEW_NS);
     if (s->abandoned)
         p->boundary_due = REASON_RELEASE;
     else if (scheduler_needs_certain_end(s))
         p->boundary_due = REASON_RECOVERY;
     else if (left == 0)
         p->boundary_due = REASON_TIMER;
-    else if (!s->serial && usage.written_bytes + p->interval->journal.bytes >
-                               pacing_slice_bytes(&s->pacing))
+    else if (!s->serial &&
+             usage.written_bytes + p->interval->journal.bytes > pacing_slice_bytes(&s->pacing))
         p->boundary_due = REASON_MEMORY;
     return true;
 }

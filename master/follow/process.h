@@ -21,8 +21,8 @@ struct kernel_sigaction {
 /* What is known of where the program stands, beyond its registers. */
 enum standing {
     STANDING_ANYWHERE,
-    STANDING_AT_BLOCK,   /* at the start of a block */
-    STANDING_AT_RECORD,  /* it has run no instruction since the journal's last record */
+    STANDING_AT_BLOCK,  /* at the start of a block */
+    STANDING_AT_RECORD, /* it has run no instruction since the journal's last record */
 };
 
 struct signal_state {
@@ -52,10 +52,18 @@ struct process {
     struct seek seek;
 
     /* While it waits for the scheduler, it stays in its stop. */
-    enum { PARKED_NOT, PARKED_FOR_ROOM, PARKED_FOR_DRAIN } parked;
+    enum {
+        PARKED_NOT,
+        PARKED_FOR_ROOM,
+        PARKED_FOR_DRAIN
+    } parked;
     uint64_t parked_since_ns;
 
-    enum { CALL_NONE, CALL_ENTERED, CALL_INTERRUPTED } call_state;
+    enum {
+        CALL_NONE,
+        CALL_ENTERED,
+        CALL_INTERRUPTED
+    } call_state;
     struct call call;
     struct syscall_rule rule;
     bool image_replaced; /* by the execve in progress */

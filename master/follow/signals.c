@@ -10,7 +10,7 @@
 
 #define BIT(signal) ((uint64_t)1 << ((signal)-1))
 #define FAULTS (BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGTRAP))
-#define HARMLESS_BY_DEFAULT \
+#define HARMLESS_BY_DEFAULT                                                                    \
     (BIT(SIGCHLD) | BIT(SIGURG) | BIT(SIGWINCH) | BIT(SIGCONT) | BIT(SIGSTOP) | BIT(SIGTSTP) | \
      BIT(SIGTTIN) | BIT(SIGTTOU))
 
@@ -84,7 +84,8 @@ static int restore_action(struct tracee *t, int signal, const struct kernel_siga
     if (err || (err = tracee_borrow(t, &loan, 0)) != 0)
         return err;
     tracee_write(t, place, action, sizeof *action);
-    long result = TRACEE_CALL(t, &loan, SYS_rt_sigaction, (uint64_t)signal, place, 0, sizeof action->mask);
+    long result =
+        TRACEE_CALL(t, &loan, SYS_rt_sigaction, (uint64_t)signal, place, 0, sizeof action->mask);
     tracee_write(t, place, &displaced, sizeof displaced);
     err = tracee_give_back(t, &loan);
     return result < 0 ? (int)result : err;
@@ -129,7 +130,9 @@ void signals_finish_call(struct process *p)
  * whose size the kernel notes in the bytes that FXSAVE leaves to software. */
 static struct range find_signal_frame(const struct tracee *t)
 {
-    enum { EXTENDED_SIZE_OFFSET = 468 };
+    enum {
+        EXTENDED_SIZE_OFFSET = 468
+    };
     guest_addr vectors = 0;
     uint32_t size = 0;
     tracee_read_some(t, t->regs.rdx + offsetof(ucontext_t, uc_mcontext.fpregs), &vectors,

@@ -97,7 +97,9 @@ static void emulate_cpuid(struct process *p)
 
 static void emulate_timestamp(struct process *p, bool with_core)
 {
-    enum { NODE_SHIFT = 12 };
+    enum {
+        NODE_SHIFT = 12
+    };
     struct user_regs_struct *regs = &p->tracee.regs;
     bool repeatable = p->options->repeatable;
     uint64_t ticks = repeatable ? repeatable_tick(&p->repeatable) : mirror_timestamp();

@@ -96,9 +96,9 @@ static bool reads_random_device(const struct tracee *t, const struct call *call)
            (status.st_rdev == makedev(1, 8) || status.st_rdev == makedev(1, 9));
 }
 
-#define STORE(t, address, ...) \
-    do { \
-        __typeof__(__VA_ARGS__) value = __VA_ARGS__; \
+#define STORE(t, address, ...)                          \
+    do {                                                \
+        __typeof__(__VA_ARGS__) value = __VA_ARGS__;    \
         tracee_write(t, address, &value, sizeof value); \
     } while (0)
 

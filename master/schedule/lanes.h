@@ -6,7 +6,12 @@
 #include "slice/contract/job.h"
 
 struct lane {
-    enum { LANE_COLD, LANE_BOOTING, LANE_IDLE, LANE_BUSY } state;
+    enum {
+        LANE_COLD,
+        LANE_BOOTING,
+        LANE_IDLE,
+        LANE_BUSY
+    } state;
     int number;
     struct lane_entry entry;
     void *segment; /* attached only to keep it alive */

@@ -57,7 +57,8 @@ bool pacing_admits_master(const struct pacing *pacing, struct backlog backlog)
     if (backlog.unmerged == 0)
         return true;
     /* The second limit holds while one slow slice keeps the later ones from being merged. */
-    return backlog.waiting < MAX(2, pacing->lanes / 4) && backlog.unmerged < 4 * pacing->lanes + 4 &&
+    return backlog.waiting < MAX(2, pacing->lanes / 4) &&
+           backlog.unmerged < 4 * pacing->lanes + 4 &&
            backlog.held_bytes + 2 * pacing_slice_bytes(pacing) <= pacing->memory_bytes;
 }
 

@@ -8,8 +8,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#define EACH_LANE(lane, s) \
-    for (struct lane * (lane) = (s)->lanes.list; (lane) < (s)->lanes.list + (s)->lanes.count; (lane)++)
+#define EACH_LANE(lane, s)                                                                    \
+    for (struct lane * (lane) = (s)->lanes.list; (lane) < (s)->lanes.list + (s)->lanes.count; \
+         (lane)++)
 
 static bool fault_applies(const struct scheduler *s, const struct interval *interval, unsigned kind)
 {

@@ -19,8 +19,12 @@ struct scheduler {
     uint64_t intervals_opened;
     bool serial;
     int cpuid_core;
-    bool abandoned;             /* no more slices will run */
-    enum { REPORT_NOT_BEGUN, REPORT_RUNNING, REPORT_SENT } lane_report;
+    bool abandoned; /* no more slices will run */
+    enum {
+        REPORT_NOT_BEGUN,
+        REPORT_RUNNING,
+        REPORT_SENT
+    } lane_report;
 };
 
 /* For the master. An open interval is the master's to write to, until it is sealed. */

@@ -100,10 +100,17 @@ static struct cpuid_answer filter_host(uint32_t leaf, uint32_t subleaf)
 /* Leaf 4: 32 KiB for data and for code, 1 MiB, and 32 MiB, with lines of 64 bytes. */
 static struct cpuid_answer describe_cache(uint32_t index)
 {
-    enum { DATA = 1, CODE, UNIFIED, SELF_INITIALISING = 1 << 8, LINE_BYTES = 64 };
+    enum {
+        DATA = 1,
+        CODE,
+        UNIFIED,
+        SELF_INITIALISING = 1 << 8,
+        LINE_BYTES = 64
+    };
     static const struct {
         uint32_t type, level, ways, sets;
-    } caches[] = {{DATA, 1, 8, 64}, {CODE, 1, 8, 64}, {UNIFIED, 2, 16, 1024}, {UNIFIED, 3, 16, 32768}};
+    } caches[] = {
+        {DATA, 1, 8, 64}, {CODE, 1, 8, 64}, {UNIFIED, 2, 16, 1024}, {UNIFIED, 3, 16, 32768}};
     if (index >= COUNT_OF(caches))
         return (struct cpuid_answer){0};
     return (struct cpuid_answer){

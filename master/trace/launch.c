@@ -12,8 +12,8 @@
 
 #define QUERY_PERSONALITY 0xffffffff
 
-static char *const repeatable_environment[] = {
-    "PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/", "LC_ALL=C", "TZ=UTC0", NULL};
+static char *const repeatable_environment[] = {"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/",
+                                               "LC_ALL=C", "TZ=UTC0", NULL};
 
 static _Noreturn void become_program(const char *path, const struct options *options, int socket)
 {
@@ -58,7 +58,8 @@ static _Noreturn void explain_refusal(int cause)
     read_text(text, sizeof text, "/proc/self/status");
     if (number_after(text, "TracerPid:", 10, 0) != 0)
         remedy = "superdbi is being traced itself; run it outside the debugger or strace -f";
-    fatal(EXIT_SUPERDBI_FAILED, "cannot trace the program: ptrace: %s; %s", strerror(cause), remedy);
+    fatal(EXIT_SUPERDBI_FAILED, "cannot trace the program: ptrace: %s; %s", strerror(cause),
+          remedy);
 }
 
 void launch_start(struct launch *launch, struct tracee *tracee, bool traced)

@@ -7,7 +7,12 @@
 #include "master/trace/tracee.h"
 
 struct seek {
-    enum { SEEK_IDLE, SEEK_RUNNING, SEEK_STEPPING, SEEK_STEPPING_BRANCH } state;
+    enum {
+        SEEK_IDLE,
+        SEEK_RUNNING,
+        SEEK_STEPPING,
+        SEEK_STEPPING_BRANCH
+    } state;
     unsigned blocks_left;
 };
 

@@ -76,7 +76,8 @@ static int copy_region(struct snapshot *snapshot, const struct tracee *master,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, UINT64_MAX);
     int err = mapped < 0 ? (int)mapped : 0;
     for (guest_addr at = region->range.start; at < region->range.end && err == 0;) {
-        size_t size = tracee_read_some(master, at, buffer, MIN(sizeof buffer, region->range.end - at));
+        size_t size =
+            tracee_read_some(master, at, buffer, MIN(sizeof buffer, region->range.end - at));
         if (size == 0)
             break;
         if (buffer[0] != 0 || memcmp(buffer, buffer + 1, size - 1) != 0) {
@@ -134,7 +135,8 @@ static int survey(struct snapshot *snapshot, pid_t master, const struct views *v
         UT_array *kind = views_must_copy(views, region) ? copied : &forked;
         utarray_push_back(kind, region);
     }
-    int64_t private_bytes = err ? err : address_space_find_written(master, &forked, &snapshot->written);
+    int64_t private_bytes =
+        err ? err : address_space_find_written(master, &forked, &snapshot->written);
     snapshot->private_bytes = (uint64_t)private_bytes;
     const struct range *range;
     ARRAY_FOREACH (range, &snapshot->written)

@@ -143,7 +143,10 @@ struct range noise_mark(enum flow flow, guest_addr image, const struct registers
  * selector can be there. */
 static bool is_copy_of_selector(const uint8_t *ours, const uint8_t *theirs)
 {
-    enum { USER_DATA = 0x2b, USER_CODE = 0x33 };
+    enum {
+        USER_DATA = 0x2b,
+        USER_CODE = 0x33
+    };
     return memcmp(ours, pattern, 2) == 0 && theirs[1] == 0 &&
            (theirs[0] == 0 || theirs[0] == USER_DATA || theirs[0] == USER_CODE);
 }

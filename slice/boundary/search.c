@@ -29,7 +29,8 @@ void search_begin(struct search *search, struct jit *jit, struct comparison *com
 {
     *search = (struct search){.jit = jit, .comparison = comparison};
     for (size_t i = 0; i < GPR_COUNT; i++)
-        search->items[i].test = (struct probe_test){PROBE_REGISTER, i, end_registers(search)->gpr[i]};
+        search->items[i].test =
+            (struct probe_test){PROBE_REGISTER, i, end_registers(search)->gpr[i]};
     start_afresh(search);
 }
 

@@ -60,16 +60,16 @@ enum outcome {
 };
 
 /* What slices count about their own work. */
-#define SLICE_COUNTERS(X) \
-    X(blocks_translated) \
-    X(blocks_invalidated) \
-    X(exits_linked) \
-    X(lookup_misses) \
-    X(counters_in_dead_flags) \
+#define SLICE_COUNTERS(X)        \
+    X(blocks_translated)         \
+    X(blocks_invalidated)        \
+    X(exits_linked)              \
+    X(lookup_misses)             \
+    X(counters_in_dead_flags)    \
     X(counters_in_dead_register) \
-    X(cache_flushes) \
-    X(signature_calls) \
-    X(memory_comparisons) \
+    X(cache_flushes)             \
+    X(signature_calls)           \
+    X(memory_comparisons)        \
     X(pages_compared)
 
 struct slice_counters {

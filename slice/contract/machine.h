@@ -9,7 +9,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Visits each element of a UT_array. The array must not grow meanwhile. */
-#define ARRAY_FOREACH(element, array) \
+#define ARRAY_FOREACH(element, array)                         \
     for ((element) = utarray_front(array); (element) != NULL; \
          (element) = utarray_next(array, element))
 
@@ -51,7 +51,25 @@ static inline bool ranges_overlap(struct range a, struct range b)
 }
 
 /* In the order of their encoding. */
-enum gpr { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15, GPR_COUNT };
+enum gpr {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+    RSI,
+    RDI,
+    R8,
+    R9,
+    R10,
+    R11,
+    R12,
+    R13,
+    R14,
+    R15,
+    GPR_COUNT
+};
 
 enum {
     FLAG_CF = 0x1,

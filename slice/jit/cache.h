@@ -18,9 +18,9 @@ typedef uint32_t code_offset;
 struct block {
     guest_addr pc;
     code_offset entry;
-    code_offset body;   /* the current translation; 0 once it is dropped */
-    code_offset probed; /* a second one, with room for a probe's test before it */
-    code_offset pad;    /* where indirect branches land */
+    code_offset body;    /* the current translation; 0 once it is dropped */
+    code_offset probed;  /* a second one, with room for a probe's test before it */
+    code_offset pad;     /* where indirect branches land */
     bool flags_live : 1; /* at its start */
     bool redirected : 1;
     uint8_t entry_bytes[JUMP_BYTES]; /* what the jump replaced, if redirected */

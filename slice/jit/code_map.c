@@ -100,7 +100,10 @@ bool region_is_volatile(const struct region *region)
 
 static uint64_t take_fingerprint(const struct code_map *map, guest_addr page)
 {
-    enum { NOT_CODE, VOLATILE };
+    enum {
+        NOT_CODE,
+        VOLATILE
+    };
     const struct region *region = code_map_find(map, page);
     if (region == NULL)
         return NOT_CODE;

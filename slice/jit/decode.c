@@ -188,7 +188,8 @@ static void describe_operands(struct instruction *out, const struct decoded *d)
         } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
             out->registers_read |= gpr_bit(operand->mem.base) | gpr_bit(operand->mem.index);
             out->writes_memory |= (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
-            if (operand->mem.base == ZYDIS_REGISTER_RIP || operand->mem.base == ZYDIS_REGISTER_EIP) {
+            if (operand->mem.base == ZYDIS_REGISTER_RIP ||
+                operand->mem.base == ZYDIS_REGISTER_EIP) {
                 out->rip_relative = true;
                 out->target = instruction_end(out) + (uint64_t)operand->mem.disp.value;
                 if (out->address_32)

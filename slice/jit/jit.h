@@ -39,7 +39,11 @@ struct jit_stop {
 
 /* A test of one value against the one that it has at the boundary. */
 struct probe_test {
-    enum { PROBE_REGISTER, PROBE_MEMORY, PROBE_VECTOR } kind;
+    enum {
+        PROBE_REGISTER,
+        PROBE_MEMORY,
+        PROBE_VECTOR
+    } kind;
     uint64_t place;    /* a register's number, an address, or an offset in struct vector_state */
     uint64_t expected; /* 64 bits of a register; otherwise 32 */
 };

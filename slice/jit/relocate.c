@@ -14,8 +14,8 @@ enum {
     PLAIN_BASES = 0xffff & ~(1 << RSP | 1 << RBP | 1 << R12 | 1 << R13),
 };
 
-static void copy_with_operand(struct emitter *e, const struct instruction *instruction,
-                              unsigned rm, const uint8_t *rest, size_t rest_size)
+static void copy_with_operand(struct emitter *e, const struct instruction *instruction, unsigned rm,
+                              const uint8_t *rest, size_t rest_size)
 {
     size_t modrm = instruction->modrm_offset;
     size_t after = modrm + instruction->operand_bytes;

@@ -12,7 +12,13 @@ enum {
 };
 
 struct counter_place {
-    enum { COUNT_NOTHING, COUNT_IN_FLAGS, COUNT_IN_REGISTER, COUNT_IN_LOOKUP, COUNT_IN_SPILL } way;
+    enum {
+        COUNT_NOTHING,
+        COUNT_IN_FLAGS,
+        COUNT_IN_REGISTER,
+        COUNT_IN_LOOKUP,
+        COUNT_IN_SPILL
+    } way;
     size_t index; /* before this instruction */
     uint64_t *count;
 };

@@ -116,7 +116,8 @@ struct outcome run_tool_prepared(const char *options, const char *tool, const ch
     char *rest = strdupa(options);
     for (const char *word; (word = strtok_r(rest, " ", &rest)) != NULL;)
         words[count++] = word;
-    const char *const *middle = WORDS("-stats", "stats.json", "-t", tool, "-json", "report.json", "--");
+    const char *const *middle =
+        WORDS("-stats", "stats.json", "-t", tool, "-json", "report.json", "--");
     while (*middle != NULL)
         words[count++] = *middle++;
     while (*program != NULL)

@@ -18,20 +18,32 @@ static void assert_refused(const struct outcome *outcome, int status, const char
     assert_string_equal(outcome->output, "");
 }
 
-#define CHECK_REFUSAL(status, cause, ...) \
-    do { \
+#define CHECK_REFUSAL(status, cause, ...)                           \
+    do {                                                            \
         struct outcome outcome = run(WORDS(SUPERDBI, __VA_ARGS__)); \
-        assert_refused(&outcome, status, cause); \
+        assert_refused(&outcome, status, cause);                    \
     } while (0)
 
 static void test_bad_options(void **state)
 {
     (void)state;
     const char *const bad[][2] = {
-        {"-spmp", "0"},     {"-spmp", "two"},  {"-spmp", "-1"},      {"-spmp", "1025"},
-        {"-spmp", "8x"},    {"-spmp", ""},     {"-spmsec", "0"},     {"-spmsec", "1.5"},
-        {"-spmem", "4X"},   {"-spmem", "nan"}, {"-spmem", "100"},    {"-spmem", "G"},
-        {"-sp", "2"},       {"-cpu", "v5"},    {"-cpu", "x86-64-"},  {"-fault", "flip,1"},
+        {"-spmp", "0"},
+        {"-spmp", "two"},
+        {"-spmp", "-1"},
+        {"-spmp", "1025"},
+        {"-spmp", "8x"},
+        {"-spmp", ""},
+        {"-spmsec", "0"},
+        {"-spmsec", "1.5"},
+        {"-spmem", "4X"},
+        {"-spmem", "nan"},
+        {"-spmem", "100"},
+        {"-spmem", "G"},
+        {"-sp", "2"},
+        {"-cpu", "v5"},
+        {"-cpu", "x86-64-"},
+        {"-fault", "flip,1"},
         {"-spsysrecs", "99999999999999999999"},
     };
     for (size_t i = 0; i < LENGTH(bad); i++)
@@ -109,7 +121,7 @@ static void test_bad_programs(void **state)
     CHECK_REFUSAL(127, "in PATH", "-t", "icount", "--", "no-such-program");
     CHECK_REFUSAL(127, "'./none'", "-t", "icount", "--", "./none");
     const char *const bad[][2] = {
-        {"./i386", "32-bit"},       {"./old", "32-bit"},    {"./arm", "another kind of processor"},
+        {"./i386", "32-bit"},       {"./old", "32-bit"},     {"./arm", "another kind of processor"},
         {"./stump", "Exec format"}, {"./plain", "chmod +x"}, {"./orphan", "/no/such/shell"},
         {"./windows", "CRLF"},      {"/tmp", "directory"},
     };
@@ -132,12 +144,9 @@ static void test_ptrace_forbidden(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_bad_options),
-        cmocka_unit_test(test_bad_tools),
-        cmocka_unit_test(test_bad_outputs),
-        cmocka_unit_test(test_failed_run_keeps_earlier_result),
-        cmocka_unit_test(test_bad_programs),
-        cmocka_unit_test(test_ptrace_forbidden),
+        cmocka_unit_test(test_bad_options),  cmocka_unit_test(test_bad_tools),
+        cmocka_unit_test(test_bad_outputs),  cmocka_unit_test(test_failed_run_keeps_earlier_result),
+        cmocka_unit_test(test_bad_programs), cmocka_unit_test(test_ptrace_forbidden),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory) != 0;
 }

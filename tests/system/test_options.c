@@ -38,7 +38,8 @@ static void test_spellings_and_tool_name_change_nothing(void **state)
     assert_exact(&other);
     assert_int_equal(number_in(other.stats, "lanes"), 3);
     assert_int_equal(number_in(other.stats, "memory_limit_bytes"), 3 << 29);
-    assert_int_equal(number_in(other.report, "instructions"), number_in(plain.report, "instructions"));
+    assert_int_equal(number_in(other.report, "instructions"),
+                     number_in(plain.report, "instructions"));
 }
 
 static void test_exit_statuses(void **state)
@@ -116,7 +117,8 @@ static void test_memory_limit_cuts_early(void **state)
     assert_exact(&tight);
     assert_int_equal(number_in(roomy.stats, "slices"), 1);
     assert_true(boundaries_for(&tight, "memory") > 1);
-    assert_int_equal(number_in(tight.report, "instructions"), number_in(roomy.report, "instructions"));
+    assert_int_equal(number_in(tight.report, "instructions"),
+                     number_in(roomy.report, "instructions"));
 }
 
 static bool outputs_repeat(const char *options, const char *const *program)

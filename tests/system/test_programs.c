@@ -20,11 +20,15 @@ enum {
 #define SHORT_SLICES "-spmsec 1 -spmp 3"
 
 static const char *const settings[] = {
-    "-sp 0", SHORT_SLICES, "-spmsec 7 -spmp 1 -careful", "-spsysrecs 0 -spmp 8",
+    "-sp 0",
+    SHORT_SLICES,
+    "-spmsec 7 -spmp 1 -careful",
+    "-spsysrecs 0 -spmp 8",
 };
 
 /* libc picks other code by the unfiltered cpuid, so these are compared only with each other. */
-static const char *const untrapped_settings[] = {"-no_cpuid_trap -sp 0", "-no_cpuid_trap -spmsec 2"};
+static const char *const untrapped_settings[] = {"-no_cpuid_trap -sp 0",
+                                                 "-no_cpuid_trap -spmsec 2"};
 
 static struct outcome run_natively(const char *program)
 {

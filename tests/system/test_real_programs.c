@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#define QUERY \
+#define QUERY                                                                           \
     "with recursive r(i) as (select 1 union all select i + 1 from r where i < 200000) " \
     "select count(*), sum(i * i % 1009) from r group by i % 3"
 

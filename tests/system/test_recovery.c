@@ -49,8 +49,8 @@ static void test_byte_that_stays_flipped_spoils_the_result(void **state)
 static void test_flipped_byte_is_detected_at_a_certain_boundary(void **state)
 {
     (void)state;
-    struct outcome outcome = run_icount("-sp 0 -fault flip,0,1,0x402010",
-                                        WORDS(PROGRAM("counted/word_in_data")));
+    struct outcome outcome =
+        run_icount("-sp 0 -fault flip,0,1,0x402010", WORDS(PROGRAM("counted/word_in_data")));
     assert_not_whole(&outcome, "the word at 0x402010 is 0xff in the slice and 0 in the master");
 }
 

@@ -63,7 +63,10 @@ static void test_against_stepper(void **state)
     }
 }
 
-#define STEPPED(name) {name, test_against_stepper, NULL, NULL, PROGRAM("stepped/sorting-" name)}
+#define STEPPED(name)                                                            \
+    {                                                                            \
+        name, test_against_stepper, NULL, NULL, PROGRAM("stepped/sorting-" name) \
+    }
 
 int main(void)
 {

@@ -11,7 +11,8 @@ enum {
     FLAGS_ALWAYS_SET = 0x202,
 };
 
-void rig_enter(const struct vector_state *vectors, const struct registers *registers, uint32_t mask);
+void rig_enter(const struct vector_state *vectors, const struct registers *registers,
+               uint32_t mask);
 
 struct slice_counters rig_counters;
 
@@ -41,7 +42,8 @@ static void save_native_state(const ucontext_t *context)
     for (unsigned i = COMPONENT_SSE; i <= COMPONENT_ZMM_UPPER_16; i++) {
         size_t offset = layout->components[i].offset;
         if (layout->registers >> i & 1)
-            memcpy(native_machine->vectors.bytes + offset, image + offset, layout->components[i].size);
+            memcpy(native_machine->vectors.bytes + offset, image + offset,
+                   layout->components[i].size);
     }
 }
 
@@ -66,9 +68,10 @@ static void catch_signals(void)
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
     const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
     for (size_t i = 0; i < LENGTH(signals); i++)
-        sigaction(signals[i],
-                  &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK},
-                  NULL);
+        sigaction(
+            signals[i],
+            &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK},
+            NULL);
 }
 
 static void *map_at(guest_addr address, uint64_t size, int protection, int flags)
@@ -85,7 +88,8 @@ int rig_set_up(void **state)
     static const struct sdbi_tool tool = {.state_size = sizeof counted, .instrument = instrument};
     map_at(RIG_LOW, RIG_CODE_BYTES + RIG_DATA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
     map_at(RIG_HIGH, RIG_CODE_BYTES + RIG_DATA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
-    void *arena = map_at(WINDOW_START, JIT_ARENA_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED);
+    void *arena =
+        map_at(WINDOW_START, JIT_ARENA_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED);
     jit = jit_create(arena, &tool, &counted, &rig_counters);
     return jit == NULL;
 }

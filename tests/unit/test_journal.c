@@ -80,8 +80,11 @@ static void test_unknown_calls_are_cuts(void **state)
 {
     (void)state;
     const struct call unknown[] = {
-        {.number = -1}, {.number = 100000}, {.number = SYS_mincore},
-        {.number = SYS_ioctl, .args = {0, 0x12345}}, {.number = SYS_fcntl, .args = {0, 9999}},
+        {.number = -1},
+        {.number = 100000},
+        {.number = SYS_mincore},
+        {.number = SYS_ioctl, .args = {0, 0x12345}},
+        {.number = SYS_fcntl, .args = {0, 9999}},
     };
     for (size_t i = 0; i < LENGTH(unknown); i++)
         assert_int_equal(syscall_rule_for(&unknown[i]).handling, HANDLE_CUT);

@@ -8,7 +8,9 @@
 static void test_any_arrival_order_is_merged_in_slice_order(void **state)
 {
     (void)state;
-    enum { SLICES = 200 };
+    enum {
+        SLICES = 200
+    };
     unsigned short seed[3] = {7};
     uint64_t arrivals[SLICES];
     for (size_t i = 0; i < SLICES; i++) {

@@ -81,10 +81,10 @@ static bool category_is_wanted(ZydisInstructionCategory category)
 static bool operand_is_safe(const ZydisDecodedOperand *operand, ZydisMnemonic mnemonic)
 {
     if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
-        return mnemonic == ZYDIS_MNEMONIC_LEA ||
-               (operand->mem.index == ZYDIS_REGISTER_NONE &&
-                operand->mem.segment != ZYDIS_REGISTER_FS &&
-                (operand->mem.base == ZYDIS_REGISTER_RIP || operand->mem.base == ZYDIS_REGISTER_RSP));
+        return mnemonic == ZYDIS_MNEMONIC_LEA || (operand->mem.index == ZYDIS_REGISTER_NONE &&
+                                                  operand->mem.segment != ZYDIS_REGISTER_FS &&
+                                                  (operand->mem.base == ZYDIS_REGISTER_RIP ||
+                                                   operand->mem.base == ZYDIS_REGISTER_RSP));
     if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
         return true;
     ZydisRegisterClass class = ZydisRegisterGetClass(operand->reg.value);
@@ -111,7 +111,8 @@ static bool make_piece(struct piece *piece, const ZydisDecoder *decoder)
     for (size_t i = 0; i < head.operand_count; i++) {
         if (!operand_is_safe(&operands[i], head.mnemonic))
             return false;
-        if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY && operands[i].mem.base == ZYDIS_REGISTER_RIP)
+        if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            operands[i].mem.base == ZYDIS_REGISTER_RIP)
             piece->displacement_offset = head.raw.disp.offset;
     }
     piece->length = head.length;

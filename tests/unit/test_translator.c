@@ -30,13 +30,13 @@ static void test_what_may_survive_is_not_killed(void **state)
 static void test_hidden_reads_are_seen(void **state)
 {
     (void)state;
-    assert_true(decode(BYTES(0xd7)).registers_read & 1 << RAX);                     /* xlat */
-    assert_true(decode(BYTES(0xae)).registers_read & 1 << RDI);                     /* scasb */
-    assert_true(decode(BYTES(0xf5)).flags_read & FLAG_CF);                          /* cmc */
-    assert_true(decode(BYTES(0xf3, 0x0f, 0x38, 0xf6, 0xc1)).flags_read & FLAG_OF);  /* adox */
-    assert_true(decode(BYTES(0xda, 0xd1)).flags_read & FLAG_ZF);                    /* fcmovbe */
-    assert_int_equal(decode(BYTES(0x9c)).flags_read, FLAGS_STATUS);                 /* pushf */
-    assert_int_equal(decode(BYTES(0x9f)).flags_read, FLAGS_STATUS & ~FLAG_OF);      /* lahf */
+    assert_true(decode(BYTES(0xd7)).registers_read & 1 << RAX);                    /* xlat */
+    assert_true(decode(BYTES(0xae)).registers_read & 1 << RDI);                    /* scasb */
+    assert_true(decode(BYTES(0xf5)).flags_read & FLAG_CF);                         /* cmc */
+    assert_true(decode(BYTES(0xf3, 0x0f, 0x38, 0xf6, 0xc1)).flags_read & FLAG_OF); /* adox */
+    assert_true(decode(BYTES(0xda, 0xd1)).flags_read & FLAG_ZF);                   /* fcmovbe */
+    assert_int_equal(decode(BYTES(0x9c)).flags_read, FLAGS_STATUS);                /* pushf */
+    assert_int_equal(decode(BYTES(0x9f)).flags_read, FLAGS_STATUS & ~FLAG_OF);     /* lahf */
 }
 
 static void test_flows(void **state)
@@ -44,7 +44,7 @@ static void test_flows(void **state)
     (void)state;
     assert_int_equal(decode(BYTES(0xf2, 0xe9, 1, 0, 0, 0)).target, 0x1007); /* bnd jmp */
     assert_int_equal(decode(BYTES(0x66, 0x66, 0x48, 0xe8, 0, 0, 0, 0)).flow, FLOW_CALL);
-    assert_int_equal(decode(BYTES(0x3e, 0xff, 0xe0)).flow, FLOW_JUMP_INDIRECT); /* notrack */
+    assert_int_equal(decode(BYTES(0x3e, 0xff, 0xe0)).flow, FLOW_JUMP_INDIRECT);        /* notrack */
     assert_int_equal(decode(BYTES(0xc7, 0xf8, 0, 0, 0, 0)).flow, FLOW_NOT_REPLAYABLE); /* xbegin */
     assert_int_equal(decode(BYTES(0xc6, 0xf8, 0)).flow, FLOW_NEXT);                    /* xabort */
     assert_int_equal(decode(BYTES(0xcb)).flow, FLOW_NOT_REPLAYABLE);                   /* retf */
@@ -88,7 +88,8 @@ static void test_fault_counts_what_came_before(void **state)
 {
     (void)state;
     /* lahf; mov eax, [0]; cmp eax, eax: the counter lies after the fault */
-    assert_int_equal(check_code(BYTES(0x9f, 0x8b, 0x04, 0x25, 0, 0, 0, 0, 0x39, 0xc0)).instructions, 1);
+    assert_int_equal(check_code(BYTES(0x9f, 0x8b, 0x04, 0x25, 0, 0, 0, 0, 0x39, 0xc0)).instructions,
+                     1);
     /* cmp eax, eax; nop; mov eax, [0]; nop: it lies before */
     assert_int_equal(
         check_code(BYTES(0x39, 0xc0, 0x90, 0x8b, 0x04, 0x25, 0, 0, 0, 0, 0x90)).instructions, 2);

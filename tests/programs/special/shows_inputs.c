@@ -12,7 +12,8 @@ static void show_inputs(void)
 {
     uint64_t words[2];
     struct timespec start, end;
-    CHECK(getrandom(&words[0], 8, 0) == 8 && read(open("/dev/urandom", O_RDONLY), &words[1], 8) == 8);
+    CHECK(getrandom(&words[0], 8, 0) == 8 &&
+          read(open("/dev/urandom", O_RDONLY), &words[1], 8) == 8);
     clock_gettime(CLOCK_MONOTONIC, &start);
     start.tv_nsec = (start.tv_nsec + 2000000) % 1000000000;
     CHECK(clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &start, NULL) == 0);
