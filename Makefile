@@ -5,7 +5,7 @@ BUILD := build
 
 PACKAGES := build-essential pkg-config libzydis-dev libelf-dev libjansson-dev libglib2.0-dev \
     libmimalloc-dev libxxhash-dev uthash-dev \
-    libcmocka-dev musl-tools clang-format clang-tidy shellcheck \
+    libcmocka-dev musl-tools clang-format clang-tidy shellcheck black mypy \
     bzip2 xz-utils perl lua5.4 python3 sqlite3 gnugo x264 valgrind qemu-user
 
 CFLAGS ?= -O2 -g
@@ -26,7 +26,10 @@ LANE_OBJECTS := $(filter-out %/boot.o,$(call objects,slice/*.c slice/*/*.c slice
 HELPERS := $(LIB)/superdbi-merge $(LIB)/superdbi-boot $(LIB)/superdbi-lane
 TOOLS := $(patsubst tools/%.c,$(LIB)/tools/%.so,$(wildcard tools/*.c))
 
-.PHONY: all setup demo install clean
+# In `make -j setup test`, nothing may be compiled before the packages are there.
+SETUP_FIRST := $(filter setup,$(MAKECMDGOALS))
+
+.PHONY: all setup demo bench install clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -52,16 +55,30 @@ $(BUILD)/obj/%.o: %.c Makefile | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIE -fvisibility=hidden $(OBJECT_FLAGS) -c -o $@ $<
 
-$(BUILD)/obj/%.o: %.S Makefile
+$(BUILD)/obj/%.o: %.S Makefile | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
 # A bundled tool sees the public header alone.
 BUILD_TOOL = $(CC) -std=gnu11 -Itools/include $(WARNINGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC -o $@ $<
 
-$(LIB)/tools/%.so: tools/%.c tools/include/superdbi.h Makefile
+$(LIB)/tools/%.so: tools/%.c tools/include/superdbi.h Makefile | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	$(BUILD_TOOL)
+
+setup: AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
+setup:
+	@if [ "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(PACKAGES) 2>&1 | sort -u)" != installed ]; then \
+	    $(AS_ROOT) apt-get update && \
+	    $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive \
+	        apt-get install -y --no-install-recommends $(PACKAGES); \
+	fi
+
+demo: all
+	seq 2000000 | $(BUILD)/bin/superdbi -t icount.so -- bzip2 -9 | wc -c
+
+bench: all
+	/usr/bin/python3 benchmarks/compare.py $(BENCH)
 
 install: all
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/bin/superdbi
@@ -69,7 +86,7 @@ install: all
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/superdbi/tools" $(TOOLS)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" tools/include/superdbi.h
 
-include tests/tests.mk
+include tests/tests.mk tests/lint.mk
 
 clean:
 	rm -rf $(BUILD)

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-static struct output_file *find_option(struct outputs *outputs, const char *word)
+__attribute__((nonnull)) static struct output_file *find_option(struct outputs *outputs,
+                                                                const char *word)
 {
     if (strncmp(word, "--", 2) == 0)
         word++;

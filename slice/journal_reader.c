@@ -43,7 +43,7 @@ ssize_t journal_read_some(struct journal_reader *reader, const uint8_t **bytes, 
 int journal_read(struct journal_reader *reader, void *destination, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        const uint8_t *bytes = NULL;
+        const uint8_t *bytes = reader->buffer;
         ssize_t length = journal_read_some(reader, &bytes, size - done);
         if (length < 0)
             return (int)length;

@@ -27,21 +27,21 @@ $(UNIT_TESTS) $(SYSTEM_TESTS): $(TEST_BUILD)/%: $(BUILD)/obj/tests/%.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,now -o $@ $^ -lcmocka -ljansson -lZydis -lelf -lutil -ldl -lm
 
-$(TEST_BUILD)/tools/%.so: tests/tools/%.c tools/include/superdbi.h
+$(TEST_BUILD)/tools/%.so: tests/tools/%.c tools/include/superdbi.h | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	$(BUILD_TOOL)
 
 PROGRAM_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O2 -o $@ $<
 
-$(TEST_BUILD)/programs/%: tests/programs/%.c tests/programs/program.h
+$(TEST_BUILD)/programs/%: tests/programs/%.c tests/programs/program.h | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -lm -pthread
 
-$(TEST_BUILD)/programs/%: tests/programs/%.S tests/programs/counted/counted.inc
+$(TEST_BUILD)/programs/%: tests/programs/%.S tests/programs/counted/counted.inc | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	$(CC) -nostdlib -static -no-pie -Wl,--no-warn-rwx-segments -o $@ $<
 
-$(TEST_BUILD)/programs/stepped/sorting-%: tests/programs/stepped/sorting.c
+$(TEST_BUILD)/programs/stepped/sorting-%: tests/programs/stepped/sorting.c | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	$(if $(findstring musl,$*),musl-gcc,$(CC)) $(PROGRAM_FLAGS) $(patsubst -musl%,%,-$*)
 

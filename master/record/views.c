@@ -15,13 +15,14 @@ enum {
 struct view {
     struct range range;
     struct mapped_file *file;
-    struct view *prev, *next;
+    struct view *next;
 };
 
 static struct mapped_file *find_file(const struct views *views, const struct stat *status)
 {
     struct file_identity identity = {status->st_dev, status->st_ino};
     struct mapped_file *file;
+    /* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): it loses track of a struct's bytes */
     HASH_FIND(hh, views->files, &identity, sizeof identity, file);
     return file;
 }
@@ -110,22 +111,24 @@ void views_add(struct views *views, struct range range, struct mapped_file *file
     view->file = file;
     if (file != NULL)
         file->view_count++;
-    DL_PREPEND(views->list, view);
+    LL_PREPEND(views->list, view);
 }
 
 void views_remove(struct views *views, struct range range)
 {
-    struct view *view, *following;
-    DL_FOREACH_SAFE (views->list, view, following) {
-        if (!ranges_overlap(view->range, range))
+    struct view *view, *following, *all = views->list;
+    views->list = NULL;
+    LL_FOREACH_SAFE (all, view, following) {
+        if (!ranges_overlap(view->range, range)) {
+            LL_PREPEND(views->list, view);
             continue;
+        }
         views_add(views, (struct range){view->range.start, range.start}, view->file);
         views_add(views, (struct range){range.end, view->range.end}, view->file);
         if (view->file != NULL) {
             view->file->view_count--;
             view->file->last_slice = views->current_slice;
         }
-        DL_DELETE(views->list, view);
         free(view);
     }
 }
@@ -133,7 +136,7 @@ void views_remove(struct views *views, struct range range)
 static const struct view *find_view(const struct views *views, struct range range)
 {
     const struct view *view;
-    DL_FOREACH (views->list, view) {
+    LL_FOREACH (views->list, view) {
         if (ranges_overlap(view->range, range))
             break;
     }
@@ -155,7 +158,7 @@ void views_move(struct views *views, struct range from, struct range to, bool ke
 bool views_are_copied(const struct views *views, struct range range)
 {
     const struct view *view;
-    DL_FOREACH (views->list, view) {
+    LL_FOREACH (views->list, view) {
         if (ranges_overlap(view->range, range) && (view->file == NULL || !view->file->steady))
             return true;
     }
@@ -186,6 +189,7 @@ void views_sweep(struct views *views, uint64_t first_live_slice)
             continue;
         if (file->fd >= 0)
             close(file->fd);
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table is freed with its last item */
         HASH_DEL(views->files, file);
         free(file);
     }

@@ -43,6 +43,8 @@ static struct cpuid_answer ask_host(uint32_t leaf, uint32_t subleaf)
 static void filter_leaf_7(struct cpuid_answer *answer, uint32_t subleaf)
 {
     enum {
+        PREFETCHWT1 = 1 << 0,
+        VP2INTERSECT = 1 << 8,
         HLE = 1 << 4,
         RTM = 1 << 11,
         FAST_SHORT_MOVS = 1 << 4,
@@ -50,10 +52,10 @@ static void filter_leaf_7(struct cpuid_answer *answer, uint32_t subleaf)
     };
     if (subleaf == 0) {
         answer->ebx &= ~(uint32_t)(HLE | RTM | bit_RDSEED);
-        answer->ecx &= bit_PREFETCHWT1 | bit_AVX512VBMI | bit_PKU | bit_OSPKE | bit_AVX512VBMI2 |
+        answer->ecx &= PREFETCHWT1 | bit_AVX512VBMI | bit_PKU | bit_OSPKE | bit_AVX512VBMI2 |
                        bit_GFNI | bit_VAES | bit_VPCLMULQDQ | bit_AVX512VNNI | bit_AVX512BITALG |
                        bit_AVX512VPOPCNTDQ | bit_CLDEMOTE | bit_MOVDIRI | bit_MOVDIR64B;
-        answer->edx &= FAST_SHORT_MOVS | bit_AVX512VP2INTERSECT | bit_SERIALIZE | bit_AVX512FP16;
+        answer->edx &= FAST_SHORT_MOVS | VP2INTERSECT | bit_SERIALIZE | bit_AVX512FP16;
     } else {
         uint32_t kept = subleaf == 1 ? bit_AVXVNNI | bit_AVX512BF16 | FAST_STRING_OTHERS : 0;
         *answer = (struct cpuid_answer){.eax = answer->eax & kept};

@@ -44,6 +44,7 @@ static struct mark *remember(guest_addr address, uint64_t size)
 {
     struct mark_key key = {address, size};
     struct mark *mark;
+    /* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): it loses track of a struct's bytes */
     HASH_FIND(hh, marks, &key, sizeof key, mark);
     if (mark == NULL) {
         mark = calloc(1, sizeof *mark);

@@ -19,7 +19,6 @@
 #include <unistd.h>
 
 #define BOOT_STACK_BYTES (16 * MIB)
-#define LOWEST_GAP (4 * GIB)
 #define HIGHEST_GAP_END ((uint64_t)0x7ffffffff000)
 
 static void require(bool succeeded, const char *action)
@@ -55,6 +54,17 @@ static int attach_new_segment(void)
     return segment;
 }
 
+/* Where vm.mmap_min_addr lets mappings start. An unlimited stack sends the kernel down there. */
+static uint64_t find_lowest_address(void)
+{
+    uint64_t address = PAGE_BYTES;
+    while (mmap((void *)address, PAGE_BYTES, PROT_NONE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED &&
+           (errno == EPERM || errno == EACCES))
+        address += PAGE_BYTES;
+    return address;
+}
+
 static void leave_room_in_window_only(void)
 {
     UT_array regions;
@@ -62,7 +72,7 @@ static void leave_room_in_window_only(void)
     errno = -address_space_read(0, &regions);
     require(errno == 0, "read its mappings");
     utarray_push_back(&regions, &((struct region){.range = {HIGHEST_GAP_END, HIGHEST_GAP_END}}));
-    uint64_t gap = LOWEST_GAP;
+    uint64_t gap = find_lowest_address();
     const struct region *region;
     ARRAY_FOREACH (region, &regions) {
         if (region->range.start > gap)

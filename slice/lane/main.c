@@ -20,7 +20,7 @@ enum {
     IMAGE_MAX_REGIONS = 4096,
 };
 
-_Static_assert(WINDOW_ARENA + JIT_ARENA_BYTES <= WINDOW_STACK_GUARD, "the arena fits");
+_Static_assert(JIT_ARENA_BYTES <= WINDOW_STACK_GUARD - WINDOW_ARENA, "the arena fits");
 
 struct lane lane;
 

@@ -9,9 +9,9 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#define SUPERDBI BUILD_DIRECTORY "/bin/superdbi"
-#define PROGRAM(name) BUILD_DIRECTORY "/tests/programs/" name
-#define TOOL(name) BUILD_DIRECTORY "/tests/tools/" name ".so"
+#define SUPERDBI (BUILD_DIRECTORY "/bin/superdbi")
+#define PROGRAM(name) (BUILD_DIRECTORY "/tests/programs/" name)
+#define TOOL(name) (BUILD_DIRECTORY "/tests/tools/" name ".so")
 
 /* A list of words that ends with NULL. */
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -96,7 +96,7 @@ static void test_installed_copy_runs_unprivileged(void **state)
     snprintf(destination, sizeof destination, "DESTDIR=%s/stage", here);
     free(here);
     struct outcome outcome =
-        run(WORDS("make", "-C", BUILD_DIRECTORY "/..", "install", destination, "PREFIX=/a b"));
+        run(WORDS("make", "-C", (BUILD_DIRECTORY "/.."), "install", destination, "PREFIX=/a b"));
     assert_exit_status(&outcome, 0);
     run(WORDS("cp", PROGRAM("steady/shared_file"), "."));
     run(WORDS("chmod", "-R", "a+rX", "."));

@@ -19,6 +19,7 @@ struct slice_counters rig_counters;
 static struct jit *jit;
 static uint64_t counted;
 static guest_addr code_start, code_end;
+static uint8_t loaded_code[RIG_CODE_BYTES];
 static struct machine *native_machine; /* while one runs */
 static sigjmp_buf native_exit;
 
@@ -96,11 +97,13 @@ int rig_set_up(void **state)
 
 void rig_load(guest_addr base, const uint8_t *code, size_t size, bool writable)
 {
-    static const uint8_t end[] = {0x0f, 0x0b}; /* ud2 */
+    /* No instruction: unlike ud2, it ends its block, and so leaves every register alive. */
+    static const uint8_t end[] = {0x06, 0x06};
     catch_signals();
     mprotect((void *)base, RIG_CODE_BYTES, PROT_READ | PROT_WRITE);
     memcpy(mempcpy((void *)base, code, size), end, sizeof end);
     mprotect((void *)base, RIG_CODE_BYTES, PROT_READ | PROT_EXEC | (writable ? PROT_WRITE : 0));
+    memcpy(loaded_code, (void *)base, RIG_CODE_BYTES);
     code_start = base;
     code_end = base + size;
 }
@@ -137,9 +140,17 @@ static uint8_t *data(void)
     return (uint8_t *)code_start + RIG_CODE_BYTES;
 }
 
-void rig_run_natively(struct machine *machine, bool counting)
+/* A `bts` with a far offset can reach writable code. */
+static void reset_memory(const struct machine *machine)
 {
     memcpy(data(), machine->data, RIG_DATA_BYTES);
+    if (memcmp((void *)code_start, loaded_code, RIG_CODE_BYTES) != 0)
+        memcpy((void *)code_start, loaded_code, RIG_CODE_BYTES);
+}
+
+void rig_run_natively(struct machine *machine, bool counting)
+{
+    reset_memory(machine);
     machine->registers.flags |= counting ? TRAP_FLAG : 0;
     native_machine = machine;
     if (sigsetjmp(native_exit, 1) == 0)
@@ -150,7 +161,7 @@ void rig_run_natively(struct machine *machine, bool counting)
 
 void rig_run_translated(struct machine *machine, bool careful)
 {
-    memcpy(data(), machine->data, RIG_DATA_BYTES);
+    reset_memory(machine);
     counted = 0;
     *jit_registers(jit) = machine->registers;
     *jit_vectors(jit) = machine->vectors;

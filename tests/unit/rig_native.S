@@ -1,5 +1,5 @@
-/* void rig_enter(vectors, registers, mask): runs from registers->pc until the ud2 that ends the
- * code, or another fault. rig.c's signal handler then saves the state and jumps out. */
+/* void rig_enter(vectors, registers, mask): runs from registers->pc until the bad byte that ends
+ * the code, or another fault. rig.c's signal handler then saves the state and jumps out. */
     .intel_syntax noprefix
     .text
     .globl rig_enter

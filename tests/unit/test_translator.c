@@ -100,7 +100,7 @@ static void test_code_runs_off_its_mapping(void **state)
     (void)state;
     static uint8_t code[RIG_CODE_BYTES - 2];
     memset(code, 0x90, sizeof code);
-    code[sizeof code - 1] = 0xb8; /* a mov that takes the ud2 in, and lacks two bytes */
+    code[sizeof code - 1] = 0xb8; /* a mov that takes the end mark in, and lacks two bytes */
     struct machine machine;
     rig_load(RIG_HIGH, code, sizeof code, false);
     rig_randomise(&machine, seed);

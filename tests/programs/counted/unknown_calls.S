@@ -1,4 +1,4 @@
-/* Calls that the table lacks are cuts: one by an unknown number, one refused outright. */
+/* Calls that the table lacks are cuts, and so is one that fails halfway. */
 #include "counted.inc"
 
 #define PASSES 20000000

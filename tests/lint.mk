@@ -1,0 +1,25 @@
+# Included by the Makefile: formatters and linters, over every source file in the tree.
+
+sources = $(shell find master slice merge tools tests benchmarks docs -name '$(1)')
+C_SOURCES := $(call sources,*.c)
+C_HEADERS := $(call sources,*.h)
+PYTHON_SOURCES := $(call sources,*.py)
+BLACK := black --quiet --line-length 100
+
+.PHONY: lint format
+lint: $(patsubst %,$(BUILD)/lint/%.passed,$(C_SOURCES)) | $(SETUP_FIRST)
+	@clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS)
+	shellcheck .ci/run $(call sources,*.sh)
+	$(BLACK) --check --diff $(PYTHON_SOURCES)
+	mypy --strict --cache-dir $(BUILD)/lint/mypy $(PYTHON_SOURCES)
+
+$(BUILD)/lint/%.passed: % $(C_HEADERS) .clang-tidy | $(SETUP_FIRST)
+	@mkdir -p $(@D)
+	@echo lint $<
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(TEST_FLAGS) -Werror -fsyntax-only $<
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(TEST_FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+format:
+	@clang-format -i $(C_SOURCES) $(C_HEADERS)
+	$(BLACK) $(PYTHON_SOURCES)
