@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 BUILD := build
 
-PACKAGES := build-essential pkg-config libzydis-dev libelf-dev libjansson-dev libglib2.0-dev \
+PACKAGES := build-essential pkg-config libzydis-dev libelf-dev libdw-dev zlib1g-dev libjansson-dev libglib2.0-dev \
     libmimalloc-dev libxxhash-dev uthash-dev \
     libcmocka-dev musl-tools clang-format clang-tidy shellcheck black mypy \
     bzip2 xz-utils perl lua5.4 python3 sqlite3 gnugo x264 valgrind qemu-user
@@ -17,14 +17,22 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LIB := $(BUILD)/lib/superdbi
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 
-MASTER_OBJECTS := $(call objects,master/*.c master/*/*.c slice/contract/*.c slice/jit/decode.c \
+DECODER := slice/decode/decode.c slice/decode/accesses.c
+SDK_LIBRARIES := -ldw -lelf -lz -lsupc++ -ldl
+
+MASTER_OBJECTS := $(call objects,master/*.c master/*/*.c slice/contract/*.c $(DECODER) \
     merge/contract/*.c)
 MERGE_OBJECTS := $(call objects,merge/*.c merge/contract/*.c tools/sdk/*.c)
 BOOT_OBJECTS := $(call objects,slice/lane/boot.c slice/contract/*.c merge/contract/channel.c)
 LANE_OBJECTS := $(filter-out %/boot.o,$(call objects,slice/*.c slice/*/*.c slice/*/*.S \
     merge/contract/channel.c tools/sdk/*.c))
 HELPERS := $(LIB)/superdbi-merge $(LIB)/superdbi-boot $(LIB)/superdbi-lane
-TOOLS := $(patsubst tools/%.c,$(LIB)/tools/%.so,$(wildcard tools/*.c))
+TOOLS := $(patsubst tools/%.c,$(LIB)/tools/%.so,$(wildcard tools/*.c)) $(LIB)/tools/cachesim.so
+PLUGINS := $(patsubst tools/cachesim/plugins/%.c,$(LIB)/cachesim/%.so,\
+    $(wildcard tools/cachesim/plugins/*.c))
+PUBLIC_HEADERS := $(wildcard tools/include/*.h)
+KIT := $(patsubst tools/%,$(BUILD)/%,$(PUBLIC_HEADERS)) $(BUILD)/lib/pkgconfig/superdbi.pc
+BENCH_TOOLS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard benchmarks/tools/*.c))
 
 # In `make -j setup test`, nothing may be compiled before the packages are there.
 SETUP_FIRST := $(filter setup,$(MAKECMDGOALS))
@@ -33,16 +41,16 @@ SETUP_FIRST := $(filter setup,$(MAKECMDGOALS))
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/bin/superdbi $(HELPERS) $(TOOLS)
+all: $(BUILD)/bin/superdbi $(HELPERS) $(TOOLS) $(PLUGINS) $(KIT)
 
 $(BUILD)/bin/superdbi: $(MASTER_OBJECTS)
 $(BUILD)/bin/superdbi: LIBRARIES := -lZydis -lelf -ljansson -lglib-2.0 -lm
 $(LIB)/superdbi-merge: $(MERGE_OBJECTS)
-$(LIB)/superdbi-merge: LIBRARIES := -rdynamic -ljansson -ldl
+$(LIB)/superdbi-merge: LIBRARIES := -rdynamic -ljansson -lglib-2.0 $(SDK_LIBRARIES)
 $(LIB)/superdbi-boot: $(BOOT_OBJECTS)
 # Bound at start, since a signal handler may run with the program's thread pointer.
 $(LIB)/superdbi-lane: $(LANE_OBJECTS)
-$(LIB)/superdbi-lane: LIBRARIES := -rdynamic -Wl,-z,now -lmimalloc -lZydis -ljansson -ldl
+$(LIB)/superdbi-lane: LIBRARIES := -rdynamic -Wl,-z,now -lmimalloc -lZydis $(SDK_LIBRARIES)
 
 $(BUILD)/bin/superdbi $(HELPERS):
 	@mkdir -p $(@D)
@@ -59,12 +67,31 @@ $(BUILD)/obj/%.o: %.S Makefile | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-# A bundled tool sees the public header alone.
-BUILD_TOOL = $(CC) -std=gnu11 -Itools/include $(WARNINGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC -o $@ $<
+# A bundled tool sees the public headers alone.
+BUILD_TOOL = mkdir -p $(@D) && $(CC) -std=gnu11 -D_GNU_SOURCE -Itools/include $(WARNINGS) $(CFLAGS) \
+    $(LDFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $(filter %.c,$^)
+TOOL_NEEDS := $(PUBLIC_HEADERS) $(wildcard tools/common/*.h) Makefile | $(SETUP_FIRST)
 
-$(LIB)/tools/%.so: tools/%.c tools/include/superdbi.h Makefile | $(SETUP_FIRST)
-	@mkdir -p $(@D)
+$(LIB)/tools/profile.so $(LIB)/tools/cachesim.so: tools/common/places.c
+
+$(LIB)/tools/%.so: tools/%.c $(TOOL_NEEDS)
 	$(BUILD_TOOL)
+
+$(LIB)/tools/cachesim.so: $(wildcard tools/cachesim/*.[ch]) $(TOOL_NEEDS)
+	$(BUILD_TOOL)
+
+$(LIB)/cachesim/%.so: tools/cachesim/plugins/%.c tools/cachesim/plugins/plugin.h $(TOOL_NEEDS)
+	$(BUILD_TOOL)
+
+$(BUILD)/%.so: %.c $(TOOL_NEEDS)
+	$(BUILD_TOOL)
+
+$(BUILD)/include/%.h: tools/include/%.h
+	install -D -m 644 $< $@
+
+$(BUILD)/lib/pkgconfig/superdbi.pc: tools/superdbi.pc master/options.h
+	@mkdir -p $(@D)
+	sed "s/@VERSION@/$$(sed -n 's/.*SUPERDBI_VERSION "\(.*\)"/\1/p' master/options.h)/" $< >$@
 
 setup: AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 setup:
@@ -77,14 +104,16 @@ setup:
 demo: all
 	seq 2000000 | $(BUILD)/bin/superdbi -t icount.so -- bzip2 -9 | wc -c
 
-bench: all
+bench: all $(BENCH_TOOLS)
 	/usr/bin/python3 benchmarks/compare.py $(BENCH)
 
 install: all
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/bin/superdbi
 	install -D -t "$(DESTDIR)$(PREFIX)/lib/superdbi" $(HELPERS)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/superdbi/tools" $(TOOLS)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" tools/include/superdbi.h
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/superdbi/cachesim" $(PLUGINS)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" $(PUBLIC_HEADERS)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/pkgconfig" $(BUILD)/lib/pkgconfig/superdbi.pc
 
 include tests/tests.mk tests/lint.mk
 

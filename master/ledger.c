@@ -24,12 +24,16 @@ struct slice_entry *ledger_slice(struct ledger *ledger, uint64_t index)
     return _utarray_eltptr(&ledger->slices, index);
 }
 
-static bool add_line(UT_array *lines, const char *format, va_list arguments)
+static bool add_line(UT_array *lines, bool *has_backtrace, const char *format, va_list arguments)
 {
     if (utarray_len(lines) >= LISTED_LIMIT)
         return false;
-    char text[1024];
+    char text[EXPLANATION_BYTES + 256];
     vsnprintf(text, sizeof text, format, arguments);
+    char *backtrace = strstr(text, "\n    ");
+    if (backtrace != NULL && *has_backtrace)
+        *backtrace = '\0';
+    *has_backtrace |= backtrace != NULL;
     utarray_push_back(lines, &(const char *){text});
     return true;
 }
@@ -38,7 +42,7 @@ void ledger_add_problem(struct ledger *ledger, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    ledger->problems_unlisted += !add_line(&ledger->problems, format, arguments);
+    ledger->problems_unlisted += !add_line(&ledger->problems, &ledger->has_backtrace, format, arguments);
     va_end(arguments);
 }
 
@@ -46,7 +50,7 @@ void ledger_add_note(struct ledger *ledger, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    add_line(&ledger->notes, format, arguments);
+    add_line(&ledger->notes, &(bool){true}, format, arguments);
     va_end(arguments);
 }
 
@@ -55,6 +59,11 @@ void ledger_add_counters(struct ledger *ledger, const struct slice_counters *cou
 #define ADD_COUNTER(name) ledger->counters.name += counters->name;
     SLICE_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
+}
+
+const char *ledger_quality(const struct ledger *ledger)
+{
+    return !ledger_is_whole(ledger) ? "incomplete" : ledger->slices_sampled > 0 ? "sample" : "exact";
 }
 
 bool ledger_is_whole(const struct ledger *ledger)

@@ -37,6 +37,7 @@ struct slice_entry {
     int lane; /* -1 if it never ran */
     unsigned runs;
     bool verified, missed;
+    bool sampled; /* the tool ended it early */
     bool joined; /* it ran as part of an earlier slice, whose boundary was missed */
 };
 
@@ -46,7 +47,8 @@ struct ledger {
     UT_array problems; /* strings: why the result is not whole */
     UT_array notes;    /* strings: what the user should know besides */
     uint64_t problems_unlisted;
-    uint64_t slices_merged;
+    uint64_t slices_merged, slices_sampled;
+    bool has_backtrace; /* one is enough */
     uint64_t syscalls;
     uint64_t master_waited_ns;
     uint64_t lanes_booted;
@@ -65,6 +67,9 @@ void ledger_add_note(struct ledger *ledger, const char *format, ...)
 void ledger_add_counters(struct ledger *ledger, const struct slice_counters *counters);
 
 bool ledger_is_whole(const struct ledger *ledger);
+
+/* "exact", "sample" or "incomplete". */
+const char *ledger_quality(const struct ledger *ledger);
 uint64_t ledger_boundaries_missed(const struct ledger *ledger);
 
 #endif

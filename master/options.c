@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +17,7 @@
 enum {
     LANE_LIMIT = 1024,
     SLICE_LIMIT_MS = 86400000,
+    DEFAULT_PATIENCE_S = 60,
 };
 
 struct option {
@@ -52,6 +54,11 @@ static void parse_slice_length(struct options *options, const char *name, const 
 static void parse_call_limit(struct options *options, const char *name, const char *value)
 {
     options->call_limit = parse_count(name, value, 0, INT64_MAX);
+}
+
+static void parse_patience(struct options *options, const char *name, const char *value)
+{
+    options->patience_s = parse_count(name, value, 1, INT32_MAX);
 }
 
 static void parse_mode(struct options *options, const char *name, const char *value)
@@ -145,6 +152,7 @@ static const struct option table[] = {
     {"aslr", NULL, "leave address randomisation on", SWITCH(aslr)},
     {"stats", "FILE", "describe the run as JSON", parse_stats, 0},
     {"q", NULL, "no progress line and no summary", SWITCH(quiet)},
+    {"patience", "S", "CPU seconds that one call of the tool may take in a slice (default: 60)", parse_patience, 0},
     {"no_cpuid_trap", NULL, "act as on a host that cannot trap cpuid", SWITCH(no_cpuid_trap)},
     {"careful", NULL, "translate without liveness, and check every indirect branch",
      SWITCH(careful)},
@@ -160,7 +168,7 @@ static void show_help(struct options *options, const char *name, const char *val
     ignore(options, name, value);
     puts("Usage: " USAGE "\n\n"
          "Runs PROGRAM natively, and analyses it with TOOL in slices that run in parallel.\n"
-         "TOOL is a path, or the name of a bundled tool: icount.\n\n"
+         "TOOL is a path, or the name of a bundled tool: icount, cachesim, opcodemix, profile.\n\n"
          "Options, with one dash or two:");
     for (size_t i = 0; i < COUNT_OF(table); i++) {
         if (table[i].help != NULL)
@@ -168,8 +176,9 @@ static void show_help(struct options *options, const char *name, const char *val
                    table[i].value_name != NULL ? table[i].value_name : "", table[i].help);
     }
     puts("\nOptions of every tool (%p in a name is the program's process id):\n"
-         "  -o FILE         write the report as text\n"
-         "  -json FILE      write the report as JSON\n\n"
+         "  -o FILE         write the tool's main output\n"
+         "  -json FILE      write the report as JSON\n"
+         "  -help           list the tool's own options\n\n"
          "The exit status is the program's own, or 125 if superdbi failed or the result is not\n"
          "whole, 126 if the program cannot be run, and 127 if it is not found.");
     exit(EXIT_SUCCESS);
@@ -225,9 +234,34 @@ static char **parse_option(struct options *options, char **word)
           *word);
 }
 
+/* Only the merge process loads tools. */
+static void show_tool_help_if_asked(const char *tool, char *const *words)
+{
+    for (; *words != NULL; words++) {
+        if (**words != '-' || strcmp(option_name(*words), "help") != 0)
+            continue;
+        char *merge = host_library_path("superdbi-merge");
+        execl(merge, merge, "-help", find_tool(tool), NULL);
+        fatal(EXIT_SUPERDBI_FAILED, "cannot start superdbi-merge: %s", strerror(errno));
+    }
+}
+
+char **options_pass_on(const struct options *options, char *const *first)
+{
+    char *const *const parts[] = {first, (char *[]){options->tool_path, NULL}, options->tool_words,
+                                  (char *[]){"--", NULL}, options->command};
+    GPtrArray *words = g_ptr_array_new();
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        for (char *const *word = parts[i]; *word != NULL; word++)
+            g_ptr_array_add(words, *word);
+    }
+    g_ptr_array_add(words, NULL);
+    return (char **)g_ptr_array_free(words, FALSE);
+}
+
 void options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){.call_limit = UINT64_MAX, .own_words = argv + (argc > 0)};
+    *options = (struct options){.call_limit = UINT64_MAX, .patience_s = DEFAULT_PATIENCE_S, .own_words = argv + (argc > 0)};
     for (int i = 1; i < argc && options->command == NULL; i++) {
         if (strcmp(argv[i], "--") == 0) {
             argv[i] = NULL;
@@ -239,10 +273,11 @@ void options_parse(struct options *options, int argc, char **argv)
         word = parse_option(options, word);
     if (*word == NULL || **word != '-' || word[1] == NULL)
         fatal(EXIT_SUPERDBI_FAILED, "no tool is named; the usage is: " USAGE);
+    options->tool_words = word + 2;
+    show_tool_help_if_asked(word[1], options->tool_words);
     if (options->command == NULL || options->command[0] == NULL)
         fatal(EXIT_SUPERDBI_FAILED, "no program follows a '--'; the usage is: " USAGE);
     options->tool_path = find_tool(word[1]);
-    options->tool_words = word + 2;
     if (options->lanes == 0)
         options->lanes = host_usable_cpu_count();
     if (options->memory_bytes == 0)

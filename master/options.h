@@ -25,6 +25,7 @@ struct options {
     uint64_t slice_ms;   /* 0 for adaptive */
     uint64_t call_limit; /* UINT64_MAX for none */
     uint64_t memory_bytes;
+    uint64_t patience_s;
     unsigned cpu_level; /* 2 to 4, or 0 for the host's */
     bool serial, repeatable, aslr, quiet, careful, no_cpuid_trap;
     const char *stats_path;
@@ -38,5 +39,9 @@ struct options {
 
 /* Exits after -help and -version, and on a mistake. Writes into argv. */
 void options_parse(struct options *options, int argc, char **argv);
+
+/* `first`, a list that ends with NULL, and then `TOOL [tool options] -- PROGRAM [ARGS...]`. The
+ * caller frees the list, and not its words. */
+char **options_pass_on(const struct options *options, char *const *first);
 
 #endif

@@ -52,6 +52,9 @@ static void print_totals(const struct ledger *ledger, const struct run_facts *fa
             to_seconds(facts->end_ns - ledger->start_ns));
     if (verified == slices && slices > 0)
         fputs("every boundary verified\n", stderr);
+    else if (ledger->slices_sampled > 0)
+        fprintf(stderr, "the tool ended %" PRIu64 " early, so the result is a sample\n",
+                ledger->slices_sampled);
     else
         fprintf(stderr, "%" PRIu64 " of %" PRIu64 " boundaries verified%s\n", verified, slices,
                 ledger_is_whole(ledger) ? ", and the slices between them run as one" : "");

@@ -2,11 +2,14 @@
 #include "merge/contract/results.h"
 #include "merge/order.h"
 #include "merge/outputs.h"
-#include "tools/sdk/report.h"
+#include "tools/sdk/crash.h"
+#include "tools/sdk/options.h"
+#include "tools/sdk/result.h"
 #include "tools/sdk/tool.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -19,9 +22,39 @@ struct merge {
     const struct sdbi_tool *tool;
     struct order order;
     struct outputs outputs;
-    void *total, *slice_state;
-    json_t *lane_findings;
+    void *total;
+    struct report_log lane_report; /* under -sp 0 */
 };
+
+static char doing[64]; /* for a crash's message */
+
+static void on_crash(int signal, siginfo_t *info, void *context)
+{
+    static char text[4096];
+    if (text[0] == '\0') { /* or else finding names has crashed too */
+        crash_append_cause(text, sizeof text, info);
+        crash_append(text, sizeof text, ", %s", doing);
+        crash_append_backtrace(text, sizeof text, context, 0);
+    }
+    fprintf(stderr, "superdbi: %s\n", text);
+    _exit(128 + signal);
+}
+
+static void catch_crashes(void)
+{
+    static _Alignas(64) uint8_t stack[1 << 21];
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    struct sigaction action = {.sa_sigaction = on_crash,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+    const int caught[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
+    sigset_t unblocked;
+    sigemptyset(&unblocked);
+    for (size_t i = 0; i < sizeof caught / sizeof *caught; i++) {
+        sigaction(caught[i], &action, NULL);
+        sigaddset(&unblocked, caught[i]);
+    }
+    sigprocmask(SIG_UNBLOCK, &unblocked, NULL);
+}
 
 static void require(int err, const char *action)
 {
@@ -45,10 +78,9 @@ static void reduce_ready_results(struct merge *merge)
     while (order_take(&merge->order, &result)) {
         if (result.state_fd < 0)
             continue;
-        require(file_read_at(result.state_fd, merge->slice_state, merge->tool->state_size, 0),
-                "read a result");
-        close(result.state_fd);
-        merge->tool->reduce(merge->total, merge->slice_state);
+        snprintf(doing, sizeof doing, "in its reduce of slice %" PRIu64, result.first);
+        result_set_slice(result.first, false);
+        result_reduce_packed(merge->tool, merge->total, result.state_fd);
     }
 }
 
@@ -60,12 +92,26 @@ static json_t *read_json(int fd)
     return value;
 }
 
+static struct report_log read_log(int fd)
+{
+    struct report_log log = {.size = (size_t)lseek(fd, 0, SEEK_END)};
+    log.bytes = tool_allocate(log.size);
+    require(file_read_at(fd, log.bytes, log.size, 0), "read the report");
+    close(fd);
+    return log;
+}
+
 static bool finish(struct merge *merge, json_t *verdict)
 {
-    json_t *findings = merge->lane_findings;
-    if (findings == NULL)
-        findings = report_collect(merge->tool, merge->total);
-    return outputs_write(&merge->outputs, findings, verdict);
+    struct report_log log = merge->lane_report;
+    snprintf(doing, sizeof doing, "in its report");
+    if (log.bytes == NULL)
+        log = report_collect(merge->tool, merge->total,
+                             json_string_value(json_object_get(verdict, "result")),
+                             merge->outputs.text.path != NULL);
+    fflush(NULL); /* what the tool has printed itself comes first */
+    struct findings findings = findings_read(log);
+    return outputs_write(&merge->outputs, &findings, verdict);
 }
 
 static bool has_input(int socket)
@@ -89,7 +135,7 @@ static bool serve(struct merge *merge)
             reduce_ready_results(merge);
             break;
         case MERGE_FINDINGS:
-            merge->lane_findings = read_json(fd);
+            merge->lane_report = read_log(fd);
             break;
         case MERGE_FINISH:
             return finish(merge, read_json(fd));
@@ -97,8 +143,17 @@ static bool serve(struct merge *merge)
     }
 }
 
+static bool prepare_output(struct output_file *file, const char *name, pid_t program)
+{
+    return name == NULL || output_file_prepare(file, name, program);
+}
+
 int main(int argc, char **argv)
 {
+    if (argc == 3 && strcmp(argv[1], "-help") == 0) {
+        options_print_help(tool_load(argv[2]));
+        return EXIT_SUCCESS;
+    }
     if (argc < 4) {
         fputs("superdbi-merge is started by superdbi\n", stderr);
         return EXIT_FAILURE;
@@ -109,20 +164,18 @@ int main(int argc, char **argv)
     fcntl(merge.socket, F_SETFD, FD_CLOEXEC);
     pid_t program = (pid_t)strtol(argv[2], NULL, 10);
 
-    merge.outputs.tool_name = basename(argv[3]);
-    if (!outputs_configure(&merge.outputs, argv + 4, program))
+    /* An output may be one of the descriptors that are then dropped. */
+    struct tool_words words = options_split(argv + 4);
+    if (!prepare_output(&merge.outputs.text, words.output_name, program) ||
+        !prepare_output(&merge.outputs.json, words.json_name, program))
         return EXIT_FAILURE;
     descriptors_drop_inherited();
 
-    char error[1024];
-    merge.tool = tool_load(argv[3], error, sizeof error);
-    if (merge.tool == NULL) {
-        fprintf(stderr, "superdbi: %s\n", error);
-        return EXIT_FAILURE;
-    }
+    catch_crashes();
+    snprintf(doing, sizeof doing, "in its constructors or its setup");
+    merge.tool = tool_load(argv[3]);
+    tool_start(merge.tool, words.own, words.command);
     merge.outputs.tool_name = merge.tool->name;
-    merge.total = calloc(1, tool_total_size(merge.tool) + 1);
-    merge.slice_state = malloc(merge.tool->state_size + 1);
-    require(merge.total == NULL || merge.slice_state == NULL ? -ENOMEM : 0, "hold the state");
+    merge.total = result_make_total(merge.tool);
     return serve(&merge) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

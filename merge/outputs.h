@@ -3,18 +3,15 @@
 #define MERGE_OUTPUTS_H
 
 #include "merge/contract/output_file.h"
-
-#include <jansson.h>
+#include "merge/findings.h"
 
 struct outputs {
     const char *tool_name;
     struct output_file text, json;
 };
 
-/* Reads the tool's options, a list that ends with NULL. Says on stderr what is wrong. */
-MUST_CHECK bool outputs_configure(struct outputs *outputs, char *const *words, pid_t pid);
-
-/* `verdict` is what MERGE_FINISH brought. */
-MUST_CHECK bool outputs_write(struct outputs *outputs, json_t *findings, json_t *verdict);
+/* `verdict` is what MERGE_FINISH brought. Says on stderr what goes wrong. */
+MUST_CHECK bool outputs_write(struct outputs *outputs, const struct findings *findings,
+                              json_t *verdict);
 
 #endif

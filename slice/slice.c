@@ -5,9 +5,11 @@
 #include "slice/boundary/search.h"
 #include "slice/contract/address_space.h"
 #include "slice/core_cpuid.h"
+#include "slice/instrument/runtime.h"
 #include "slice/journal_reader.h"
 #include "slice/mappings.h"
 #include "slice/source.h"
+#include "slice/syscall_callbacks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,6 +17,7 @@
 
 struct slice {
     struct jit *jit;
+    const struct sdbi_tool *tool;
     struct registers *registers;
     const struct job *job;
     struct journal_reader journal;
@@ -37,6 +40,13 @@ static void require_journal(int err)
 static void read_bytes(struct slice *slice, void *destination, size_t size)
 {
     require_journal(journal_read(&slice->journal, destination, size));
+}
+
+static void apply_return(struct slice *slice)
+{
+    struct event_record call;
+    read_bytes(slice, &call, sizeof call);
+    syscall_callbacks_after(slice->tool, &call);
 }
 
 static void apply_state(struct slice *slice)
@@ -93,6 +103,9 @@ static void apply_effects(struct slice *slice)
             return;
         case RECORD_STATE:
             apply_state(slice);
+            break;
+        case RECORD_RETURN:
+            apply_return(slice);
             break;
         case RECORD_WRITE:
             apply_write(slice, header.size);
@@ -157,7 +170,11 @@ static void pass_event(struct slice *slice, enum event_kind kind, const char *wh
     require_same(slice, &differences);
     memcpy(slice->registers->gpr, slice->event.after, sizeof slice->event.after);
     slice->events_passed++;
+    struct event_record passed = slice->event;
+    jit_finish_instruction(slice->jit);
     apply_effects(slice);
+    if (kind == EVENT_SYSCALL)
+        syscall_callbacks_after(slice->tool, &passed);
 }
 
 /* Each of these returns whether the slice is at its end. */
@@ -168,6 +185,7 @@ static bool on_syscall(struct slice *slice, enum flow flow)
         slice->registers->gpr[RCX] = slice->registers->pc;
         slice->registers->gpr[R11] = slice->registers->flags;
     }
+    syscall_callbacks_before(slice->tool, slice->jit, flow);
     if (slice->at_end && slice->end.kind == END_AT_SYSCALL) {
         verify_end(slice);
         return true;
@@ -183,10 +201,12 @@ static bool on_instruction(struct slice *slice, const struct jit_stop *stop)
     case FLOW_SYSCALL_32:
         return on_syscall(slice, stop->flow);
     case FLOW_CPUID:
-        if (slice->job->cpuid_core >= 0)
+        if (slice->job->cpuid_core >= 0) {
             core_cpuid_answer(slice->job->cpuid_core, slice->registers);
-        else
+            jit_finish_instruction(slice->jit);
+        } else {
             pass_event(slice, EVENT_CPUID, "ran cpuid");
+        }
         return false;
     case FLOW_TIMESTAMP:
         pass_event(slice, EVENT_TIMESTAMP, "read the time stamp counter");
@@ -195,6 +215,7 @@ static bool on_instruction(struct slice *slice, const struct jit_stop *stop)
         struct range stored = noise_mark(stop->flow, stop->address, slice->registers);
         if (slice->at_end && slice->end.kind == END_AT_SIGNATURE)
             search_note_noise(&slice->search, stored);
+        jit_finish_instruction(slice->jit);
         return false;
     }
     }
@@ -234,16 +255,19 @@ static bool run_to_next_stop(struct slice *slice)
     case STOP_FAULT:
     case STOP_UNTRANSLATABLE:
         return on_fault(slice, &stop);
+    case STOP_ENDED:
+        return false;
     default:
         fail_astray(slice, "used up its CPU time");
     }
 }
 
-void slice_run(struct jit *jit, const struct job *job, int journal_fd,
+bool slice_run(struct jit *jit, const struct sdbi_tool *tool, const struct job *job, int journal_fd,
                struct slice_counters *counters)
 {
     static struct slice slice;
     slice.jit = jit;
+    slice.tool = tool;
     slice.registers = jit_registers(jit);
     slice.job = job;
     slice.events_passed = 0;
@@ -252,9 +276,11 @@ void slice_run(struct jit *jit, const struct job *job, int journal_fd,
     comparison_reset(&slice.comparison, &slice.end, counters);
     noise_reset();
     mappings_begin();
-    jit_begin(jit, job->careful);
 
     apply_effects(&slice);
-    while (!run_to_next_stop(&slice))
-        continue;
+    while (!runtime.ended) {
+        if (run_to_next_stop(&slice))
+            return !runtime.ended;
+    }
+    return false;
 }

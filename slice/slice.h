@@ -4,9 +4,9 @@
 
 #include "slice/jit/jit.h"
 
-/* Runs this process, a child of the snapshot, to the end of the journal. Returns only if it got
- * there in the master's state. */
-void slice_run(struct jit *jit, const struct job *job, int journal_fd,
+/* Runs this process, a child of the snapshot, to the end of the journal. Returns true if it got
+ * there in the master's state, and false if the tool ended it first. */
+bool slice_run(struct jit *jit, const struct sdbi_tool *tool, const struct job *job, int journal_fd,
                struct slice_counters *counters);
 
 /* Ends the slice with no result. The text says what it found, for the user. */

@@ -10,6 +10,7 @@ uint64_t source_wait_for_journal(uint64_t known_bytes);
 
 /* These return a descriptor that the caller closes, or -1. */
 int source_open_file(uint64_t object);
+int source_open_inode(uint64_t inode); /* of a file that the program has mapped */
 
 /* The memory at the slice's end, to be read at offsets that are addresses. */
 int source_open_reference(void);

@@ -16,20 +16,16 @@ $(BUILD)/obj/tests/%.o: OBJECT_FLAGS = $(TEST_FLAGS)
 $(SYSTEM_TESTS): $(BUILD)/obj/tests/support/command.o
 $(TEST_BUILD)/unit/test_journal: $(call objects,master/record/*.c master/trace/*.c master/host.c \
     master/children.c master/ledger.c master/executable.c \
-    slice/journal_reader.c slice/contract/*.c slice/jit/decode.c merge/contract/channel.c)
+    slice/journal_reader.c slice/contract/*.c $(DECODER) merge/contract/channel.c)
 $(TEST_BUILD)/unit/test_merge: $(call objects,merge/order.c)
 $(TEST_BUILD)/unit/test_pacing: $(call objects,master/schedule/pacing.c)
 $(TEST_BUILD)/unit/test_translator $(TEST_BUILD)/unit/test_random_code: $(call objects,\
-    tests/unit/rig*.[cS] slice/jit/*.[cS] slice/contract/*.c merge/contract/channel.c \
-    tools/sdk/block.c tools/sdk/tool.c)
+    tests/unit/rig*.[cS] slice/jit/*.[cS] slice/decode/*.c slice/instrument/*.c slice/weave/*.c \
+    slice/contract/*.c merge/contract/channel.c tools/sdk/*.c)
 
 $(UNIT_TESTS) $(SYSTEM_TESTS): $(TEST_BUILD)/%: $(BUILD)/obj/tests/%.o
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,now -o $@ $^ -lcmocka -ljansson -lZydis -lelf -lutil -ldl -lm
-
-$(TEST_BUILD)/tools/%.so: tests/tools/%.c tools/include/superdbi.h | $(SETUP_FIRST)
-	@mkdir -p $(@D)
-	$(BUILD_TOOL)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,now -o $@ $^ -lcmocka -ljansson -lZydis -lutil -lm $(SDK_LIBRARIES)
 
 PROGRAM_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O2 -o $@ $<
 

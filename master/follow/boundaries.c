@@ -84,6 +84,9 @@ static void open_interval(struct process *p, struct snapshot *start)
         process_fail(p, "start a journal", err);
         return;
     }
+    if (p->cut_call.before.pc != 0)
+        journal_put(&p->interval->journal, RECORD_RETURN, &p->cut_call, sizeof p->cut_call);
+    p->cut_call.before.pc = 0;
     ledger_slice(p->ledger, p->interval->index)->master_start_ns = now_ns();
     meter_restart(&p->meter);
     p->calls_recorded = 0;

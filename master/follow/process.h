@@ -67,6 +67,7 @@ struct process {
     struct call call;
     struct syscall_rule rule;
     bool image_replaced; /* by the execve in progress */
+    struct event_record cut_call; /* which has returned, if its pc is not 0; for the next journal */
 
     struct signal_state signals;
     struct mapping_state mappings;

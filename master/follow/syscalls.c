@@ -117,12 +117,18 @@ void syscalls_on_entry(struct process *p, bool was_interrupted)
     process_resume(p, 0);
 }
 
+static struct event_record describe_call(const struct call *call)
+{
+    struct event_record event = {.kind = EVENT_SYSCALL, .before = call->before};
+    memcpy(event.after, event.before.gpr, sizeof event.after);
+    event.after[RAX] = (uint64_t)call->result;
+    return event;
+}
+
 static void record_call(struct process *p)
 {
     struct journal_writer *journal = &p->interval->journal;
-    struct event_record event = {.kind = EVENT_SYSCALL, .before = p->call.before};
-    memcpy(event.after, event.before.gpr, sizeof event.after);
-    event.after[RAX] = (uint64_t)p->call.result;
+    struct event_record event = describe_call(&p->call);
     journal_put(journal, RECORD_EVENT, &event, sizeof event);
     syscall_outputs_record(journal, &p->tracee, &p->rule, &p->call);
     struct state_record state;
@@ -145,8 +151,12 @@ static void finish_call(struct process *p)
     p->call_state = CALL_NONE;
     if (p->interval != NULL && left_unknown_effects(p))
         boundary_at_call(p, REASON_SYSCALL, false);
-    if (p->interval != NULL)
+    if (p->interval != NULL) {
         record_call(p);
+    } else if (!p->image_replaced) {
+        p->cut_call = describe_call(&p->call);
+        p->cut_call.kind = p->call.number == -1 ? EVENT_SYSCALL_32 : EVENT_SYSCALL;
+    }
     if (p->rule.handling == HANDLE_MAPPING)
         mapping_call_finish(&p->mappings, &p->call,
                             p->interval != NULL ? &p->interval->journal : NULL);

@@ -181,6 +181,19 @@ int views_find_object(const struct views *views, uint64_t object)
     return -1;
 }
 
+/* The device is no help: on overlayfs, /proc names another one than stat does. */
+int views_find_inode(const struct views *views, uint64_t inode)
+{
+    int fd = -1, matches = 0;
+    for (const struct mapped_file *file = views->files; file != NULL; file = file->hh.next) {
+        if (file->identity.inode == inode) {
+            fd = file->fd;
+            matches++;
+        }
+    }
+    return matches == 1 ? fd : -1;
+}
+
 void views_sweep(struct views *views, uint64_t first_live_slice)
 {
     struct mapped_file *file, *following;

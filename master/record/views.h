@@ -50,8 +50,9 @@ void views_move(struct views *views, struct range from, struct range to, bool ke
 bool views_are_copied(const struct views *views, struct range range);
 bool views_must_copy(const struct views *views, const struct region *region);
 
-/* Returns the descriptor, which stays the table's, or -1. */
+/* Each returns the descriptor, which stays the table's, or -1. */
 int views_find_object(const struct views *views, uint64_t object);
+int views_find_inode(const struct views *views, uint64_t inode);
 
 /* Closes the files that no slice from `first_live_slice` on can see. */
 void views_sweep(struct views *views, uint64_t first_live_slice);

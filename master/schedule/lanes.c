@@ -29,15 +29,16 @@ static int listen_for_lanes(struct lanes *lanes)
     return 0;
 }
 
-int lanes_init(struct lanes *lanes, size_t count, char *tool_path, int poller)
+int lanes_init(struct lanes *lanes, const struct options *options, int poller)
 {
+    size_t count = options->lanes;
     *lanes = (struct lanes){
         .list = allocate(count * sizeof *lanes->list),
         .count = count,
         .poller = poller,
         .directory = open(".", O_PATH | O_CLOEXEC),
+        .options = options,
     };
-    lanes->tool_path = tool_path;
     if (lanes->directory < 0)
         lanes->directory = open("/", O_PATH | O_CLOEXEC);
     for (size_t i = 0; i < count; i++)
@@ -82,16 +83,18 @@ static void part_with_process(struct lanes *lanes, struct lane *lane)
     lane->socket = -1;
     lane->pid = 0;
     lane->interval = NULL;
-    lane->awaits_journal = lane->interrupted = false;
+    lane->awaits_journal = false;
 }
 
 int lane_boot(struct lanes *lanes, struct lane *lane)
 {
-    char *argv[] = {host_library_path("superdbi-boot"), host_library_path("superdbi-lane"),
-                    lanes->address, lanes->tool_path, NULL};
+    char *own[] = {host_library_path("superdbi-boot"), host_library_path("superdbi-lane"),
+                   lanes->address, NULL};
+    char **argv = options_pass_on(lanes->options, own);
     pid_t pid = children_spawn(ROLE_BOOT, argv, -1);
-    free(argv[0]);
-    free(argv[1]);
+    free(own[0]);
+    free(own[1]);
+    free(argv);
     if (pid < 0)
         return pid;
     lane->pid = pid;

@@ -2,6 +2,7 @@
 #ifndef SCHEDULE_LANES_H
 #define SCHEDULE_LANES_H
 
+#include "master/options.h"
 #include "master/schedule/interval.h"
 #include "slice/contract/job.h"
 
@@ -24,7 +25,6 @@ struct lane {
     struct job job;
     struct interval *interval; /* NULL if it is reporting, or its interval has been dropped */
     bool awaits_journal;
-    bool interrupted;
     uint64_t start_ns;
 };
 
@@ -35,10 +35,10 @@ struct lanes {
     int listener;
     int directory;
     char address[64];
-    char *tool_path;
+    const struct options *options;
 };
 
-MUST_CHECK int lanes_init(struct lanes *lanes, size_t count, char *tool_path, int poller);
+MUST_CHECK int lanes_init(struct lanes *lanes, const struct options *options, int poller);
 
 /* Call when the listener is readable. Returns the lane whose process has connected, or NULL. */
 struct lane *lanes_accept(struct lanes *lanes);

@@ -14,18 +14,12 @@ int merge_link_start(struct merge_link *link, const struct options *options, pid
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
         return -errno;
     char *own[] = {host_library_path("superdbi-merge"), format_text("%d", sockets[1]),
-                   format_text("%d", program), format_text("%s", options->tool_path)};
-    size_t own_count = sizeof own / sizeof *own, word_count = 0;
-    while (options->tool_words[word_count] != NULL)
-        word_count++;
-    char **argv = allocate((own_count + word_count + 1) * sizeof *argv);
-    memcpy(argv, own, sizeof own);
-    memcpy(argv + own_count, options->tool_words, word_count * sizeof *argv);
-
+                   format_text("%d", program), NULL};
+    char **argv = options_pass_on(options, own);
     *link = (struct merge_link){.pid = children_spawn(ROLE_MERGE, argv, sockets[1]),
                                 .socket = sockets[0]};
     close(sockets[1]);
-    for (size_t i = 0; i < own_count; i++)
+    for (size_t i = 0; own[i] != NULL; i++)
         free(own[i]);
     free(argv);
     return link->pid < 0 ? link->pid : 0;

@@ -199,7 +199,10 @@ static void start_slice(struct scheduler *s, struct interval *interval, struct l
     lane->job = (struct job){.kind = JOB_SLICE,
                              .serial = s->serial,
                              .careful = s->options->careful || interval->failed_runs > 0,
-                             .cpuid_core = s->cpuid_core};
+                             .cpuid_core = s->cpuid_core,
+                             .slice = interval->index,
+                             .native_ns = interval->native_ns,
+                             .patience_s = s->options->patience_s};
     struct slice_entry *entry = ledger_slice(s->ledger, interval->index);
     entry->lane = lane->number;
     entry->start_ns = lane->start_ns;
@@ -241,7 +244,7 @@ static void boot_lanes(struct scheduler *s, size_t wanted)
 void scheduler_dispatch(struct scheduler *s)
 {
     if (s->merge->failed && !s->abandoned)
-        lose_lanes(s, "the merge process has died, probably in the tool's reduce");
+        lose_lanes(s, "the merge process has died");
     if (s->abandoned)
         return;
     size_t unserved = 0;
@@ -293,6 +296,13 @@ static void on_finished(struct scheduler *s, struct lane *lane, const struct lan
                         struct descriptors *received)
 {
     ledger_add_counters(s->ledger, &message->counters);
+    if (message->outcome == OUTCOME_STUCK) { /* every slice might take that long */
+        descriptors_close(received);
+        ledger_add_problem(s->ledger, "in slice %" PRIu64 ", %s", lane->interval->index,
+                           message->explanation);
+        scheduler_abandon(s);
+        return;
+    }
     if (message->outcome == OUTCOME_CRASHED) {
         descriptors_close(received);
         on_lane_lost(s, lane, message->explanation);
@@ -307,6 +317,12 @@ static void on_finished(struct scheduler *s, struct lane *lane, const struct lan
     }
     struct slice_entry *entry = ledger_slice(s->ledger, interval->index);
     entry->end_ns = now_ns();
+    entry->sampled = message->outcome == OUTCOME_SAMPLED;
+    if (entry->sampled) {
+        s->ledger->slices_sampled++;
+        send_result(s, interval, result_fd);
+        return;
+    }
     if (message->outcome != OUTCOME_VERIFIED) {
         recover(s, interval, message->outcome, message->explanation);
         return;
@@ -323,9 +339,7 @@ void scheduler_on_lane_input(struct scheduler *s, struct lane *lane)
     struct lane_message message;
     struct descriptors received;
     if (channel_receive(lane->socket, &message, sizeof message, &received) != 0) {
-        on_lane_lost(s, lane,
-                     lane->interrupted ? "it used up its CPU time inside the tool"
-                                       : "its process was killed, or the tool ended it");
+        on_lane_lost(s, lane, "its process was killed, or the tool ended it");
         return;
     }
     struct interval *interval = lane->interval;
@@ -342,6 +356,9 @@ void scheduler_on_lane_input(struct scheduler *s, struct lane *lane)
         break;
     case LANE_NEEDS_FILE:
         lane_answer(lane, 0, views_find_object(s->views, message.argument));
+        break;
+    case LANE_NEEDS_INODE:
+        lane_answer(lane, 0, views_find_inode(s->views, message.argument));
         break;
     case LANE_NEEDS_REFERENCE:
         lane_answer(lane, 0, interval->reference->tracee.memory_fd);
@@ -380,9 +397,8 @@ void scheduler_enforce_budgets(struct scheduler *s)
         uint64_t used = clock_ns(clock);
         uint64_t budget = pacing_budget_ns(&s->pacing, interval->native_ns,
                                            s->serial || interval->end_kind != END_AT_SIGNATURE);
-        if (used > budget && (!lane->interrupted || used > 2 * budget))
-            children_signal(lane->pid, lane->interrupted ? SIGKILL : SIGXCPU);
-        lane->interrupted |= used > budget;
+        if (used > budget)
+            children_signal(lane->pid, SIGXCPU);
     }
 }
 
@@ -394,6 +410,7 @@ bool scheduler_wind_up(struct scheduler *s)
     if (s->intervals == NULL && s->lane_report == REPORT_NOT_BEGUN) {
         s->lane_report = REPORT_RUNNING;
         lane->job = (struct job){.kind = JOB_REPORT};
+        snprintf(lane->job.quality, sizeof lane->job.quality, "%s", ledger_quality(s->ledger));
         if (lane_hand_to_new_process(lane) != 0)
             on_lane_lost(s, lane, "no process can be started for the report");
     }

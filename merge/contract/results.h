@@ -1,7 +1,8 @@
 /* What the merge process is sent, and what it answers.
  *
- * It is started as `superdbi-merge SOCKET PID TOOL [tool options]`: a descriptor number, the
- * program's process id, and the tool's path.
+ * It is started as `superdbi-merge SOCKET PID TOOL [tool options] -- PROGRAM [ARGS...]`: a
+ * descriptor number, the program's process id, and the tool's path. `superdbi-merge -help TOOL`
+ * prints the tool's options.
  */
 #ifndef CONTRACT_RESULTS_H
 #define CONTRACT_RESULTS_H
@@ -10,10 +11,10 @@
 #include <stdint.h>
 
 enum merge_request_kind {
-    /* The result of slices `first` to `last`, which ran as one. The descriptor holds the tool's
-     * state; with none, there is nothing to reduce. Results come in any order. */
+    /* The result of slices `first` to `last`, which ran as one. The descriptor holds it, as
+     * tools/sdk/result.h says; with none, there is nothing to reduce. Results come in any order. */
     MERGE_RESULT,
-    /* Under -sp 0, the findings that the lane reported. The descriptor holds a JSON object. */
+    /* Under -sp 0, the findings that the lane reported. The descriptor holds their log. */
     MERGE_FINDINGS,
     /* Write the report and exit. The descriptor holds JSON: "result", "problems" and "run". */
     MERGE_FINISH,

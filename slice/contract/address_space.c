@@ -67,6 +67,23 @@ int address_space_read(pid_t pid, UT_array *regions)
     return err;
 }
 
+char *address_space_find_path(guest_addr start)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (maps == NULL)
+        return NULL;
+    char *line = NULL, *path = NULL;
+    size_t capacity = 0;
+    while (path == NULL && getline(&line, &capacity, maps) > 0) {
+        const char *name = strchr(line, '/');
+        if (name != NULL && parse_region(line).range.start == start)
+            path = strndup(name, strcspn(name, "\n"));
+    }
+    free(line);
+    fclose(maps);
+    return path;
+}
+
 static void append_page(UT_array *ranges, guest_addr page)
 {
     struct range *last = utarray_back(ranges);

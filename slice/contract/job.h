@@ -1,9 +1,9 @@
 /* How the master boots a lane, hands it a slice, and hears how that went.
  *
  * A lane is one shared segment, which lies at WINDOW_START in whichever process runs it. It is
- * booted by `superdbi-boot LANE_PROGRAM ADDRESS TOOL`. To adopt it, a process attaches the
- * segment and goes to its entry. Every such process connects to the master's abstract socket
- * ADDRESS, and ends after LANE_FINISHED.
+ * booted by `superdbi-boot LANE_PROGRAM ADDRESS TOOL [tool options] -- PROGRAM [ARGS...]`. To
+ * adopt it, a process attaches the segment and goes to its entry. Every such process connects to
+ * the master's abstract socket ADDRESS, and ends after LANE_FINISHED.
  */
 #ifndef CONTRACT_JOB_H
 #define CONTRACT_JOB_H
@@ -17,6 +17,7 @@
 enum {
     /* A tool's descriptors below this number pass from slice to slice. */
     LANE_DESCRIPTOR_LIMIT = 240,
+    EXPLANATION_BYTES = 3000,
 };
 
 struct lane_entry {
@@ -32,7 +33,7 @@ struct descriptor_numbers {
 
 enum job_kind {
     JOB_SLICE,
-    JOB_REPORT, /* under -sp 0: run the tool's report; the result is its findings, as JSON */
+    JOB_REPORT, /* under -sp 0: run the tool's report; the result is its log */
 };
 
 /* The first descriptors of a job. */
@@ -47,16 +48,22 @@ struct job {
     bool serial;    /* keep the tool's state for the next slice, and return none */
     bool careful;   /* translate without the shortcuts */
     int cpuid_core; /* whose answers the master got; -1 if they are in the journal */
+    uint64_t slice;
+    uint64_t native_ns;  /* how long the master took; 0 if it has not finished */
+    uint64_t patience_s; /* for a tool that lets the program make no progress */
+    char quality[16];    /* JOB_REPORT */
     uint64_t journal_bytes;
     struct descriptor_numbers tool_descriptors;
 };
 
 enum outcome {
     OUTCOME_VERIFIED,
+    OUTCOME_SAMPLED,     /* the tool ended it early */
     OUTCOME_MISSED,      /* it followed the journal, but never matched the signature */
     OUTCOME_DIVERGED,    /* it did something that the master did not */
     OUTCOME_UNSUPPORTED, /* it met something that no slice can replay */
-    OUTCOME_CRASHED,     /* the lane is no longer sound */
+    OUTCOME_CRASHED,     /* after this and the next, the lane is no longer sound */
+    OUTCOME_STUCK,
 };
 
 /* What slices count about their own work. */
@@ -67,6 +74,10 @@ enum outcome {
     X(lookup_misses)             \
     X(counters_in_dead_flags)    \
     X(counters_in_dead_register) \
+    X(calls_folded) \
+    X(calls_inlined) \
+    X(calls_light) \
+    X(calls_by_engine) \
     X(cache_flushes)             \
     X(signature_calls)           \
     X(memory_comparisons)        \
@@ -82,6 +93,7 @@ enum lane_message_kind {
     LANE_BOOTED,          /* the process ends when the master hangs up */
     LANE_NEEDS_JOURNAL,   /* answered once there are more than `argument` bytes */
     LANE_NEEDS_FILE,      /* answered with the descriptor of object `argument` */
+    LANE_NEEDS_INODE,     /* the same, by its inode */
     LANE_NEEDS_REFERENCE, /* answered with a descriptor whose offsets are addresses */
     LANE_FINISHED,        /* the result's descriptor comes first, if there is one */
 };
@@ -91,7 +103,7 @@ struct lane_message {
     uint64_t argument;
     struct lane_entry entry;
     enum outcome outcome;
-    char explanation[400];
+    char explanation[EXPLANATION_BYTES]; /* one line, and perhaps a backtrace */
     struct slice_counters counters;
     struct descriptor_numbers tool_descriptors;
 };

@@ -17,6 +17,7 @@ enum record_kind {
     RECORD_END,       /* position: struct end_record, then its struct ranges */
     RECORD_STATE,     /* struct state_record */
     RECORD_WRITE,     /* a guest_addr, then the bytes that go there */
+    RECORD_RETURN,    /* struct event_record of the cut call that the interval follows */
     RECORD_MAP,       /* this and the rest: struct mapping_record */
     RECORD_UNMAP,
     RECORD_PROTECT,
@@ -34,6 +35,7 @@ enum event_kind {
     EVENT_SYSCALL,
     EVENT_CPUID,
     EVENT_TIMESTAMP,
+    EVENT_SYSCALL_32, /* always a cut, and so only in RECORD_RETURN */
 };
 
 /* An instruction whose result came from outside. */

@@ -1,7 +1,5 @@
 #include "slice/jit/cache.h"
 
-#include "tools/sdk/block.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,10 +10,11 @@
 #define HOT_START (256 * MIB)
 #define COLD_START (512 * MIB)
 #define CODE_END (768 * MIB)
+#define BUFFER_STRIDE (16 * MIB) /* they follow the code */
 #define LOOKUP_START (1 * GIB)
 
-/* More than one call of the translator can use of any area. */
-#define HEADROOM_BYTES (4 * MIB)
+/* More than one block can use of any area. */
+#define HEADROOM_BYTES (20 * MIB)
 
 #define FIRST_INDEX_CAPACITY 4096
 
@@ -25,7 +24,9 @@ static const UT_icd block_icd = {.sz = sizeof(struct block)};
 static const UT_icd translation_icd = {.sz = sizeof(struct translation)};
 static const UT_icd exit_icd = {.sz = sizeof(struct exit)};
 static const UT_icd add_icd = {.sz = sizeof(struct block_add)};
-static const UT_icd span_icd = {.sz = sizeof(uint8_t)};
+static const UT_icd span_icd = {.sz = sizeof(struct span)};
+static const UT_icd early_add_icd = {.sz = sizeof(struct early_add)};
+static const UT_icd inlined_call_icd = {.sz = sizeof(struct inlined_call)};
 
 static uint32_t *find_slot(const struct cache *cache, guest_addr pc)
 {
@@ -91,6 +92,11 @@ uint8_t *cache_add_exit(struct cache *cache, struct exit record)
     return stub;
 }
 
+uint8_t *cache_buffer(const struct cache *cache, size_t buffer)
+{
+    return cache->arena + CODE_END + buffer * BUFFER_STRIDE;
+}
+
 const uint64_t *cache_add_literal(struct cache *cache, uint64_t value)
 {
     *cache->next_literal = value;
@@ -149,6 +155,8 @@ static void start_empty(struct cache *cache)
     cache->hot.at = cache->arena + HOT_START;
     cache->cold.at = cache->arena + COLD_START;
     cache->next_literal = (uint64_t *)(cache->arena + LITERALS_START);
+    for (size_t i = 0; i < BUFFERS_MAX; i++)
+        cache->context->cursors[i] = cache_buffer(cache, i);
     rebuild_index(cache, FIRST_INDEX_CAPACITY);
     emit_fixed_stubs(cache);
 }
@@ -167,6 +175,8 @@ void cache_init(struct cache *cache, void *arena)
     utarray_init(&cache->exits, &exit_icd);
     utarray_init(&cache->adds, &add_icd);
     utarray_init(&cache->spans, &span_icd);
+    utarray_init(&cache->early_adds, &early_add_icd);
+    utarray_init(&cache->inlined_calls, &inlined_call_icd);
     start_empty(cache);
 }
 
@@ -179,6 +189,8 @@ void cache_clear(struct cache *cache)
     utarray_clear(&cache->exits);
     utarray_clear(&cache->adds);
     utarray_clear(&cache->spans);
+    utarray_clear(&cache->early_adds);
+    utarray_clear(&cache->inlined_calls);
     start_empty(cache);
 }
 
@@ -189,6 +201,7 @@ bool cache_is_full(const struct cache *cache)
     uint64_t counts_bytes = utarray_len(&cache->translations) * sizeof *cache->counts;
     return cache_offset(cache, cache->hot.at) + HEADROOM_BYTES > COLD_START ||
            cache_offset(cache, cache->cold.at) + cold_needed > CODE_END ||
+           cache_offset(cache, (const uint8_t *)cache->next_literal) + HEADROOM_BYTES > HOT_START ||
            COUNTS_START + counts_bytes + HEADROOM_BYTES > LITERALS_START;
 }
 

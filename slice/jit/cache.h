@@ -31,25 +31,62 @@ struct translation {
     guest_addr pc;
     code_offset code;
     uint32_t first_add;  /* in `adds`, up to the next translation's */
-    uint32_t first_span; /* in `spans`: the bytes of code up to the end of each instruction */
+    uint32_t first_span; /* in `spans`, one for each instruction */
     uint8_t length;
     uint8_t counted_from; /* the counter goes up just before this instruction */
+};
+
+enum {
+    SPAN_MAX_PENDING = (1 << 13) - 1,
+    BATCH_BYTES = 1 << 16, /* a buffer is emptied once it holds this much */
+};
+
+/* An instruction's code, with its actions; and the records that are written but not yet committed
+ * when the instruction itself runs. */
+struct span {
+    uint16_t bytes;
+    uint16_t pending : 13, buffer : 3;
+};
+
+/* What each run of a block adds to one of the tool's counters. */
+struct block_add {
+    uint64_t *counter;
+    uint64_t amount;
+};
+
+/* What instructions `first` to `last` each add to a variable, done in advance at `placed_at`. */
+struct early_add {
+    uint64_t address, amount;
+    uint32_t translation;
+    uint8_t bytes, placed_at, first, last;
+};
+
+struct inlined_call {
+    code_offset code, end;
+    uint64_t routine;
 };
 
 enum exit_kind {
     EXIT_LINK,  /* a direct branch to code that is not translated */
     EXIT_MISS,  /* an indirect one */
     EXIT_STALE, /* the program has rewritten the block */
-    EXIT_INSTRUCTION,
+    EXIT_INSTRUCTION, /* `detail` is its flow */
+    EXIT_FINISHED,    /* the actions after such an instruction have run */
     EXIT_PROBE,
     EXIT_SIGNAL,
+
+    /* Services for an action, after which its code goes on. */
+    EXIT_CALL,
+    EXIT_BATCH,      /* `detail` is the buffer */
+    EXIT_XSAVE_SIZE, /* `detail` is the access's shape */
 };
 
 struct exit {
     guest_addr pc;
-    code_offset branch; /* EXIT_LINK: the displacement to patch, if any */
+    code_offset branch; /* EXIT_LINK: the displacement to patch; otherwise where to go on; or 0 */
     uint8_t kind;
-    uint8_t flow;
+    uint8_t detail;
+    bool completed; /* a service's instruction has run */
 };
 
 struct cache {
@@ -62,7 +99,7 @@ struct cache {
     uint64_t *next_literal;
     uint32_t *lookup; /* by an address's low 32 bits: its pad, as an offset from the miss stub */
 
-    UT_array blocks, translations, exits, adds, spans;
+    UT_array blocks, translations, exits, adds, spans, early_adds, inlined_calls;
     uint32_t *index; /* open addressing by pc: a block's number plus one */
     size_t index_capacity;
 };
@@ -73,10 +110,10 @@ enum {
 
 void cache_init(struct cache *cache, void *arena);
 
-/* Forgets everything, counts too. */
+/* Forgets everything, counts and records too. */
 void cache_clear(struct cache *cache);
 
-/* Whether the longest run of blocks might no longer fit. */
+/* Whether the longest block might no longer fit. */
 bool cache_is_full(const struct cache *cache);
 
 bool cache_holds_code(const struct cache *cache, uint64_t address);
@@ -90,6 +127,8 @@ const struct translation *cache_find_translation(const struct cache *cache, code
 
 /* Writes a cold stub that leaves the cache with `record`. */
 uint8_t *cache_add_exit(struct cache *cache, struct exit record);
+
+uint8_t *cache_buffer(const struct cache *cache, size_t buffer);
 
 const uint64_t *cache_add_literal(struct cache *cache, uint64_t value);
 

@@ -98,18 +98,15 @@ bool region_is_volatile(const struct region *region)
     return region->shared || (region->protection & PROT_WRITE);
 }
 
-static uint64_t take_fingerprint(const struct code_map *map, guest_addr page)
+uint64_t code_map_identify(const struct code_map *map, guest_addr page)
 {
-    enum {
-        NOT_CODE,
-        VOLATILE
-    };
     const struct region *region = code_map_find(map, page);
     if (region == NULL)
-        return NOT_CODE;
-    if (region_is_volatile(region))
-        return VOLATILE;
-    return XXH3_64bits((const void *)page, PAGE_BYTES);
+        return 0;
+    uint64_t origin[] = {page, region_is_volatile(region), region->inode,
+                         region->inode != 0 ? region->range.start - region->offset : 0};
+    uint64_t seed = XXH3_64bits(origin, sizeof origin);
+    return region_is_volatile(region) ? seed : XXH3_64bits((const void *)page, PAGE_BYTES) ^ seed;
 }
 
 static void note_in_page(struct code_map *map, guest_addr address, guest_addr block_pc)
@@ -121,7 +118,7 @@ static void note_in_page(struct code_map *map, guest_addr address, guest_addr bl
         if (page == NULL)
             abort();
         page->address = address;
-        page->fingerprint = take_fingerprint(map, address);
+        page->fingerprint = code_map_identify(map, address);
         HASH_ADD(hh, map->pages, address, sizeof address, page);
     }
     uint64_t bit = block_pc + PAGE_BYTES - address;
@@ -155,7 +152,7 @@ uint64_t code_map_drop_changed(struct code_map *map, struct cache *cache, struct
     struct code_page *page, *following;
     HASH_ITER (hh, map->pages, page, following) {
         if (!range_contains(range, page->address) ||
-            take_fingerprint(map, page->address) == page->fingerprint)
+            code_map_identify(map, page->address) == page->fingerprint)
             continue;
         dropped += drop_blocks(page, cache);
         HASH_DEL(map->pages, page);

@@ -30,6 +30,10 @@ bool code_map_overlaps(const struct code_map *map, struct range range);
 /* The executable region that holds `address`, or NULL. */
 const struct region *code_map_find(const struct code_map *map, guest_addr address);
 
+/* A number for the executable page at `address`, which changes with its bytes unless it is
+ * volatile, and with the place in a file that they come from. */
+uint64_t code_map_identify(const struct code_map *map, guest_addr page);
+
 bool region_is_volatile(const struct region *region);
 
 /* Notes that the block at `code.start` was translated from `code`. */

@@ -18,6 +18,10 @@
 #ifndef __ASSEMBLER__
 
 #include "slice/contract/machine.h"
+#include "tools/sdk/buffer.h"
+
+/* With this much left free below `engine_stack`, a call from translated code is aligned. */
+#define LIGHT_CALL_PADDING 8
 
 struct jit_context {
     struct registers registers; /* the program's, while the engine runs */
@@ -35,6 +39,17 @@ struct jit_context {
     const uint8_t *resume_address;
     void (*leave)(void);
     uint32_t exit_index;
+
+    /* Used by a tool's actions. */
+    uint64_t loans[GPR_COUNT], loaned_flags;
+    uint8_t *cursors[BUFFERS_MAX];
+    uint32_t loaned_mxcsr, default_mxcsr;
+    uint8_t loaned_vectors[16][16];
+    uint64_t service_value; /* what the engine is asked, and then its answer */
+    uint64_t arguments[SDBI_MAX_VALUES];
+    uint64_t lanes_left;
+    guest_addr lane_base, lane_address;
+    _Alignas(64) uint8_t lane_indices[64];
 
     /* Used by the probe. */
     uint64_t probe_expected[2];
@@ -58,6 +73,10 @@ void jit_enter(struct jit_context *context);
 
 /* Not a function: jump here with the program's rax saved, and rax at the context. */
 void jit_leave(void);
+
+/* Returns the bytes left, if a fault at jit_copy_instruction is sent on to jit_copy_end. */
+size_t jit_copy_safely(void *to, guest_addr from, size_t size);
+extern const uint8_t jit_copy_instruction[], jit_copy_end[];
 
 #endif
 #endif

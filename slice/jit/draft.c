@@ -52,12 +52,15 @@ void draft_decode(struct draft *draft, const struct code_map *map, guest_addr pc
 void draft_find_liveness(struct draft *draft, bool careful)
 {
     uint16_t registers = 0, flags = 0;
+    draft->dead_registers[draft->length] = draft->dead_flags[draft->length] = 0;
     for (size_t i = draft->length; i-- > 0;) {
         const struct instruction *instruction = &draft->instructions[i];
         if (!careful) {
             registers = (registers | instruction->registers_killed) & ~instruction->registers_read;
             flags = (flags | instruction->flags_killed) & ~instruction->flags_read;
         }
+        registers &= ~draft->observed_registers[i];
+        flags &= ~draft->observed_flags[i];
         draft->dead_registers[i] = registers & ~(1U << RSP);
         draft->dead_flags[i] = flags;
     }

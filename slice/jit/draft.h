@@ -18,9 +18,10 @@ struct draft {
     const char *obstacle; /* why the length is 0 */
     struct instruction instructions[BLOCK_MAX_LENGTH];
 
-    /* Dead means overwritten before it is read, within the block. */
-    uint16_t dead_registers[BLOCK_MAX_LENGTH];
-    uint16_t dead_flags[BLOCK_MAX_LENGTH];
+    /* These have an entry for the point before each instruction, and one for the block's end.
+     * Dead means overwritten within the block before the program or the tool looks at it. */
+    uint16_t observed_registers[BLOCK_MAX_LENGTH + 1], observed_flags[BLOCK_MAX_LENGTH + 1];
+    uint16_t dead_registers[BLOCK_MAX_LENGTH + 1], dead_flags[BLOCK_MAX_LENGTH + 1];
 };
 
 /* Decodes the block at `pc`. Where it ends depends on the program alone, never on the cache. */

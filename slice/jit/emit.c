@@ -29,36 +29,108 @@ void emit_slot_operand(struct emitter *e, unsigned reg, const void *slot, int im
     emit_u32(e, (uint32_t)((const uint8_t *)slot - (e->at + 4 + immediate_bytes)));
 }
 
-static void emit_wide_with_slot(struct emitter *e, unsigned opcode, unsigned reg, const void *slot)
+/* A byte register always gets a REX prefix, which makes 4 to 7 mean spl to dil. */
+static void emit_opcode(struct emitter *e, unsigned opcode, unsigned bytes, unsigned extensions)
 {
-    emit_u8(e, REX_W | (reg >> 3) << 2);
-    emit_u8(e, opcode);
+    if (bytes == 2)
+        emit_u8(e, 0x66);
+    if (bytes == 1 || bytes == 8 || extensions != 0)
+        emit_u8(e, (bytes == 8 ? REX_W : REX) | extensions);
+    if (opcode > 0xff)
+        emit_u8(e, opcode >> 8);
+    emit_u8(e, bytes == 1 && opcode <= 0xff ? opcode - 1 : opcode);
+}
+
+void emit_on_memory(struct emitter *e, unsigned opcode, unsigned bytes, unsigned reg,
+                    struct memory memory)
+{
+    bool has_base = memory.base != NO_REGISTER, has_index = memory.index != NO_REGISTER;
+    unsigned base = has_base ? (unsigned)memory.base : RBP;
+    unsigned index = has_index ? (unsigned)memory.index : RSP;
+    bool is_short = has_base && memory.displacement == (int8_t)memory.displacement;
+    bool is_bare = has_base && memory.displacement == 0 && (base & 7) != RBP;
+    bool has_sib = has_index || !has_base || (base & 7) == RSP;
+    unsigned mode = is_bare || !has_base ? 0 : is_short ? 1 : 2;
+    emit_opcode(e, opcode, bytes, (reg >> 3) << 2 | (index >> 3) << 1 | base >> 3);
+    emit_u8(e, mode << 6 | (reg & 7) << 3 | (has_sib ? RSP : base & 7));
+    if (has_sib)
+        emit_u8(e, (has_index ? __builtin_ctz(memory.scale) : 0) << 6 | (index & 7) << 3 | (base & 7));
+    emit_bytes(e, &memory.displacement, is_bare ? 0 : is_short ? 1 : 4);
+}
+
+void emit_on_register(struct emitter *e, unsigned opcode, unsigned bytes, unsigned reg,
+                      unsigned other)
+{
+    emit_opcode(e, opcode, bytes, (reg >> 3) << 2 | other >> 3);
+    emit_u8(e, 0xc0 | (reg & 7) << 3 | (other & 7));
+}
+
+void emit_on_slot(struct emitter *e, unsigned opcode, unsigned bytes, unsigned reg,
+                  const void *slot)
+{
+    emit_opcode(e, opcode, bytes, (reg >> 3) << 2);
     emit_slot_operand(e, reg, slot, 0);
+}
+
+void emit_store_constant(struct emitter *e, unsigned bytes, struct memory memory, uint32_t value)
+{
+    emit_on_memory(e, 0xc7, bytes, 0, memory);
+    emit_bytes(e, &value, bytes < sizeof value ? bytes : sizeof value);
+}
+
+void emit_read_base(struct emitter *e, enum gpr reg, enum segment segment)
+{
+    emit_u8(e, 0xf3);
+    emit_on_register(e, OPCODE_GROUP_STATE, 8, segment == SEGMENT_GS, reg);
+}
+
+void emit_write_fs_base(struct emitter *e, enum gpr reg)
+{
+    emit_u8(e, 0xf3);
+    emit_on_register(e, OPCODE_GROUP_STATE, 8, 2, reg);
+}
+
+void emit_flags_to_rax(struct emitter *e)
+{
+    EMIT(e, 0x9f, 0x0f, 0x90, 0xc0); /* lahf; seto al */
+}
+
+void emit_flags_from_rax(struct emitter *e)
+{
+    EMIT(e, 0x04, 0x7f, 0x9e); /* add al, 0x7f; sahf */
+}
+
+void emit_shift(struct emitter *e, enum shift shift, enum gpr reg, unsigned count)
+{
+    if (count == 0)
+        return;
+    emit_on_register(e, 0xc1, 8, shift, reg);
+    emit_u8(e, count);
 }
 
 void emit_load(struct emitter *e, enum gpr reg, const void *slot)
 {
-    emit_wide_with_slot(e, 0x8b, reg, slot);
+    emit_on_slot(e, OPCODE_LOAD, 8, reg, slot);
 }
 
 void emit_store(struct emitter *e, const void *slot, enum gpr reg)
 {
-    emit_wide_with_slot(e, 0x89, reg, slot);
+    emit_on_slot(e, OPCODE_STORE, 8, reg, slot);
 }
 
 void emit_slot_address(struct emitter *e, enum gpr reg, const void *slot)
 {
-    emit_wide_with_slot(e, 0x8d, reg, slot);
+    emit_on_slot(e, OPCODE_LEA, 8, reg, slot);
 }
 
 void emit_increment(struct emitter *e, const uint64_t *slot)
 {
-    emit_wide_with_slot(e, 0xff, 0, slot);
+    emit_on_slot(e, 0xff, 8, 0, slot);
 }
 
 void emit_compare(struct emitter *e, enum gpr reg, const void *slot)
 {
-    emit_wide_with_slot(e, 0x3b, reg, slot);
+    emit_on_slot(e, 0x3b, 8, reg, slot);
 }
 
 void emit_store_u32(struct emitter *e, const void *slot, uint32_t value)
@@ -79,20 +151,13 @@ void emit_constant(struct emitter *e, enum gpr reg, uint64_t value)
 
 void emit_move(struct emitter *e, enum gpr to, enum gpr from)
 {
-    emit_u8(e, REX_W | (to >> 3) << 2 | from >> 3);
-    emit_u8(e, 0x8b);
-    emit_u8(e, 0xc0 | (to & 7) << 3 | (from & 7));
+    if (to != from)
+        emit_on_register(e, OPCODE_LOAD, 8, to, from);
 }
 
 void emit_add(struct emitter *e, enum gpr reg, int32_t amount)
 {
-    bool is_short = amount == (int8_t)amount;
-    emit_u8(e, REX_W | (reg >> 3) << 2 | reg >> 3);
-    emit_u8(e, 0x8d);
-    emit_u8(e, (is_short ? 0x40 : 0x80) | (reg & 7) << 3 | (reg & 7));
-    if ((reg & 7) == RSP)
-        emit_u8(e, 0x24);
-    emit_bytes(e, &amount, is_short ? 1 : 4);
+    emit_on_memory(e, OPCODE_LEA, 8, reg, memory_at(reg, amount));
 }
 
 void emit_pop(struct emitter *e, enum gpr reg)
@@ -118,6 +183,11 @@ void emit_jump_through(struct emitter *e, const void *slot)
 {
     emit_u8(e, 0xff);
     emit_slot_operand(e, 4, slot, 0);
+}
+
+void emit_call_through(struct emitter *e, const void *slot)
+{
+    emit_on_slot(e, 0xff, 4, 2, slot);
 }
 
 void patch_branch(uint8_t *displacement, const uint8_t *target)

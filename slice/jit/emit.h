@@ -4,7 +4,7 @@
 #ifndef JIT_EMIT_H
 #define JIT_EMIT_H
 
-#include "slice/contract/machine.h"
+#include "slice/contract/instruction.h"
 
 struct emitter {
     uint8_t *at;
@@ -16,6 +16,44 @@ enum {
     CONDITION_NOT_EQUAL = 0x5,
 };
 
+/* Those above 0xff follow the escape byte 0x0f. Each takes a register and a ModRM operand. */
+enum opcode {
+    OPCODE_ADD = 0x03,
+    OPCODE_OR = 0x0b,
+    OPCODE_LOAD_SIGNED_32 = 0x63,
+    OPCODE_TEST = 0x85,
+    OPCODE_EXCHANGE = 0x87,
+    OPCODE_STORE = 0x89,
+    OPCODE_LOAD = 0x8b,
+    OPCODE_LEA = 0x8d,
+    OPCODE_LOAD_VECTOR = 0x0f10,
+    OPCODE_STORE_VECTOR = 0x0f11,
+    OPCODE_SET_IF = 0x0f90, /* plus a condition */
+    OPCODE_GROUP_STATE = 0x0fae, /* ldmxcsr and its kin, chosen by the register's number */
+    OPCODE_BIT_RESET = 0x0fb3,
+    OPCODE_LOAD_UNSIGNED_8 = 0x0fb6,
+    OPCODE_BIT_SCAN = 0x0fbc,
+    OPCODE_LOAD_SIGNED_16 = 0x0fbf,
+};
+
+enum shift {
+    SHIFT_LEFT = 4,
+    SHIFT_RIGHT = 5,
+    SHIFT_RIGHT_SIGNED = 7,
+};
+
+/* [base + index * scale + displacement]; either register may be NO_REGISTER. */
+struct memory {
+    int base, index;
+    unsigned scale;
+    int32_t displacement;
+};
+
+static inline struct memory memory_at(enum gpr base, int32_t displacement)
+{
+    return (struct memory){(int)base, NO_REGISTER, 1, displacement};
+}
+
 void emit_bytes(struct emitter *e, const void *bytes, size_t size);
 void emit_u8(struct emitter *e, unsigned value);
 void emit_u32(struct emitter *e, uint32_t value);
@@ -25,6 +63,21 @@ void emit_u32(struct emitter *e, uint32_t value);
 
 /* The ModRM byte and displacement for [slot], before an immediate of `immediate_bytes`. */
 void emit_slot_operand(struct emitter *e, unsigned reg, const void *slot, int immediate_bytes);
+
+/* The general forms, with operands `bytes` wide. They change the flags if the opcode does. */
+void emit_on_memory(struct emitter *e, unsigned opcode, unsigned bytes, unsigned reg,
+                    struct memory memory);
+void emit_on_register(struct emitter *e, unsigned opcode, unsigned bytes, unsigned reg,
+                      unsigned other);
+void emit_on_slot(struct emitter *e, unsigned opcode, unsigned bytes, unsigned reg,
+                  const void *slot);
+
+/* For 8 bytes, `value` is sign-extended. */
+void emit_store_constant(struct emitter *e, unsigned bytes, struct memory memory, uint32_t value);
+
+/* rdfsbase and its kin. */
+void emit_read_base(struct emitter *e, enum gpr reg, enum segment segment);
+void emit_write_fs_base(struct emitter *e, enum gpr reg);
 
 void emit_load(struct emitter *e, enum gpr reg, const void *slot);
 void emit_store(struct emitter *e, const void *slot, enum gpr reg);
@@ -37,10 +90,16 @@ void emit_pop(struct emitter *e, enum gpr reg);
 void emit_push_slot(struct emitter *e, const void *slot);
 void emit_push_constant(struct emitter *e, int32_t value);
 void emit_jump_through(struct emitter *e, const void *slot);
+void emit_call_through(struct emitter *e, const void *slot);
+
+/* The status flags to and from ax. */
+void emit_flags_to_rax(struct emitter *e);
+void emit_flags_from_rax(struct emitter *e);
 
 /* These change the flags. */
 void emit_increment(struct emitter *e, const uint64_t *slot); /* all but CF */
 void emit_compare(struct emitter *e, enum gpr reg, const void *slot);
+void emit_shift(struct emitter *e, enum shift shift, enum gpr reg, unsigned count);
 
 /* These return the place of the displacement, for patch_branch. */
 uint8_t *emit_jump(struct emitter *e, const uint8_t *target);

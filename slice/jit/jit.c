@@ -1,44 +1,21 @@
 /* The dispatcher: finds or translates the next block, enters it, and deals with the exit. */
-#include "slice/jit/jit.h"
-
+#include "slice/instrument/images.h"
+#include "slice/instrument/runtime.h"
+#include "slice/jit/engine.h"
 #include "slice/jit/probe.h"
-#include "slice/jit/translate.h"
 #include "slice/jit/xstate.h"
-#include "tools/sdk/block.h"
 
 #include <asm/hwcap2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 
-struct jit {
-    struct translator translator;
-    uint8_t *state;
-
-    struct {
-        bool wanted, installed;
-        bool just_stopped; /* so this visit to its block is over with */
-        guest_addr pc;
-        struct probe_test tests[2];
-    } probe;
-
-    /* Set by signal handlers. */
-    volatile sig_atomic_t interrupted;
-    volatile struct {
-        int signal;
-        guest_addr address;
-        code_offset code;
-    } fault;
-};
-
-struct jit *jit_create(void *arena, const struct sdbi_tool *tool, void *state,
-                       struct slice_counters *counters)
+struct jit *jit_create(void *arena, const struct sdbi_tool *tool, struct slice_counters *counters)
 {
     struct jit *jit = xstate_layout()->enabled != 0 ? calloc(1, sizeof *jit) : NULL;
     if (jit == NULL)
         return NULL;
     struct translator *t = &jit->translator;
-    jit->state = state;
     t->tool = tool;
     t->counters = counters;
     cache_init(&t->cache, arena);
@@ -47,6 +24,7 @@ struct jit *jit_create(void *arena, const struct sdbi_tool *tool, void *state,
     context->vector_mask = xstate_layout()->registers;
     context->has_fsgsbase = (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) != 0;
     context->engine_fs_base = (uint64_t)__builtin_thread_pointer();
+    context->default_mxcsr = DEFAULT_MXCSR;
     return jit;
 }
 
@@ -60,34 +38,9 @@ struct vector_state *jit_vectors(struct jit *jit)
     return &jit->translator.cache.context->vectors;
 }
 
-static void apply_adds(struct jit *jit, size_t first, size_t end, uint64_t times)
-{
-    const struct block_add *adds = utarray_front(&jit->translator.cache.adds);
-    for (size_t i = first; adds != NULL && i < end; i++) {
-        uint64_t sum;
-        memcpy(&sum, jit->state + adds[i].state_offset, sizeof sum);
-        sum += adds[i].amount * times;
-        memcpy(jit->state + adds[i].state_offset, &sum, sizeof sum);
-    }
-}
-
-static void harvest_counts(struct jit *jit)
-{
-    struct cache *cache = &jit->translator.cache;
-    const struct translation *translations = utarray_front(&cache->translations);
-    size_t count = utarray_len(&cache->translations);
-    for (size_t i = 0; i < count; i++) {
-        if (cache->counts[i] == 0)
-            continue;
-        size_t end = i + 1 < count ? translations[i + 1].first_add : utarray_len(&cache->adds);
-        apply_adds(jit, translations[i].first_add, end, cache->counts[i]);
-        cache->counts[i] = 0;
-    }
-}
-
 static void flush(struct jit *jit)
 {
-    harvest_counts(jit);
+    harvest_all(jit);
     cache_clear(&jit->translator.cache);
     code_map_clear(&jit->translator.map);
     jit->probe.installed = false;
@@ -103,12 +56,15 @@ void jit_mappings_changed(struct jit *jit, struct range range)
         flush(jit);
     }
     t->counters->blocks_invalidated += code_map_drop_changed(&t->map, &t->cache, range);
+    images_note_change(t->tool, &t->map);
 }
 
 void jit_begin(struct jit *jit, bool careful)
 {
     struct translator *t = &jit->translator;
     jit->interrupted = false;
+    jit->blocks_harvested = 0;
+    jit->actions_after = 0;
     if (careful != t->careful) {
         t->careful = t->checks_targets = careful;
         flush(jit);
@@ -157,7 +113,7 @@ void jit_end(struct jit *jit)
     if (block != NULL && block->body != 0)
         cache_redirect(cache, block, cache_code(cache, block->body));
     memset(&jit->probe, 0, sizeof jit->probe);
-    harvest_counts(jit);
+    harvest_all(jit);
 }
 
 /* Makes the code at the pc ready, and spares the engine the exit that it came by from now on. */
@@ -188,43 +144,66 @@ static bool prepare_entry(struct jit *jit, struct exit came_by)
     return true;
 }
 
-/* Counts the part of the faulting block that completed, and finds the program's pc. */
-static struct jit_stop account_for_fault(struct jit *jit)
+typedef uint64_t any_routine(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
+                             uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+
+static uint64_t find_xsave_size(enum access_shape shape, guest_addr image, uint32_t requested)
 {
-    struct translator *t = &jit->translator;
-    struct cache *cache = &t->cache;
-    struct jit_stop stop = {
-        .kind = STOP_FAULT, .signal = jit->fault.signal, .address = jit->fault.address};
-    jit->fault.signal = 0;
-    /* A trap is reported after its instruction, a fault at it. */
-    bool completed = stop.signal == SIGTRAP;
-    code_offset code = jit->fault.code - completed;
-    const struct translation *translation = cache_find_translation(cache, code);
-    if (translation == NULL)
-        return stop;
+    uint64_t form = 0; /* xrstor reads what the image's own header says is there */
+    if (shape == SHAPE_XRSTOR && sdbi_read(image + XSAVE_COMPACTED, &form, sizeof form) > 0 &&
+        form >> 63)
+        return xstate_image_size((uint32_t)form, true);
+    return xstate_image_size(requested, shape == SHAPE_XSAVEC);
+}
 
-    const uint8_t *spans = utarray_eltptr(&cache->spans, translation->first_span);
-    size_t index = 0;
-    for (code_offset end = translation->code; spans != NULL && index < translation->length;) {
-        end += spans[index];
-        if (code < end)
-            break;
-        index++;
-    }
-    if (index >= translation->counted_from)
-        cache->counts[utarray_eltidx(&cache->translations, translation)]--;
+static void serve(struct jit *jit, struct exit exit)
+{
+    struct jit_context *context = jit->translator.cache.context;
+    const uint64_t *a = context->arguments;
+    jit->served_pc = exit.pc;
+    if (exit.kind == EXIT_CALL)
+        context->service_value = ((any_routine *)context->service_value)(
+            a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11]);
+    else if (exit.kind == EXIT_BATCH)
+        harvest_buffer(jit, exit.detail);
+    else
+        context->service_value = find_xsave_size(exit.detail, context->operand_address,
+                                                 (uint32_t)context->service_value);
+    jit->served_pc = 0;
+    jit->services++;
+}
 
-    size_t done = index + completed;
-    draft_decode(&t->draft, &t->map, translation->pc);
-    cache->context->registers.pc =
-        done < t->draft.length ? t->draft.instructions[done].pc : t->draft.code.end;
-    if (done > 0) {
-        size_t first = utarray_len(&cache->adds);
-        translate_ask_tool(t, translation->pc, done, &cache->adds);
-        apply_adds(jit, first, utarray_len(&cache->adds), 1);
-        utarray_resize(&cache->adds, first);
+/* Runs from the resume address to an exit that is no service, unless the tool ends its slice. */
+static struct exit enter(struct jit *jit)
+{
+    struct cache *cache = &jit->translator.cache;
+    for (;;) {
+        jit->in_cache = true;
+        jit_enter(cache->context);
+        jit->in_cache = false;
+        struct exit exit =
+            *(const struct exit *)_utarray_eltptr(&cache->exits, cache->context->exit_index);
+        if (exit.kind < EXIT_CALL)
+            return exit;
+        serve(jit, exit);
+        if (runtime.ended && exit.kind != EXIT_XSAVE_SIZE) {
+            account_for_leaving(jit, exit.branch - 1, exit.completed, false);
+            return exit;
+        }
+        cache->context->resume_address = cache_code(cache, exit.branch);
     }
-    return stop;
+}
+
+void jit_finish_instruction(struct jit *jit)
+{
+    struct cache *cache = &jit->translator.cache;
+    if (jit->actions_after == 0)
+        return;
+    guest_addr pc = cache->context->registers.pc;
+    cache->context->resume_address = cache_code(cache, jit->actions_after);
+    jit->actions_after = 0;
+    enter(jit);
+    cache->context->registers.pc = pc;
 }
 
 struct jit_stop jit_run(struct jit *jit)
@@ -232,11 +211,10 @@ struct jit_stop jit_run(struct jit *jit)
     struct translator *t = &jit->translator;
     struct jit_context *context = t->cache.context;
     struct exit exit = {.kind = EXIT_LINK};
-    while (!jit->interrupted) {
+    while (!jit->interrupted && !runtime.ended) {
         if (!prepare_entry(jit, exit))
             return (struct jit_stop){.kind = STOP_UNTRANSLATABLE, .obstacle = t->draft.obstacle};
-        jit_enter(context);
-        exit = *(const struct exit *)_utarray_eltptr(&t->cache.exits, context->exit_index);
+        exit = enter(jit);
         context->registers.pc = exit.pc;
         switch (exit.kind) {
         case EXIT_MISS:
@@ -247,8 +225,9 @@ struct jit_stop jit_run(struct jit *jit)
             t->counters->blocks_invalidated++;
             break;
         case EXIT_INSTRUCTION:
+            jit->actions_after = exit.branch;
             return (struct jit_stop){
-                .kind = STOP_INSTRUCTION, .flow = exit.flow, .address = context->operand_address};
+                .kind = STOP_INSTRUCTION, .flow = exit.detail, .address = context->operand_address};
         case EXIT_PROBE:
             context->registers.pc = jit->probe.pc;
             jit->probe.just_stopped = true;
@@ -261,35 +240,5 @@ struct jit_stop jit_run(struct jit *jit)
             break;
         }
     }
-    return (struct jit_stop){.kind = STOP_INTERRUPTED};
-}
-
-static bool divert_to_engine(struct jit *jit, ucontext_t *interrupted)
-{
-    const struct cache *cache = &jit->translator.cache;
-    greg_t *registers = interrupted->uc_mcontext.gregs;
-    uint64_t pc = (uint64_t)registers[REG_RIP];
-    if (!cache_holds_code(cache, pc))
-        return false;
-    /* The stubs that lead in and out hold the context in rax for a moment; that does no harm,
-     * since registers are not trusted after a signal. */
-    jit->fault.code = cache_offset(cache, (const uint8_t *)pc);
-    registers[REG_RIP] = (greg_t)cache->signal_stub;
-    registers[REG_EFL] &= FLAGS_STATUS;
-    return true;
-}
-
-bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interrupted)
-{
-    if (!divert_to_engine(jit, interrupted))
-        return false;
-    jit->fault.signal = info->si_signo;
-    jit->fault.address = (guest_addr)info->si_addr;
-    return true;
-}
-
-void jit_interrupt(struct jit *jit, ucontext_t *interrupted)
-{
-    jit->interrupted = true;
-    divert_to_engine(jit, interrupted);
+    return (struct jit_stop){.kind = runtime.ended ? STOP_ENDED : STOP_INTERRUPTED};
 }

@@ -24,6 +24,7 @@ enum stop_kind {
     STOP_FAULT,          /* the instruction at the pc raised `signal` */
     STOP_UNTRANSLATABLE, /* no block starts at the pc, because of `obstacle` */
     STOP_INTERRUPTED,
+    STOP_ENDED, /* by the tool */
 };
 
 /* System calls, cpuid and timestamps are counted but left for the caller to carry out. The
@@ -48,10 +49,9 @@ struct probe_test {
     uint64_t expected; /* 64 bits of a register; otherwise 32 */
 };
 
-/* `arena` is JIT_ARENA_BYTES of zeroed, shared, writable and executable memory. The tool's sums
- * go to `state`. Returns NULL on a processor without XSAVE. */
-struct jit *jit_create(void *arena, const struct sdbi_tool *tool, void *state,
-                       struct slice_counters *counters);
+/* `arena` is JIT_ARENA_BYTES of zeroed, shared, writable and executable memory. Returns NULL
+ * on a processor without XSAVE. */
+struct jit *jit_create(void *arena, const struct sdbi_tool *tool, struct slice_counters *counters);
 
 struct registers *jit_registers(struct jit *jit);
 struct vector_state *jit_vectors(struct jit *jit);
@@ -68,18 +68,39 @@ void jit_mappings_changed(struct jit *jit, struct range range);
 
 struct jit_stop jit_run(struct jit *jit);
 
+/* Call after STOP_INSTRUCTION, once the registers hold its result: runs the actions after it. */
+void jit_finish_instruction(struct jit *jit);
+
 /* Stops at each start of a block at `pc` where both tests pass, once jit_run has left it. */
 void jit_set_probe(struct jit *jit, guest_addr pc, const struct probe_test tests[2]);
 
 /* The flags that STOP_PROBE reports truly. The block overwrites the others unread. */
 uint64_t jit_probe_flags(const struct jit *jit);
 
-/* Removes the probe, and adds what the blocks have counted to the tool's state. */
+/* Hands the tool what its buffers hold. */
+void jit_deliver_records(struct jit *jit);
+
+/* Removes the probe, and hands the tool what has been counted and recorded. */
 void jit_end(struct jit *jit);
 
-/* For signal handlers: these use no thread-local data. The first returns false if the fault is
- * not the program's. Otherwise, jit_run returns once the handler has. */
+/* The rest is for signal handlers, and uses no thread-local data. */
+
+/* Returns false if the fault is not the program's. Otherwise, jit_run returns once the handler
+ * has. */
 bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interrupted);
-void jit_interrupt(struct jit *jit, ucontext_t *interrupted);
+
+/* For a slice that has used up its CPU time. Makes jit_run return, unless a tool's actions explain
+ * that: it has yet to run as many blocks as `native_ns` have room for. */
+void jit_interrupt(struct jit *jit, ucontext_t *interrupted, uint64_t native_ns);
+
+/* A number that grows whenever the program runs, or an action returns to the engine. */
+uint64_t jit_progress(const struct jit *jit);
+
+struct jit_whereabouts {
+    guest_addr pc;    /* the instruction whose action is running, or where the program stands */
+    uint64_t routine; /* the one whose inlined copy is running, or 0 */
+};
+
+struct jit_whereabouts jit_locate(struct jit *jit, const ucontext_t *interrupted);
 
 #endif

@@ -63,24 +63,22 @@ static void emit_test(struct emitter *e, struct jit_context *context, struct pro
     }
 }
 
-/* lahf; seto al; mov [probe_flags], rax */
 static void emit_save_flags(struct emitter *e, struct jit_context *context, bool live)
 {
     if (!live)
         return;
     emit_store(e, &context->spills[RAX], RAX);
-    EMIT(e, 0x9f, 0x0f, 0x90, 0xc0);
+    emit_flags_to_rax(e);
     emit_store(e, &context->probe_flags, RAX);
     emit_load(e, RAX, &context->spills[RAX]);
 }
 
-/* mov rax, [probe_flags]; add al, 0x7f; sahf */
 static void emit_restore_flags(struct emitter *e, struct jit_context *context, bool live)
 {
     if (!live)
         return;
     emit_load(e, RAX, &context->probe_flags);
-    EMIT(e, 0x04, 0x7f, 0x9e);
+    emit_flags_from_rax(e);
     emit_load(e, RAX, &context->spills[RAX]);
 }
 

@@ -8,8 +8,6 @@ enum {
     SIB_ABSOLUTE = 0x25,
     REX_B = 0x1,
     REX_R = 0x4,
-    OPCODE_LOAD = 0x8b,
-    OPCODE_LEA = 0x8d,
     /* The registers that [reg] can name with no SIB byte and no displacement. */
     PLAIN_BASES = 0xffff & ~(1 << RSP | 1 << RBP | 1 << R12 | 1 << R13),
 };

@@ -94,6 +94,20 @@ jit_leave:
     ret
     .size jit_leave, . - jit_leave
 
+    .globl jit_copy_safely, jit_copy_instruction, jit_copy_end
+    .hidden jit_copy_instruction, jit_copy_end
+    .type jit_copy_safely, @function
+jit_copy_safely:
+    .cfi_startproc
+    mov rcx, rdx
+jit_copy_instruction:
+    rep movsb
+jit_copy_end:
+    mov rax, rcx
+    ret
+    .cfi_endproc
+    .size jit_copy_safely, . - jit_copy_safely
+
     .section .rodata
     .balign 4
 default_mxcsr:

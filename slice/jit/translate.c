@@ -1,39 +1,28 @@
 #include "slice/jit/translate.h"
 
 #include "slice/jit/relocate.h"
-#include "tools/sdk/block.h"
+#include "slice/weave/weave.h"
 
+#include <assert.h>
 #include <string.h>
 #include <sys/param.h>
 
 enum {
-    /* Blocks laid end to end along the branches not taken. Later ones may never run. */
+    /* Blocks laid end to end along the branches not taken. Later ones may never run, so a run is
+     * shorter where actions make blocks costly. */
     RUN_MAX_BLOCKS = 16,
+    RUN_MAX_BYTES = 1024,
 };
 
 struct counter_place {
     enum {
-        COUNT_NOTHING,
         COUNT_IN_FLAGS,
         COUNT_IN_REGISTER,
         COUNT_IN_LOOKUP,
-        COUNT_IN_SPILL
     } way;
     size_t index; /* before this instruction */
     uint64_t *count;
 };
-
-void translate_ask_tool(const struct translator *t, guest_addr pc, size_t length, UT_array *adds)
-{
-    t->tool->instrument(&(struct sdbi_block){
-        .address = pc, .length = length, .state_size = t->tool->state_size, .adds = adds});
-}
-
-static bool is_indirect(const struct instruction *instruction)
-{
-    return instruction->flow == FLOW_JUMP_INDIRECT || instruction->flow == FLOW_CALL_INDIRECT ||
-           instruction->flow == FLOW_RETURN;
-}
 
 /* The cheapest place in the block. Any will do, as a fault is accounted for exactly. */
 static struct counter_place place_counter(const struct draft *draft, uint64_t *count)
@@ -43,13 +32,13 @@ static struct counter_place place_counter(const struct draft *draft, uint64_t *c
         if ((draft->dead_flags[i] & changed_by_inc) == changed_by_inc)
             return (struct counter_place){COUNT_IN_FLAGS, i, count};
     }
-    if (is_indirect(draft_last(draft)))
+    if (instruction_is_indirect(draft_last(draft)))
         return (struct counter_place){COUNT_IN_LOOKUP, draft->length, count};
     for (size_t i = 0; i < draft->length; i++) {
         if (draft->dead_registers[i] != 0)
             return (struct counter_place){COUNT_IN_REGISTER, i, count};
     }
-    return (struct counter_place){COUNT_IN_SPILL, 0, count};
+    return (struct counter_place){COUNT_IN_REGISTER, 0, count};
 }
 
 /* mov reg, [count]; lea reg, [reg+1]; mov [count], reg */
@@ -62,19 +51,15 @@ static void emit_count_in(struct emitter *e, enum gpr reg, const uint64_t *count
 
 static void emit_counter(struct translator *t, struct counter_place place)
 {
-    struct emitter *e = &t->cache.hot;
-    const uint64_t *spill = &t->cache.context->spills[R9];
+    struct weaver *w = &t->weaver;
     if (place.way == COUNT_IN_FLAGS) {
-        emit_increment(e, place.count);
+        emit_increment(&t->cache.hot, place.count);
         t->counters->counters_in_dead_flags++;
-    } else if (place.way == COUNT_IN_REGISTER) {
-        emit_count_in(e, __builtin_ctz(t->draft.dead_registers[place.index]), place.count);
-        t->counters->counters_in_dead_register++;
-    } else if (place.way == COUNT_IN_SPILL) {
-        emit_store(e, spill, R9);
-        emit_count_in(e, R9, place.count);
-        emit_load(e, R9, spill);
+        return;
     }
+    uint16_t spare = loans_spare(w);
+    emit_count_in(&t->cache.hot, spare != 0 ? (enum gpr)__builtin_ctz(spare) : loans_take(w), place.count);
+    t->counters->counters_in_dead_register += spare != 0;
 }
 
 /* Aims the branch at the block for `target`, or at an exit that will. */
@@ -109,12 +94,13 @@ static void emit_push_return_address(struct cache *cache, guest_addr address)
  *     mov r11d, [r10 + 4*r11 + (lookup - miss_stub)]
  *     lea r11, [r10 + r11]
  *     jmp r11                       to a pad; an untouched entry gives the miss stub */
-static void emit_lookup(struct cache *cache, const struct instruction *transfer,
+static void emit_lookup(struct translator *t, const struct instruction *transfer,
                         struct counter_place place)
 {
+    struct cache *cache = &t->cache;
+    struct jit_context *context = cache->context;
     struct emitter *e = &cache->hot;
-    emit_store(e, &cache->context->spills[R10], R10);
-    emit_store(e, &cache->context->spills[R11], R11);
+    emit_store(e, &context->spills[R11], R11);
     if (transfer->flow == FLOW_RETURN)
         emit_pop(e, R11);
     else
@@ -123,9 +109,16 @@ static void emit_lookup(struct cache *cache, const struct instruction *transfer,
         emit_add(e, RSP, transfer->pop_bytes);
     if (transfer->flow == FLOW_CALL_INDIRECT)
         emit_push_return_address(cache, instruction_end(transfer));
+    emit_store(e, &context->indirect_target, R11);
+    if (weave_has_actions(&t->weaver, AT_TAKEN)) {
+        emit_load(e, R11, &context->spills[R11]);
+        weave_after(&t->weaver, AT_TAKEN);
+        emit_store(e, &context->spills[R11], R11);
+        emit_load(e, R11, &context->indirect_target);
+    }
+    emit_store(e, &context->spills[R10], R10);
     if (place.way == COUNT_IN_LOOKUP)
         emit_count_in(e, R10, place.count);
-    emit_store(e, &cache->context->indirect_target, R11);
     EMIT(e, 0x45, 0x89, 0xdb);
     emit_slot_address(e, R10, cache->miss_stub);
     EMIT(e, 0x47, 0x8b, 0x9c, 0x9a);
@@ -188,14 +181,22 @@ static void emit_staleness_check(struct cache *cache, struct range code)
     emit_load(e, RCX, spill);
 }
 
-static void emit_exit_after(struct cache *cache, const struct instruction *instruction)
+/* The engine carries the instruction out, and comes back for the actions after it, if any. */
+static void emit_exit_after(struct translator *t, const struct instruction *instruction)
 {
+    struct cache *cache = &t->cache;
     struct exit exit = {
-        .kind = EXIT_INSTRUCTION, .flow = instruction->flow, .pc = instruction_end(instruction)};
+        .kind = EXIT_INSTRUCTION, .detail = instruction->flow, .pc = instruction_end(instruction)};
+    if (weave_has_actions(&t->weaver, AT_AFTER))
+        exit.branch = cache_offset(cache, cache->hot.at + JUMP_BYTES);
     emit_jump(&cache->hot, cache_add_exit(cache, exit));
+    if (exit.branch == 0)
+        return;
+    weave_after(&t->weaver, AT_AFTER);
+    emit_jump(&cache->hot, cache_add_exit(cache, (struct exit){.kind = EXIT_FINISHED, .pc = exit.pc}));
 }
 
-/* mov [operand_address], where it stores; the instruction; an exit */
+/* mov [operand_address], where it stores; the instruction */
 static void emit_state_save(struct cache *cache, const struct instruction *instruction)
 {
     struct jit_context *context = cache->context;
@@ -206,50 +207,119 @@ static void emit_state_save(struct cache *cache, const struct instruction *instr
     emit_store(&cache->hot, &context->operand_address, R11);
     emit_load(&cache->hot, R11, &context->spills[R11]);
     relocate_instruction(&cache->hot, context, instruction, 0);
-    emit_exit_after(cache, instruction);
 }
 
-/* Returns whether control can fall out of the end. */
-static bool emit_instruction(struct translator *t, size_t index, struct counter_place place)
+/* Actions take the bases from the context. */
+static void emit_segment_bases_copy(struct cache *cache)
 {
-    struct cache *cache = &t->cache;
-    struct emitter *e = &cache->hot;
-    const struct instruction *instruction = &t->draft.instructions[index];
+    struct jit_context *context = cache->context;
+    emit_store(&cache->hot, &context->spills[R11], R11);
+    emit_read_base(&cache->hot, R11, SEGMENT_FS);
+    emit_store(&cache->hot, &context->registers.fs_base, R11);
+    emit_read_base(&cache->hot, R11, SEGMENT_GS);
+    emit_store(&cache->hot, &context->registers.gs_base, R11);
+    emit_load(&cache->hot, R11, &context->spills[R11]);
+}
+
+static void emit_plain(struct translator *t, const struct instruction *instruction, struct span *span)
+{
+    struct weaver *w = &t->weaver;
+    if (!weave_repetitions(w)) {
+        loans_give_back_for(w, instruction);
+        span->pending = w->loans.pending;
+        span->buffer = w->loans.buffer;
+        relocate_instruction(&t->cache.hot, t->cache.context, instruction, loans_spare(w));
+    }
+    if (instruction->sets_segment_base)
+        emit_segment_bases_copy(&t->cache);
+    weave_after(w, AT_AFTER);
+}
+
+static void emit_taken_path(struct translator *t, const struct instruction *instruction)
+{
+    weave_after(&t->weaver, AT_TAKEN);
+    emit_linked_jump(t, instruction->target);
+}
+
+/*     jcc target
+ * or  jncc 1f; the taken path; 1:
+ * or  loop 2f; jmp 1f; 2: the taken path; 1: */
+static void emit_conditional(struct translator *t, const struct instruction *instruction)
+{
+    struct emitter *e = &t->cache.hot;
+    uint8_t *not_taken = NULL;
+    if (instruction->flow == FLOW_LOOP) {
+        emit_bytes(e, instruction->bytes, instruction->length - 1);
+        emit_u8(e, JUMP_BYTES);
+        not_taken = emit_jump(e, e->at);
+    } else if (weave_has_actions(&t->weaver, AT_TAKEN)) {
+        not_taken = emit_branch(e, instruction->condition ^ 1U, e->at);
+    } else {
+        link_branch(t, emit_branch(e, instruction->condition, e->at), instruction->target);
+    }
+    if (not_taken != NULL) {
+        emit_taken_path(t, instruction);
+        patch_branch(not_taken, e->at);
+    }
+    weave_after(&t->weaver, AT_AFTER);
+}
+
+/* For an instruction that ends its block. Returns whether control can fall out of the end. */
+static bool emit_last(struct translator *t, const struct instruction *instruction,
+                      struct counter_place place)
+{
+    loans_give_back_all(&t->weaver);
     switch (instruction->flow) {
-    case FLOW_NEXT:
     case FLOW_TRAP:
-        relocate_instruction(e, cache->context, instruction, t->draft.dead_registers[index]);
+        emit_bytes(&t->cache.hot, instruction->bytes, instruction->length);
         return true;
     case FLOW_BRANCH:
-        link_branch(t, emit_branch(e, instruction->condition, e->at), instruction->target);
-        return true;
-    case FLOW_LOOP: /* loop 1f; jmp 2f; 1: jmp target; 2: */
-        emit_bytes(e, instruction->bytes, instruction->length - 1);
-        EMIT(e, 2, 0xeb, JUMP_BYTES);
-        emit_linked_jump(t, instruction->target);
+    case FLOW_LOOP:
+        emit_conditional(t, instruction);
         return true;
     case FLOW_CALL:
-        emit_push_return_address(cache, instruction_end(instruction));
-        emit_linked_jump(t, instruction->target);
+        emit_push_return_address(&t->cache, instruction_end(instruction));
+        emit_taken_path(t, instruction);
         return false;
     case FLOW_JUMP:
-        emit_linked_jump(t, instruction->target);
+        emit_taken_path(t, instruction);
         return false;
     case FLOW_JUMP_INDIRECT:
     case FLOW_CALL_INDIRECT:
     case FLOW_RETURN:
-        emit_lookup(cache, instruction, place);
+        emit_lookup(t, instruction, place);
         return false;
     case FLOW_SAVE_X87:
     case FLOW_SAVE_LEGACY:
     case FLOW_SAVE_ALL:
     case FLOW_SAVE_IN_USE:
-        emit_state_save(cache, instruction);
+        emit_state_save(&t->cache, instruction);
+        emit_exit_after(t, instruction);
         return false;
     default:
-        emit_exit_after(cache, instruction);
+        emit_exit_after(t, instruction);
         return false;
     }
+}
+
+/* Writes one instruction with its actions. Returns whether control can fall out of the end. */
+static bool emit_span(struct translator *t, const struct sdbi_insn *insn, struct counter_place place)
+{
+    const uint8_t *start = t->cache.hot.at;
+    struct span span = {0};
+    bool falls_through = true;
+    weave_go_to(&t->weaver, insn);
+    if (t->weaver.position == place.index)
+        emit_counter(t, place);
+    weave_before(&t->weaver);
+    if (insn->instruction->flow == FLOW_NEXT)
+        emit_plain(t, insn->instruction, &span);
+    else
+        falls_through = emit_last(t, insn->instruction, place);
+    assert(t->cache.hot.at - start <= UINT16_MAX);
+    span.bytes = (uint16_t)(t->cache.hot.at - start);
+    utarray_push_back(&t->cache.spans, &span);
+    return falls_through;
 }
 
 /* Writes the draft at the end of the hot code. Returns whether control can fall out of it. */
@@ -257,34 +327,31 @@ static bool emit_draft(struct translator *t, struct block *block)
 {
     struct cache *cache = &t->cache;
     struct draft *draft = &t->draft;
+    struct sdbi_block *plan = plan_make(t->tool, draft, draft->length, &cache->adds);
+    t->has_actions |= utarray_len(&plan->actions) > 0;
     draft_find_liveness(draft, t->careful);
     block->flags_live = draft->dead_flags[0] != FLAGS_STATUS;
     code_map_note_block(&t->map, draft->code);
     if (draft->is_volatile)
         emit_staleness_check(cache, draft->code);
 
+    t->weaver = (struct weaver){.cache = cache, .counters = t->counters, .careful = t->careful};
+    weave_begin_block(&t->weaver, plan);
+    struct counter_place place =
+        place_counter(draft, &cache->counts[utarray_len(&cache->translations)]);
     struct translation translation = {
         .pc = block->pc,
         .code = cache_offset(cache, cache->hot.at),
-        .first_add = utarray_len(&cache->adds),
+        .first_add = (uint32_t)plan->first_add,
         .first_span = utarray_len(&cache->spans),
         .length = (uint8_t)draft->length,
+        .counted_from = (uint8_t)place.index,
     };
-    translate_ask_tool(t, block->pc, draft->length, &cache->adds);
-    struct counter_place place = {.way = COUNT_NOTHING, .index = UINT8_MAX};
-    if (utarray_len(&cache->adds) > translation.first_add)
-        place = place_counter(draft, &cache->counts[utarray_len(&cache->translations)]);
-    translation.counted_from = (uint8_t)place.index;
     utarray_push_back(&cache->translations, &translation);
 
     bool falls_through = false;
-    for (size_t i = 0; i < draft->length; i++) {
-        const uint8_t *start = cache->hot.at;
-        if (i == place.index)
-            emit_counter(t, place);
-        falls_through = emit_instruction(t, i, place);
-        utarray_push_back(&cache->spans, &(uint8_t){(uint8_t)(cache->hot.at - start)});
-    }
+    for (size_t i = 0; i < draft->length; i++)
+        falls_through = emit_span(t, &plan->insns[i], place);
     t->counters->blocks_translated++;
     return falls_through;
 }
@@ -302,13 +369,14 @@ static code_offset emit_replacement(struct translator *t, struct block *block)
 static void emit_run(struct translator *t)
 {
     struct cache *cache = &t->cache;
+    const uint8_t *limit = cache->hot.at + RUN_MAX_BYTES;
     for (size_t count = 1;; count++) {
         struct block *block = cache_add_block(cache, t->draft.code.start);
         block->entry = block->body = cache_offset(cache, cache->hot.at);
         if (!emit_draft(t, block))
             return;
         guest_addr next = t->draft.code.end;
-        bool goes_on = count < RUN_MAX_BLOCKS && draft_last(&t->draft)->flow == FLOW_BRANCH &&
+        bool goes_on = count < RUN_MAX_BLOCKS && cache->hot.at < limit && draft_last(&t->draft)->flow == FLOW_BRANCH &&
                        page_floor(next + INSTRUCTION_MAX_BYTES) == page_floor(next - 1) &&
                        cache_find_block(cache, next) == NULL;
         if (goes_on)

@@ -1,8 +1,8 @@
-/* Writes blocks into the cache, with the tool's counters. */
+/* Writes blocks into the cache, with the tool's counters and actions. */
 #ifndef JIT_TRANSLATE_H
 #define JIT_TRANSLATE_H
 
-#include "slice/jit/draft.h"
+#include "slice/weave/loans.h"
 
 enum {
     PROBE_HOT_BYTES = 128,
@@ -12,9 +12,11 @@ struct translator {
     struct cache cache;
     struct code_map map;
     struct draft draft;
+    struct weaver weaver;
     const struct sdbi_tool *tool;
     struct slice_counters *counters;
     bool careful;
+    bool has_actions; /* somewhere; then a block may take any time */
     bool checks_targets; /* pads make sure that they are the target */
 };
 
@@ -25,8 +27,5 @@ struct block *translate_block(struct translator *t, guest_addr pc, bool indirect
 /* Gives the block a `probed` translation, with PROBE_HOT_BYTES free before it. Returns false if
  * the program has since rewritten it beyond decoding. */
 bool translate_probed(struct translator *t, struct block *block);
-
-/* Appends to `adds` what the tool wants for the `length` instructions at `pc`. */
-void translate_ask_tool(const struct translator *t, guest_addr pc, size_t length, UT_array *adds);
 
 #endif

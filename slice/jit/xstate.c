@@ -1,6 +1,7 @@
 #include "slice/jit/xstate.h"
 
 #include <cpuid.h>
+#include <sys/param.h>
 
 static void read_layout(struct xstate_layout *layout)
 {
@@ -30,6 +31,21 @@ const struct xstate_layout *xstate_layout(void)
     if (layout.enabled == 0)
         read_layout(&layout);
     return &layout;
+}
+
+uint64_t xstate_image_size(uint32_t requested, bool compacted)
+{
+    const struct xstate_layout *layout = xstate_layout();
+    uint64_t end = XSAVE_EXTENDED;
+    for (unsigned component = COMPONENT_YMM_HIGH; component < COMPONENT_LIMIT; component++) {
+        if (!((requested & layout->enabled) >> component & 1))
+            continue;
+        uint64_t offset = layout->components[component].offset;
+        if (compacted)
+            offset = layout->components[component].aligned ? roundup(end, 64) : end;
+        end = MAX(end, offset + layout->components[component].size);
+    }
+    return end;
 }
 
 int xstate_component_at(size_t offset)

@@ -42,4 +42,7 @@ const struct xstate_layout *xstate_layout(void);
 /* The component that holds the byte at `offset` of a standard image, or -1. */
 int xstate_component_at(size_t offset);
 
+/* How far an image with the `requested` components reaches. */
+uint64_t xstate_image_size(uint32_t requested, bool compacted);
+
 #endif

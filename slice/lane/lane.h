@@ -8,7 +8,8 @@
 
 struct lane {
     const struct sdbi_tool *tool;
-    void *state;
+    bool has_output; /* the user gave -o */
+    bool has_begun;  /* a slice, at any time */
     struct jit *jit;
     struct slice_counters counters;
     pid_t master;

@@ -124,6 +124,11 @@ int source_open_file(uint64_t object)
     return ask(LANE_NEEDS_FILE, object, &(struct lane_answer){0});
 }
 
+int source_open_inode(uint64_t inode)
+{
+    return ask(LANE_NEEDS_INODE, inode, &(struct lane_answer){0});
+}
+
 int source_open_reference(void)
 {
     return ask(LANE_NEEDS_REFERENCE, 0, &(struct lane_answer){0});

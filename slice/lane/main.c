@@ -1,9 +1,10 @@
-/* superdbi-lane SEGMENT ADDRESS TOOL: sets a lane up, and leaves it in its segment for slices to
- * adopt. superdbi-boot has put all of this process's memory in the window. */
+/* superdbi-lane SEGMENT ADDRESS TOOL WORDS...: sets a lane up, and leaves it in its segment for
+ * slices to adopt. superdbi-boot has put all of this process's memory in the window. */
 #include "slice/contract/address_space.h"
 #include "slice/lane/lane.h"
 #include "slice/lane/link.h"
 #include "slice/lane/window.h"
+#include "tools/sdk/options.h"
 #include "tools/sdk/tool.h"
 
 #include <errno.h>
@@ -70,7 +71,7 @@ static void copy_image_to_segment(int segment)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4 || !range_contains((struct range){WINDOW_IMAGE, WINDOW_END}, (uint64_t)&lane))
+    if (argc < 4 || !range_contains((struct range){WINDOW_IMAGE, WINDOW_END}, (uint64_t)&lane))
         fail("superdbi-lane is started by superdbi");
     int segment = (int)strtol(argv[1], NULL, 10);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -79,13 +80,13 @@ int main(int argc, char **argv)
     link_connect();
     descriptors_drop_inherited();
 
-    char error[1024];
-    lane.tool = tool_load(argv[3], error, sizeof error);
-    if (lane.tool == NULL)
-        _exit(EXIT_FAILURE); /* the merge process says why */
-    lane.state = calloc(1, lane.tool->state_size + 1);
-    lane.jit = jit_create((void *)WINDOW_ARENA, lane.tool, lane.state, &lane.counters);
-    if (lane.state == NULL || lane.jit == NULL)
+    tool_keep_quiet();
+    struct tool_words words = options_split(argv + 4);
+    lane.has_output = words.output_name != NULL;
+    lane.tool = tool_load(argv[3]);
+    tool_start(lane.tool, words.own, words.command);
+    lane.jit = jit_create((void *)WINDOW_ARENA, lane.tool, &lane.counters);
+    if (lane.jit == NULL)
         fail("the processor lacks XSAVE, or memory has run out");
 
     fflush(NULL);

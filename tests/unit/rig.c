@@ -1,6 +1,8 @@
 #include "tests/unit/rig.h"
 
 #include "slice/jit/xstate.h"
+#include "slice/source.h"
+#include "tools/sdk/result.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,11 +19,16 @@ void rig_enter(const struct vector_state *vectors, const struct registers *regis
 struct slice_counters rig_counters;
 
 static struct jit *jit;
-static uint64_t counted;
 static guest_addr code_start, code_end;
 static uint8_t loaded_code[RIG_CODE_BYTES];
 static struct machine *native_machine; /* while one runs */
 static sigjmp_buf native_exit;
+
+int source_open_inode(uint64_t inode)
+{
+    (void)inode;
+    return -1;
+}
 
 static void instrument(sdbi_block *block)
 {
@@ -86,12 +93,13 @@ static void *map_at(guest_addr address, uint64_t size, int protection, int flags
 int rig_set_up(void **state)
 {
     (void)state;
-    static const struct sdbi_tool tool = {.state_size = sizeof counted, .instrument = instrument};
+    static const struct sdbi_tool tool = {.state_size = sizeof(uint64_t), .instrument = instrument};
     map_at(RIG_LOW, RIG_CODE_BYTES + RIG_DATA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
     map_at(RIG_HIGH, RIG_CODE_BYTES + RIG_DATA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
     void *arena =
         map_at(WINDOW_START, JIT_ARENA_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED);
-    jit = jit_create(arena, &tool, &counted, &rig_counters);
+    result_init(tool.state_size);
+    jit = jit_create(arena, &tool, &rig_counters);
     return jit == NULL;
 }
 
@@ -162,7 +170,7 @@ void rig_run_natively(struct machine *machine, bool counting)
 void rig_run_translated(struct machine *machine, bool careful)
 {
     reset_memory(machine);
-    counted = 0;
+    result_reset();
     *jit_registers(jit) = machine->registers;
     *jit_vectors(jit) = machine->vectors;
     jit_begin(jit, careful);
@@ -172,7 +180,7 @@ void rig_run_translated(struct machine *machine, bool careful)
     machine->registers = *jit_registers(jit);
     machine->vectors = *jit_vectors(jit);
     machine->signal = machine->registers.pc == code_end ? 0 : stop.signal;
-    machine->instructions = counted;
+    machine->instructions = *(const uint64_t *)sdbi_state();
     memcpy(machine->data, data(), RIG_DATA_BYTES);
 }
 

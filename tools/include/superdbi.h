@@ -1,33 +1,203 @@
-/* The interface between superdbi and a tool.
+/* The interface between superdbi and a tool, in C or C++. docs/writing-tools.md is its tutorial.
  *
- * A tool is a map and a reduce. `instrument` says what each block of the program adds to the
- * state of the slice that runs it. `reduce` folds those states into a total, in slice order and
- * in another process. `report` describes the total.
+ * A tool is a map and a reduce. Its `instrument` callbacks look at the program's code, and put
+ * actions at points in it. The actions fill the result of the slice that runs the code: a state
+ * of fixed size, tables, and data of any length. `reduce` folds those results into a total, in
+ * slice order and in another process. `report` describes the total.
  *
- * A slice may run twice or be dropped, so a tool's globals are caches only. Under `-sp 0` one
- * lane sees the whole run in order, and `report` runs there, with the globals as it left them.
+ * A slice may run twice or be dropped, so a tool's globals are caches only. Under `-sp 0` the run
+ * is one slice, and `reduce` and `report` run in its lane, with the globals as it left them.
+ *
+ * A call that breaks a rule given here ends the tool with a message that names the rule.
  */
 #ifndef SUPERDBI_H
 #define SUPERDBI_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* superdbi refuses a tool that was built for another version. */
+/* superdbi refuses a tool that was built for another version. Additions do not change it. */
 #define SDBI_API_VERSION 1
 
 #define SDBI_PUBLIC __attribute__((visibility("default")))
 
-/* Instructions that run one after another: entered at the first, left after the last.
- * Valid until `instrument` returns. */
-typedef struct sdbi_block sdbi_block;
+/* ---- Images, functions and source lines. These, and their strings, last as long as the lane. */
 
-/* The tool's findings, shown as text and as JSON. Valid until `report` returns. */
-typedef struct sdbi_report sdbi_report;
+typedef struct sdbi_image sdbi_image; /* an ELF file that the program has mapped */
+typedef struct sdbi_function sdbi_function;
+
+typedef struct sdbi_source {
+    const char *file; /* NULL without debug information */
+    unsigned line;
+} sdbi_source;
+
+/* What lies at an address of the program now, or NULL. Names and lines come from the file itself,
+ * or from the debug file that its build id or its debug link names. */
+SDBI_PUBLIC sdbi_image *sdbi_image_at(uint64_t address);
+SDBI_PUBLIC sdbi_function *sdbi_function_at(uint64_t address);
+SDBI_PUBLIC sdbi_source sdbi_source_at(uint64_t address);
+
+SDBI_PUBLIC const char *sdbi_image_path(const sdbi_image *image);
+SDBI_PUBLIC bool sdbi_image_is_main(const sdbi_image *image);
+SDBI_PUBLIC uint64_t sdbi_image_start(const sdbi_image *image);
+SDBI_PUBLIC uint64_t sdbi_image_end(const sdbi_image *image);
+
+/* The program's addresses minus those in the file. */
+SDBI_PUBLIC uint64_t sdbi_image_bias(const sdbi_image *image);
+
+/* In address order; NULL past the last. */
+SDBI_PUBLIC sdbi_function *sdbi_image_function(sdbi_image *image, size_t index);
+
+/* By any of its symbols, as the linker spells them; or NULL. */
+SDBI_PUBLIC sdbi_function *sdbi_image_find_function(sdbi_image *image, const char *symbol);
+
+/* The address of a function or a variable, or 0. */
+SDBI_PUBLIC uint64_t sdbi_image_find_symbol(sdbi_image *image, const char *symbol);
+
+SDBI_PUBLIC const char *sdbi_function_name(sdbi_function *function); /* demangled */
+SDBI_PUBLIC const char *sdbi_function_symbol(const sdbi_function *function);
+SDBI_PUBLIC uint64_t sdbi_function_address(const sdbi_function *function);
+SDBI_PUBLIC uint64_t sdbi_function_size(const sdbi_function *function);
+SDBI_PUBLIC sdbi_image *sdbi_function_image(const sdbi_function *function);
+
+/* ---- Blocks and instructions. These are valid until the callback that got them returns. */
+
+typedef struct sdbi_block sdbi_block; /* entered at its first instruction, left after its last */
+typedef struct sdbi_insn sdbi_insn;
+
+typedef enum sdbi_kind {
+    SDBI_KIND_PLAIN,
+    SDBI_KIND_JUMP,
+    SDBI_KIND_BRANCH, /* conditional */
+    SDBI_KIND_CALL,
+    SDBI_KIND_RETURN,
+    SDBI_KIND_SYSCALL,
+} sdbi_kind;
+
+/* A part of a register, such as al or xmm3, goes by the whole. */
+/* clang-format off */
+typedef enum sdbi_reg {
+    SDBI_RAX, SDBI_RCX, SDBI_RDX, SDBI_RBX, SDBI_RSP, SDBI_RBP, SDBI_RSI, SDBI_RDI,
+    SDBI_R8, SDBI_R9, SDBI_R10, SDBI_R11, SDBI_R12, SDBI_R13, SDBI_R14, SDBI_R15,
+    SDBI_RIP, SDBI_FLAGS, SDBI_FS_BASE, SDBI_GS_BASE,
+    SDBI_VECTOR0,                    /* zmm0 to zmm31 */
+    SDBI_MASK0 = SDBI_VECTOR0 + 32,  /* k0 to k7 */
+    SDBI_X87 = SDBI_MASK0 + 8,       /* all x87 and MMX registers */
+    SDBI_MXCSR,
+    SDBI_REG_COUNT,
+} sdbi_reg;
+/* clang-format on */
+
+/* An operand that reads or writes data, named or implied. Long nops, `lea`, prefetches and cache
+ * flushes have none. */
+typedef struct sdbi_memory {
+    uint32_t size; /* of each access; 0 for the xsave family, where only sdbi_size knows */
+    bool reads, writes;
+    bool on_stack;   /* implied by a push, a pop, a call or the like */
+    bool by_element; /* an access for each repetition of a `rep`, or for each active lane */
+} sdbi_memory;
+
+SDBI_PUBLIC uint64_t sdbi_block_address(const sdbi_block *block);
+
+/* The number of instructions. A `rep` instruction is one. */
+SDBI_PUBLIC size_t sdbi_block_length(const sdbi_block *block);
+
+/* NULL past the last. */
+SDBI_PUBLIC sdbi_insn *sdbi_block_insn(sdbi_block *block, size_t index);
+
+SDBI_PUBLIC uint64_t sdbi_insn_address(const sdbi_insn *insn);
+SDBI_PUBLIC size_t sdbi_insn_size(const sdbi_insn *insn);
+SDBI_PUBLIC const uint8_t *sdbi_insn_bytes(const sdbi_insn *insn);
+SDBI_PUBLIC sdbi_kind sdbi_insn_kind(const sdbi_insn *insn);
+
+/* Where a direct jump, branch or call leads; otherwise 0. */
+SDBI_PUBLIC uint64_t sdbi_insn_target(const sdbi_insn *insn);
+
+/* Such as "vaddps", "AVX512" and "AVX512EVEX". These strings last as long as the lane. */
+SDBI_PUBLIC const char *sdbi_insn_mnemonic(const sdbi_insn *insn);
+SDBI_PUBLIC const char *sdbi_insn_category(const sdbi_insn *insn);
+SDBI_PUBLIC const char *sdbi_insn_extension(const sdbi_insn *insn);
+
+/* In Intel's syntax. The text lasts until the next call. */
+SDBI_PUBLIC const char *sdbi_insn_disassembly(const sdbi_insn *insn);
+
+/* Sets with bit N for sdbi_reg N. A register that may keep its old value is also read. */
+SDBI_PUBLIC uint64_t sdbi_insn_reads(const sdbi_insn *insn);
+SDBI_PUBLIC uint64_t sdbi_insn_writes(const sdbi_insn *insn);
+SDBI_PUBLIC const char *sdbi_reg_name(sdbi_reg reg);
+
+/* Memory operands are numbered from 0 in the order of their accesses. */
+SDBI_PUBLIC size_t sdbi_insn_memory_count(const sdbi_insn *insn);
+SDBI_PUBLIC sdbi_memory sdbi_insn_memory(const sdbi_insn *insn, size_t operand);
+
+/* ---- Points: when an action runs. Actions at one point run in the order they were put there. */
+
+typedef struct sdbi_point {
+    void *owner_;
+    uint16_t where_, operand_;
+    uint32_t test_;
+} sdbi_point;
+
+/* Also if the instruction then faults, and so once more if it is retried. */
+SDBI_PUBLIC sdbi_point sdbi_before(sdbi_insn *insn);
+
+/* Before each access that a memory operand makes, and after the actions of sdbi_before. */
+SDBI_PUBLIC sdbi_point sdbi_on_access(sdbi_insn *insn, size_t operand);
+
+/* When it has run and control goes on to the next. Not for a system call: see after_syscall. */
+SDBI_PUBLIC sdbi_point sdbi_after(sdbi_insn *insn);
+
+/* When it has run and control goes to its target. */
+SDBI_PUBLIC sdbi_point sdbi_on_taken(sdbi_insn *insn);
+
+/* Before the function's first instruction, and before each `ret` in it; a tail call passes none.
+ * For instrument_image and instrument_function. */
+SDBI_PUBLIC sdbi_point sdbi_on_entry(sdbi_function *function);
+SDBI_PUBLIC sdbi_point sdbi_on_return(sdbi_function *function);
+
+/* ---- Values: what an action is given. Each is 64 bits. */
+
+typedef struct sdbi_value {
+    uint16_t kind_, offset_, size_;
+    uint64_t number_;
+} sdbi_value;
+
+typedef struct sdbi_context sdbi_context;
+
+SDBI_PUBLIC sdbi_value sdbi_constant(uint64_t number);
+SDBI_PUBLIC sdbi_value sdbi_pointer(const void *pointer);
+
+/* Up to SDBI_GS_BASE. SDBI_RIP is that of the instruction that runs next. */
+SDBI_PUBLIC sdbi_value sdbi_register(sdbi_reg reg);
+
+/* Of a memory operand's access, with the base of fs or gs added. For sdbi_on_access; at
+ * sdbi_before, an operand that goes by element gives the address that the instruction names. */
+SDBI_PUBLIC sdbi_value sdbi_address(size_t operand);
+SDBI_PUBLIC sdbi_value sdbi_size(size_t operand);
+
+/* Where a jump, branch, call or return leads if it is taken, and whether it is: 1 or 0. */
+SDBI_PUBLIC sdbi_value sdbi_target(void);
+SDBI_PUBLIC sdbi_value sdbi_taken(void);
+
+/* Integers and pointers, by the System V ABI: at an entry or before a call; and at a return. */
+SDBI_PUBLIC sdbi_value sdbi_argument(size_t index);
+SDBI_PUBLIC sdbi_value sdbi_return_value(void);
+
+/* A `const sdbi_context *` with all registers, valid until the routine returns. It is slow. */
+SDBI_PUBLIC sdbi_value sdbi_all_registers(void);
+
+/* Copies the register's low bytes: up to 64 of a vector, and 128 of SDBI_X87 (st0 to st7, 16
+ * apart). What this processor lacks reads as zero. */
+SDBI_PUBLIC void sdbi_context_read(const sdbi_context *context, sdbi_reg reg, void *bytes,
+                                   size_t size);
+
+/* ---- Actions, fastest first. An instruction takes up to 100, counts aside. */
 
 /* Names a uint64_t member of the slice's state. */
 typedef struct sdbi_field {
@@ -41,36 +211,205 @@ typedef struct sdbi_field {
     ((sdbi_field){_Generic(((type *)0)->member, uint64_t : offsetof(type, member))})
 #endif
 
-/* The address of the block's first instruction in the program. */
-SDBI_PUBLIC uint64_t sdbi_block_address(const sdbi_block *block);
-
-/* The number of instructions in the block. A `rep` instruction is one. */
-SDBI_PUBLIC size_t sdbi_block_length(const sdbi_block *block);
-
-/* Adds `amount` to `field` each time the block runs. The sums reach the state when the slice
- * ends. A block that a fault cuts short adds nothing; the instructions that did complete are
- * given to `instrument` as a block of their own. */
+/* Counts: nearly free, but sure to have arrived only when the slice ends. An instruction that
+ * faults is not counted; those before it are given to `instrument` as a block of their own. */
 SDBI_PUBLIC void sdbi_block_add(sdbi_block *block, sdbi_field field, uint64_t amount);
+SDBI_PUBLIC void sdbi_count(sdbi_point point, uint64_t *counter, uint64_t amount);
 
-/* Adds a line to the text report and a top-level key to the JSON. `name` is UTF-8, and is
- * copied. The keys "result", "problems" and "run" are superdbi's own. */
+/* Inline operations, whose effect the next routine sees. */
+SDBI_PUBLIC void sdbi_add(sdbi_point point, uint64_t *sum, sdbi_value value);
+SDBI_PUBLIC void sdbi_store(sdbi_point point, uint64_t *place, sdbi_value value);
+
+/* Records are written inline, and handed to `take` in order: some thousands at a time, and the
+ * rest before before_syscall and slice_end. `setup` may make 8 buffers, for records of up to
+ * 1,024 bytes. */
+typedef struct sdbi_buffer sdbi_buffer;
+typedef void sdbi_take(const void *records, size_t count);
+SDBI_PUBLIC sdbi_buffer *sdbi_buffer_create(size_t record_size, sdbi_take *take);
+
+/* SDBI_RECORD(point, buffer, SDBI_MEMBER(type, member, value), ...) sets up to 12 members of 1,
+ * 2, 4 or 8 bytes. The others hold garbage. */
+#define SDBI_MEMBER(type, member, value) \
+    sdbi_member(offsetof(type, member), sizeof(((type *)0)->member), value)
+#define SDBI_RECORD(point, buffer, ...) \
+    sdbi_record(point, buffer, SDBI_VALUES_(buffer, __VA_ARGS__))
+
+/* SDBI_CALL(point, routine, value, ...) calls a function whose parameters are integers and
+ * pointers, up to 12. superdbi reads its machine code: a simple one is inlined, and for another
+ * only what it can touch is saved. One that calls into a library, this one too, costs some
+ * hundreds of nanoseconds, and may use malloc, stdio, floating point, thread-local data and
+ * exceptions. It must return, and must not start threads or load libraries. */
+#define SDBI_CALL(point, ...) \
+    ((void)sizeof((SDBI_TRY_(__VA_ARGS__), 0)), sdbi_call(point, SDBI_ROUTINE_(__VA_ARGS__)))
+
+/* SDBI_IF(point, test, value, ...) calls `test` in the same way, and gives a point that is passed
+ * when that returns an integer other than 0. */
+#define SDBI_IF(point, ...) \
+    sdbi_if(point, sizeof(SDBI_TRY_(__VA_ARGS__)), SDBI_ROUTINE_(__VA_ARGS__))
+
+/* The functions behind those macros, for lists of values that are built at run time. */
+#define SDBI_MAX_VALUES 12
+typedef struct sdbi_values {
+    size_t count;
+    sdbi_value list[SDBI_MAX_VALUES];
+} sdbi_values;
+
+typedef void sdbi_routine(void);
+SDBI_PUBLIC sdbi_value sdbi_member(size_t offset, size_t size, sdbi_value value);
+SDBI_PUBLIC void sdbi_record(sdbi_point point, sdbi_buffer *buffer, sdbi_values members);
+SDBI_PUBLIC void sdbi_call(sdbi_point point, sdbi_routine *routine, sdbi_values arguments);
+SDBI_PUBLIC sdbi_point sdbi_if(sdbi_point point, size_t result_size, sdbi_routine *test,
+                               sdbi_values arguments);
+
+/* ---- While a slice runs. */
+
+typedef struct sdbi_syscall {
+    uint64_t address; /* of the instruction after it */
+    int64_t number;   /* -1 for a call through int 0x80 */
+    uint64_t arguments[6];
+    int64_t result; /* in after_syscall; an error is -errno */
+} sdbi_syscall;
+
+/* Copies the program's memory up to the first byte that it cannot read. Returns how many. */
+SDBI_PUBLIC size_t sdbi_read(uint64_t address, void *bytes, size_t size);
+
+SDBI_PUBLIC uint64_t sdbi_slice_number(void);
+
+/* Whether the run is one slice, as under -sp 0. Known from the first slice_begin on. */
+SDBI_PUBLIC bool sdbi_is_serial(void);
+
+/* Skips the rest of the slice once the caller returns. The result is then called a sample. */
+SDBI_PUBLIC void sdbi_end_slice(void);
+
+/* ---- A slice's result. In `reduce`, these give that of the slice being reduced. */
+
+/* `state_size` bytes, zero when a slice begins. Its address never changes. */
+SDBI_PUBLIC void *sdbi_state(void);
+
+/* A table maps keys, which are any bytes, to rows of uint64_t columns. A new row holds its
+ * reducer's neutral value: UINT64_MAX for SDBI_MIN, otherwise 0. Make tables in `setup`. */
+typedef struct sdbi_table sdbi_table;
+
+typedef enum sdbi_reducer {
+    SDBI_SUM,
+    SDBI_MIN,
+    SDBI_MAX,
+    SDBI_UNION, /* of bits */
+} sdbi_reducer;
+
+typedef struct sdbi_row {
+    const void *key; /* aligned, and followed by a zero byte */
+    size_t key_size;
+    uint64_t *columns;
+    uint64_t number; /* the same in the slice and in its reduce; they count from 0 in each lane */
+} sdbi_row;
+
+/* A slice's table is neutral when a slice begins, and its other rows go to `reduce`. A total is
+ * an ordinary container, for `reduce` to fill and for `report` to read. */
+SDBI_PUBLIC sdbi_table *sdbi_slice_table(size_t columns, sdbi_reducer reducer);
+SDBI_PUBLIC sdbi_table *sdbi_total_table(size_t columns, sdbi_reducer reducer);
+
+/* Finds or adds a row. One that an `instrument` callback asks for stays at its address, so actions
+ * may point into it; another row of a slice's table lasts until the slice ends. */
+SDBI_PUBLIC const sdbi_row *sdbi_table_row(sdbi_table *table, const void *key, size_t key_size);
+
+/* The next row that is not neutral, in the order they were added; the first after NULL. */
+SDBI_PUBLIC const sdbi_row *sdbi_table_next(const sdbi_table *table, const sdbi_row *row);
+
+/* Folds each row of `from` into the row of `into` with the same key, by the reducer of `into`. */
+SDBI_PUBLIC void sdbi_table_reduce(sdbi_table *into, const sdbi_table *from);
+
+/* Data of any length: a slice appends, and its `reduce` reads it in order, fewer bytes at its end.
+ * Past 8 MiB it waits in a nameless file in $TMPDIR or /var/tmp. */
+SDBI_PUBLIC void sdbi_data_write(const void *bytes, size_t size);
+SDBI_PUBLIC size_t sdbi_data_read(void *bytes, size_t size);
+
+/* ---- The report: described once, shown as text and as JSON. Strings are copied. */
+
+typedef struct sdbi_report sdbi_report;
+
+/* At the top level, the names "result", "problems" and "run" are superdbi's own. JSON holds
+ * counts below 2^63; a larger one is written as a string. */
 SDBI_PUBLIC void sdbi_report_count(sdbi_report *report, const char *name, uint64_t count);
+SDBI_PUBLIC void sdbi_report_real(sdbi_report *report, const char *name, double number);
+SDBI_PUBLIC void sdbi_report_text(sdbi_report *report, const char *name, const char *text);
 
-struct sdbi_tool {
-    uint32_t api_version; /* set by SDBI_TOOL */
+/* Each opens a part, until sdbi_report_close. In a list names are ignored, and groups make the
+ * lines of a table. The terminal shows a list's first `shown` items. */
+SDBI_PUBLIC void sdbi_report_group(sdbi_report *report, const char *name);
+SDBI_PUBLIC void sdbi_report_list(sdbi_report *report, const char *name, size_t shown);
+SDBI_PUBLIC void sdbi_report_close(sdbi_report *report);
+
+/* A stream that goes to `-o FILE` in place of the text report, or NULL without that option. */
+SDBI_PUBLIC FILE *sdbi_report_output(sdbi_report *report);
+
+/* "exact", "sample" or "incomplete". */
+SDBI_PUBLIC const char *sdbi_report_quality(const sdbi_report *report);
+
+/* ---- The tool. */
+
+typedef enum sdbi_option_type {
+    SDBI_OPTION_FLAG,   /* bool: -name, or -name=no */
+    SDBI_OPTION_NUMBER, /* uint64_t: decimal, or hexadecimal with 0x */
+    SDBI_OPTION_REAL,   /* double */
+    SDBI_OPTION_TEXT,   /* const char * */
+    SDBI_OPTION_LIST,   /* sdbi_list: the text of each time that it is given */
+} sdbi_option_type;
+
+typedef struct sdbi_list {
+    size_t count;
+    const char **items;
+} sdbi_list;
+
+/* What `variable` holds at first is the default. Every tool also has -o, -json and -help. */
+typedef struct sdbi_option {
     const char *name;
+    sdbi_option_type type;
+    void *variable;
+    const char *value_name; /* for -help, such as "N" */
+    const char *help;
+} sdbi_option;
 
-    /* The size of a slice's state, at most 1 GiB: plain bytes with no pointers, zero at first. */
-    size_t state_size;
+/* In `setup`, prints one line and ends superdbi before the program starts. Later it ends the tool
+ * as a crash would, with this text for the cause. */
+SDBI_PUBLIC void sdbi_refuse(const char *format, ...)
+    __attribute__((noreturn, format(printf, 1, 2)));
 
-    /* The size of the total, zero at first. 0 means `state_size`. */
-    size_t total_size;
+/* The program and its arguments; the list ends with NULL. */
+SDBI_PUBLIC const char *const *sdbi_command(void);
 
-    /* Called before a block first runs in a lane. It may be called for the same block again, and
-     * for a block that never runs. */
+/* Only the name is required. C++ wants the members in this order. */
+struct sdbi_tool {
+    uint32_t api_version, size; /* set by SDBI_TOOL */
+    const char *name;
+    const char *summary;
+    const sdbi_option *options; /* ends with an empty one */
+
+    /* Called once the options are read: in every lane, and in the process that reduces. */
+    void (*setup)(void);
+
+    /* At most 1 GiB each. A state is plain bytes with no pointers. The total is zero at first and
+     * may hold pointers; a size of 0 means `state_size`. */
+    size_t state_size, total_size;
+
+    /* Called once in each lane that meets the image, before any of its code is instrumented. */
+    void (*instrument_image)(sdbi_image *image);
+    void (*instrument_function)(sdbi_function *function);
+
+    /* Called before code first runs in a lane; perhaps again, and for code that never runs. */
     void (*instrument)(sdbi_block *block);
+    void (*instrument_insn)(sdbi_insn *insn);
 
-    /* Folds one slice's state into the total. It need not be associative. A tool without it runs
+    /* A slice that fails has no end. */
+    void (*slice_begin)(void *state);
+    void (*slice_end)(void *state);
+
+    /* The two halves of a call may lie in different slices. One that does not return, such as
+     * exit, rt_sigreturn or an execve that succeeds, has no second. */
+    void (*before_syscall)(const sdbi_syscall *call);
+    void (*after_syscall)(const sdbi_syscall *call);
+
+    /* Folds one slice's result into the total. It need not be associative. A tool without it runs
      * as `-sp 0`, and its state is the total. */
     void (*reduce)(void *total, const void *slice);
 
@@ -80,8 +419,28 @@ struct sdbi_tool {
 SDBI_PUBLIC extern const struct sdbi_tool sdbi_tool_definition;
 
 /* Makes this shared object a tool. The arguments initialise members of struct sdbi_tool. */
-#define SDBI_TOOL(...) \
-    const struct sdbi_tool sdbi_tool_definition = {.api_version = SDBI_API_VERSION, __VA_ARGS__}
+#define SDBI_TOOL(...)                                                    \
+    _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")    \
+        const struct sdbi_tool sdbi_tool_definition = {                   \
+            .api_version = SDBI_API_VERSION, .size = sizeof(struct sdbi_tool), __VA_ARGS__}
+
+/* Not for tools. SDBI_TRY_ has the compiler check a routine's number of parameters. */
+/* clang-format off */
+#define SDBI_PICK_(r, a, b, c, d, e, f, g, h, i, j, k, l, chosen, ...) chosen
+#define SDBI_FIRST_(first, ...) first
+#define SDBI_REST_(first, ...) __VA_ARGS__
+#define SDBI_VALUES_(...) (sdbi_values){ \
+    SDBI_PICK_(__VA_ARGS__, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, ~), \
+    {SDBI_PICK_(__VA_ARGS__, SDBI_REST_, SDBI_REST_, SDBI_REST_, SDBI_REST_, SDBI_REST_, \
+        SDBI_REST_, SDBI_REST_, SDBI_REST_, SDBI_REST_, SDBI_REST_, SDBI_REST_, SDBI_REST_, \
+        SDBI_NO_VALUE_, ~)(__VA_ARGS__)}}
+#define SDBI_NO_VALUE_(first) {0, 0, 0, 0}
+#define SDBI_ROUTINE_(...) (sdbi_routine *)(SDBI_FIRST_(__VA_ARGS__, ~)), SDBI_VALUES_(__VA_ARGS__)
+#define SDBI_TRY_(...) (SDBI_FIRST_(__VA_ARGS__, ~)) SDBI_PICK_(__VA_ARGS__, \
+    (0,0,0,0,0,0,0,0,0,0,0,0), (0,0,0,0,0,0,0,0,0,0,0), (0,0,0,0,0,0,0,0,0,0), \
+    (0,0,0,0,0,0,0,0,0), (0,0,0,0,0,0,0,0), (0,0,0,0,0,0,0), (0,0,0,0,0,0), (0,0,0,0,0), \
+    (0,0,0,0), (0,0,0), (0,0), (0), (), ~)
+/* clang-format on */
 
 #ifdef __cplusplus
 }

@@ -2,36 +2,120 @@
 
 #include "tools/sdk/tool.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
-struct sdbi_report {
-    json_t *findings;
+enum {
+    DEPTH_LIMIT = 32,
 };
+
+struct sdbi_report {
+    FILE *log;
+    unsigned depth;
+    const char *quality;
+    bool has_output;
+    FILE *output;
+    struct report_log output_text;
+};
+
+static FILE *open_in_memory(struct report_log *log)
+{
+    FILE *stream = open_memstream(&log->bytes, &log->size);
+    if (stream == NULL)
+        sdbi_refuse("there is no memory for the report");
+    return stream;
+}
+
+static void close_in_memory(FILE *stream)
+{
+    if (ferror(stream) || fclose(stream) != 0)
+        sdbi_refuse("there is no memory for the report");
+}
+
+static void put(sdbi_report *report, struct finding_header header, const char *name,
+                const char *text)
+{
+    name = name != NULL ? name : "";
+    if (report->depth == 0 &&
+        (strcmp(name, "result") == 0 || strcmp(name, "problems") == 0 || strcmp(name, "run") == 0))
+        tool_misuse("the report's name \"%s\" is superdbi's own", name);
+    header.name_size = strlen(name);
+    fwrite(&header, sizeof header, 1, report->log);
+    fwrite(name, 1, header.name_size + 1, report->log);
+    fwrite(text, 1, header.text_size + 1, report->log);
+}
 
 void sdbi_report_count(sdbi_report *report, const char *name, uint64_t count)
 {
-    if (strcmp(name, "result") == 0 || strcmp(name, "problems") == 0 || strcmp(name, "run") == 0)
-        tool_misuse("the report key \"%s\" is superdbi's own", name);
-    if (count > INT64_MAX)
-        tool_misuse("the count \"%s\" is %" PRIu64 ", and a report holds 63 bits", name, count);
-    if (json_object_set_new(report->findings, name, json_integer((json_int_t)count)) != 0)
-        tool_misuse("a report key is not UTF-8");
+    put(report, (struct finding_header){.kind = FINDING_COUNT, .count = count}, name, "");
 }
 
-json_t *report_collect(const struct sdbi_tool *tool, const void *total)
+void sdbi_report_real(sdbi_report *report, const char *name, double number)
 {
-    struct sdbi_report report = {.findings = json_object()};
+    put(report, (struct finding_header){.kind = FINDING_REAL, .real = number}, name, "");
+}
+
+void sdbi_report_text(sdbi_report *report, const char *name, const char *text)
+{
+    text = text != NULL ? text : "";
+    put(report, (struct finding_header){.kind = FINDING_TEXT, .text_size = strlen(text)}, name,
+        text);
+}
+
+static void open_part(sdbi_report *report, struct finding_header header, const char *name)
+{
+    put(report, header, name, "");
+    if (++report->depth > DEPTH_LIMIT)
+        tool_misuse("a report's parts lie at most %d deep; close each with sdbi_report_close",
+                    DEPTH_LIMIT);
+}
+
+void sdbi_report_group(sdbi_report *report, const char *name)
+{
+    open_part(report, (struct finding_header){.kind = FINDING_GROUP}, name);
+}
+
+void sdbi_report_list(sdbi_report *report, const char *name, size_t shown)
+{
+    open_part(report, (struct finding_header){.kind = FINDING_LIST, .count = shown}, name);
+}
+
+void sdbi_report_close(sdbi_report *report)
+{
+    if (report->depth-- == 0)
+        tool_misuse("sdbi_report_close has no part to close");
+    put(report, (struct finding_header){.kind = FINDING_CLOSE}, NULL, "");
+}
+
+FILE *sdbi_report_output(sdbi_report *report)
+{
+    if (report->has_output && report->output == NULL)
+        report->output = open_in_memory(&report->output_text);
+    return report->output;
+}
+
+const char *sdbi_report_quality(const sdbi_report *report)
+{
+    return report->quality;
+}
+
+struct report_log report_collect(const struct sdbi_tool *tool, const void *total,
+                                 const char *quality, bool has_output)
+{
+    struct report_log log;
+    struct sdbi_report report = {
+        .log = open_in_memory(&log), .quality = quality, .has_output = has_output};
     if (tool->report != NULL)
         tool->report(total, &report);
-    return report.findings;
-}
-
-void report_print(FILE *stream, const char *prefix, json_t *findings)
-{
-    const char *name;
-    json_t *value;
-    json_object_foreach (findings, name, value)
-        fprintf(stream, "%s%s: %" JSON_INTEGER_FORMAT "\n", prefix, name,
-                json_integer_value(value));
+    while (report.depth > 0)
+        sdbi_report_close(&report);
+    if (report.output != NULL) {
+        close_in_memory(report.output);
+        put(&report,
+            (struct finding_header){.kind = FINDING_OUTPUT, .text_size = report.output_text.size},
+            NULL, report.output_text.bytes);
+        free(report.output_text.bytes);
+    }
+    close_in_memory(report.log);
+    return log;
 }

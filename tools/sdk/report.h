@@ -1,15 +1,37 @@
-/* A tool's report, held as one JSON object from which the text form is also made. */
+/* A tool's report, taken down as a log of its calls. Under -sp 0 the log travels from the lane to
+ * the merge process, which makes text and JSON of it. */
 #ifndef SDK_REPORT_H
 #define SDK_REPORT_H
 
-#include <jansson.h>
-#include <stdio.h>
 #include <superdbi.h>
 
-/* Runs the tool's `report` on `total`. The caller owns the object. */
-json_t *report_collect(const struct sdbi_tool *tool, const void *total);
+enum finding_kind {
+    FINDING_COUNT,
+    FINDING_REAL,
+    FINDING_TEXT,
+    FINDING_GROUP, /* this and the next hold the findings up to their FINDING_CLOSE */
+    FINDING_LIST,
+    FINDING_CLOSE,
+    FINDING_OUTPUT, /* the text is what goes to -o */
+};
 
-/* Writes one line for each finding, after `prefix`. */
-void report_print(FILE *stream, const char *prefix, json_t *findings);
+/* The name and the text follow, each with a zero byte after it. */
+struct finding_header {
+    uint64_t kind;
+    union {
+        uint64_t count; /* of a list: how many items the terminal shows */
+        double real;
+    };
+    uint64_t name_size, text_size;
+};
+
+struct report_log {
+    char *bytes; /* the caller frees them */
+    size_t size;
+};
+
+/* Runs the tool's `report` on `total`. */
+struct report_log report_collect(const struct sdbi_tool *tool, const void *total,
+                                 const char *quality, bool has_output);
 
 #endif

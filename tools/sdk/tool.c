@@ -1,64 +1,115 @@
 #include "tools/sdk/tool.h"
 
+#include "tools/sdk/options.h"
+#include "tools/sdk/result.h"
+
 #include <dlfcn.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #define STATE_LIMIT_BYTES ((size_t)1 << 30)
+#define EXIT_REFUSED 125
 
-static const char *find_flaw(const struct sdbi_tool *tool)
+static bool is_quiet, has_started;
+static char *const *program_words;
+static char last_words[512];
+
+void tool_keep_quiet(void)
 {
-    if (tool->name == NULL)
-        return "has no name: give .name to SDBI_TOOL";
-    if (tool->instrument == NULL)
-        return "has no instrument function: give .instrument to SDBI_TOOL";
-    if (tool->state_size > STATE_LIMIT_BYTES || tool->total_size > STATE_LIMIT_BYTES)
-        return "asks for too much state: keep .state_size and .total_size within 1 GiB";
-    return NULL;
+    is_quiet = true;
 }
 
-const struct sdbi_tool *tool_load(const char *path, char *error, size_t error_size)
+static _Noreturn void abort_with(const char *preface, const char *format, va_list arguments)
 {
-    /* Lazy, so that a tool for a later API is refused for its version, not for a symbol. */
-    void *handle = dlopen(path, RTLD_LAZY);
-    if (handle == NULL) {
-        snprintf(error, error_size, "cannot load the tool: %s; -t takes an x86-64 shared object",
-                 dlerror());
-        return NULL;
+    size_t length = (size_t)snprintf(last_words, sizeof last_words, "%s", preface);
+    vsnprintf(last_words + length, sizeof last_words - length, format, arguments);
+    if (!has_started) {
+        if (!is_quiet)
+            fprintf(stderr, "superdbi: %s\n", last_words);
+        _exit(EXIT_REFUSED);
     }
-    const struct sdbi_tool *tool = dlsym(handle, "sdbi_tool_definition");
-    if (tool == NULL) {
-        snprintf(error, error_size,
-                 "%s is not a superdbi tool: define one with SDBI_TOOL from <superdbi.h>", path);
-        return NULL;
-    }
-    if (tool->api_version != SDBI_API_VERSION) {
-        snprintf(error, error_size,
-                 "%s was built for API version %u, and this superdbi has version %d: rebuild it",
-                 path, tool->api_version, SDBI_API_VERSION);
-        return NULL;
-    }
-    const char *flaw = find_flaw(tool);
-    if (flaw != NULL) {
-        snprintf(error, error_size, "%s %s", path, flaw);
-        return NULL;
-    }
-    return tool;
+    abort();
 }
 
-size_t tool_total_size(const struct sdbi_tool *tool)
+void sdbi_refuse(const char *format, ...)
 {
-    return tool->total_size != 0 ? tool->total_size : tool->state_size;
+    va_list arguments;
+    va_start(arguments, format);
+    abort_with("", format, arguments);
 }
 
 void tool_misuse(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    fputs("superdbi: the tool misuses the API: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-    abort();
+    abort_with("the tool misuses the API: ", format, arguments);
+}
+
+const char *tool_last_words(void)
+{
+    return last_words;
+}
+
+void tool_require_setup(const char *function)
+{
+    if (has_started)
+        tool_misuse("%s may only be called in .setup", function);
+}
+
+void *tool_allocate(size_t size)
+{
+    void *memory = calloc(1, MAX(size, 1));
+    if (memory == NULL)
+        sdbi_refuse("there is no memory for %zu more bytes", size);
+    return memory;
+}
+
+/* Members that were added after the tool was built are zero. */
+static const struct sdbi_tool *copy_definition(const struct sdbi_tool *given, const char *path)
+{
+    static struct sdbi_tool tool;
+    if (given->api_version != SDBI_API_VERSION)
+        sdbi_refuse("%s was built for API version %u, and this superdbi has version %d: rebuild it",
+                    path, given->api_version, SDBI_API_VERSION);
+    for (size_t offset = sizeof tool; offset < given->size; offset++) {
+        if (((const uint8_t *)given)[offset] != 0)
+            sdbi_refuse("%s uses callbacks that this superdbi lacks: upgrade superdbi", path);
+    }
+    return memcpy(&tool, given, MIN(given->size, sizeof tool));
+}
+
+const struct sdbi_tool *tool_load(const char *path)
+{
+    /* Lazy, so that a tool for a later API is refused for its version, not for a symbol. */
+    void *handle = dlopen(path, RTLD_LAZY);
+    if (handle == NULL)
+        sdbi_refuse("cannot load the tool: %s; -t takes an x86-64 shared object", dlerror());
+    const struct sdbi_tool *given = dlsym(handle, "sdbi_tool_definition");
+    if (given == NULL)
+        sdbi_refuse("%s is not a superdbi tool: define one with SDBI_TOOL from <superdbi.h>", path);
+    const struct sdbi_tool *tool = copy_definition(given, path);
+    if (tool->name == NULL)
+        sdbi_refuse("%s has no name: give .name to SDBI_TOOL", path);
+    if (tool->state_size > STATE_LIMIT_BYTES || tool->total_size > STATE_LIMIT_BYTES)
+        sdbi_refuse("%s asks for too much state: keep .state_size and .total_size within 1 GiB",
+                    path);
+    return tool;
+}
+
+void tool_start(const struct sdbi_tool *tool, char *const *words, char *const *command)
+{
+    program_words = command;
+    options_read(tool, words);
+    result_init(tool->state_size);
+    if (tool->setup != NULL)
+        tool->setup();
+    has_started = true;
+}
+
+const char *const *sdbi_command(void)
+{
+    return (const char *const *)program_words;
 }

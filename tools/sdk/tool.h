@@ -1,15 +1,29 @@
-/* Loading a tool. Lanes and the merge process each load their own copy. */
+/* Loading and starting a tool. Lanes and the merge process each load their own copy. */
 #ifndef SDK_TOOL_H
 #define SDK_TOOL_H
 
 #include <superdbi.h>
 
-/* Returns the tool's definition, or NULL with a line for the user in `error`. */
-const struct sdbi_tool *tool_load(const char *path, char *error, size_t error_size);
+/* A lane keeps quiet about refusals, since the merge process makes the same ones. */
+void tool_keep_quiet(void);
 
-size_t tool_total_size(const struct sdbi_tool *tool);
+/* These two end the process through sdbi_refuse if anything is wrong. */
+const struct sdbi_tool *tool_load(const char *path);
 
-/* Ends the process because a tool broke a rule of the API. */
+/* Reads the tool's own options, and calls its `setup`. Both lists end with NULL. */
+void tool_start(const struct sdbi_tool *tool, char *const *words, char *const *command);
+
+/* Ends the process unless `setup` is running. */
+void tool_require_setup(const char *function);
+
+/* Zeroed memory, never NULL. */
+void *tool_allocate(size_t size) __attribute__((returns_nonnull));
+
+/* Like sdbi_refuse: before the tool has started it prints its text and exits, and later it aborts
+ * and leaves the text for tool_last_words. */
 _Noreturn void tool_misuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Empty if there are none. */
+const char *tool_last_words(void);
 
 #endif

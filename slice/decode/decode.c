@@ -3,15 +3,9 @@
  * Zydis says "writes" of operands and flags that some inputs leave as they were, so a value is
  * taken for killed only by the few instructions listed here.
  */
-#include "slice/contract/instruction.h"
+#include "slice/decode/decoded.h"
 
-#include <Zydis/Zydis.h>
 #include <string.h>
-
-struct decoded {
-    ZydisDecodedInstruction head;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
 
 static const ZydisDecoder *decoder(void)
 {
@@ -26,14 +20,24 @@ static const ZydisDecoder *decoder(void)
     return &instance;
 }
 
+bool decode_bytes(struct decoded *d, const uint8_t *bytes, size_t available)
+{
+    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(decoder(), bytes, available, &d->head, d->operands));
+}
+
+int decode_gpr(ZydisRegister reg)
+{
+    if (reg < ZYDIS_REGISTER_AL || reg > ZYDIS_REGISTER_R15)
+        return NO_REGISTER;
+    if (reg < ZYDIS_REGISTER_RAX)
+        reg = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
+    return (int)reg - ZYDIS_REGISTER_RAX;
+}
+
 static uint16_t gpr_bit(ZydisRegister reg)
 {
-    if (reg >= ZYDIS_REGISTER_RAX && reg <= ZYDIS_REGISTER_R15)
-        return (uint16_t)(1U << (reg - ZYDIS_REGISTER_RAX));
-    if (reg < ZYDIS_REGISTER_AL || reg > ZYDIS_REGISTER_R15D)
-        return 0;
-    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
-    return (uint16_t)(1U << (whole - ZYDIS_REGISTER_RAX));
+    int gpr = decode_gpr(reg);
+    return gpr == NO_REGISTER ? 0 : (uint16_t)(1U << gpr);
 }
 
 static enum flow near_transfer(const struct decoded *d, enum flow flow)
@@ -114,6 +118,8 @@ static enum flow classify(const struct decoded *d)
     case ZYDIS_MNEMONIC_XEND: /* listed among the conditional branches */
         return FLOW_NEXT;
     default:
+        if (d->head.meta.category == ZYDIS_CATEGORY_AMX_TILE) /* no boundary holds the tiles */
+            return FLOW_NOT_REPLAYABLE;
         return d->head.meta.category == ZYDIS_CATEGORY_COND_BR ? near_transfer(d, FLOW_BRANCH)
                                                                : FLOW_NEXT;
     }
@@ -173,6 +179,35 @@ static bool hides_registers(const struct decoded *d)
            d->head.meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
            d->head.meta.category == ZYDIS_CATEGORY_SYSTEM ||
            d->head.meta.category == ZYDIS_CATEGORY_MISC;
+}
+
+static bool surely_keeps_flags(const struct decoded *d)
+{
+    switch (d->head.meta.category) {
+    case ZYDIS_CATEGORY_DATAXFER:
+    case ZYDIS_CATEGORY_NOP:
+    case ZYDIS_CATEGORY_WIDENOP:
+        return true;
+    default:
+        return d->head.mnemonic == ZYDIS_MNEMONIC_LEA || d->head.mnemonic == ZYDIS_MNEMONIC_PUSH ||
+               d->head.mnemonic == ZYDIS_MNEMONIC_POP;
+    }
+}
+
+/* By the last prefix, as the processor goes: it takes repne on movs for rep. */
+static enum repeat find_repeat(const struct decoded *d)
+{
+    enum repeat repeat = REPEAT_NONE;
+    if (d->head.meta.category != ZYDIS_CATEGORY_STRINGOP)
+        return repeat;
+    bool compares = (d->head.opcode & 0xf6) == 0xa6; /* cmps and scas */
+    for (size_t i = 0; i < d->head.raw.prefix_count; i++) {
+        if (d->head.raw.prefixes[i].value == 0xf3)
+            repeat = compares ? REPEAT_WHILE_EQUAL : REPEAT_COUNT;
+        if (d->head.raw.prefixes[i].value == 0xf2)
+            repeat = compares ? REPEAT_WHILE_UNEQUAL : REPEAT_COUNT;
+    }
+    return repeat;
 }
 
 static void describe_operands(struct instruction *out, const struct decoded *d)
@@ -240,7 +275,7 @@ bool instruction_decode(struct instruction *out, guest_addr pc, const uint8_t *b
                         size_t available)
 {
     struct decoded d;
-    if (ZYAN_FAILED(ZydisDecoderDecodeFull(decoder(), bytes, available, &d.head, d.operands)))
+    if (!decode_bytes(&d, bytes, available))
         return false;
     /* Knights Corner's encodings mean something else on every other processor. */
     if (d.head.encoding == ZYDIS_INSTRUCTION_ENCODING_MVEX ||
@@ -250,22 +285,27 @@ bool instruction_decode(struct instruction *out, guest_addr pc, const uint8_t *b
     *out = (struct instruction){
         .pc = pc,
         .mnemonic = ZydisMnemonicGetString(d.head.mnemonic),
+        .category = ZydisCategoryGetString(d.head.meta.category),
+        .extension = ZydisISAExtGetString(d.head.meta.isa_ext),
         .length = d.head.length,
         .flow = classify(&d),
         .condition = d.head.opcode & 0xf,
         .flags_read = d.head.cpu_flags != NULL ? d.head.cpu_flags->tested & FLAGS_STATUS : 0,
         .flags_killed = find_killed_flags(d.head.mnemonic),
+        .keeps_flags = surely_keeps_flags(&d),
+        .sets_segment_base = d.head.mnemonic == ZYDIS_MNEMONIC_WRFSBASE ||
+                             d.head.mnemonic == ZYDIS_MNEMONIC_WRGSBASE,
+        .repeat = find_repeat(&d),
     };
     memcpy(out->bytes, bytes, out->length);
     if (out->flow == FLOW_RETURN && d.head.operand_count_visible > 0)
         out->pop_bytes = (uint16_t)d.operands[0].imm.value.u;
 
-    ZydisInstructionAttributes repeats =
-        ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE;
     bool pushes_flags =
         d.head.mnemonic == ZYDIS_MNEMONIC_PUSHF || d.head.mnemonic == ZYDIS_MNEMONIC_PUSHFQ;
-    out->resists_stepping = pushes_flags || (d.head.attributes & repeats) != 0;
+    out->resists_stepping = pushes_flags || out->repeat != REPEAT_NONE;
     describe_encoding(out, &d);
     describe_operands(out, &d);
+    decode_accesses(out, &d);
     return true;
 }

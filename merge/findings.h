@@ -1,0 +1,31 @@
+/* A tool's report as a tree, and its two forms. */
+#ifndef MERGE_FINDINGS_H
+#define MERGE_FINDINGS_H
+
+#include "tools/sdk/report.h"
+
+#include <jansson.h>
+
+struct finding {
+    struct finding_header header;
+    char *name, *text;     /* valid UTF-8 */
+    struct finding *items; /* of a group or a list */
+    struct finding *prev, *next;
+};
+
+struct findings {
+    struct finding *items;
+    const char *output; /* in the log; NULL if the tool wrote none */
+    size_t output_size;
+};
+
+/* The log must outlast the result. */
+struct findings findings_read(struct report_log log);
+
+json_t *findings_to_json(const struct findings *findings);
+
+/* findings_text.c. Every line starts with `prefix`. With `brief`, lists are cut short as the tool
+ * asked. */
+void findings_print(FILE *stream, const struct findings *findings, const char *prefix, bool brief);
+
+#endif

@@ -1,0 +1,60 @@
+/* The parts of the API that need the program's memory or the JIT. They are defined here too, so
+ * that a tool linked with `-z now` loads, and so that a call of one is explained. */
+#include "tools/sdk/tool.h"
+
+#define LANE_ONLY(function)                                                                \
+    SDBI_PUBLIC void stand_in_for_##function(void) __asm__(#function);                     \
+    void stand_in_for_##function(void)                                                     \
+    {                                                                                      \
+        tool_misuse(#function " works only in a slice, not in setup, reduce or report; put " \
+                              "what it gives in the slice's result");                      \
+    }
+
+LANE_ONLY(sdbi_add)
+LANE_ONLY(sdbi_after)
+LANE_ONLY(sdbi_before)
+LANE_ONLY(sdbi_block_add)
+LANE_ONLY(sdbi_block_address)
+LANE_ONLY(sdbi_block_insn)
+LANE_ONLY(sdbi_block_length)
+LANE_ONLY(sdbi_call)
+LANE_ONLY(sdbi_context_read)
+LANE_ONLY(sdbi_count)
+LANE_ONLY(sdbi_end_slice)
+LANE_ONLY(sdbi_function_address)
+LANE_ONLY(sdbi_function_at)
+LANE_ONLY(sdbi_function_image)
+LANE_ONLY(sdbi_function_name)
+LANE_ONLY(sdbi_function_size)
+LANE_ONLY(sdbi_function_symbol)
+LANE_ONLY(sdbi_if)
+LANE_ONLY(sdbi_image_at)
+LANE_ONLY(sdbi_image_bias)
+LANE_ONLY(sdbi_image_end)
+LANE_ONLY(sdbi_image_find_function)
+LANE_ONLY(sdbi_image_find_symbol)
+LANE_ONLY(sdbi_image_function)
+LANE_ONLY(sdbi_image_is_main)
+LANE_ONLY(sdbi_image_path)
+LANE_ONLY(sdbi_image_start)
+LANE_ONLY(sdbi_insn_address)
+LANE_ONLY(sdbi_insn_bytes)
+LANE_ONLY(sdbi_insn_category)
+LANE_ONLY(sdbi_insn_disassembly)
+LANE_ONLY(sdbi_insn_extension)
+LANE_ONLY(sdbi_insn_kind)
+LANE_ONLY(sdbi_insn_memory)
+LANE_ONLY(sdbi_insn_memory_count)
+LANE_ONLY(sdbi_insn_mnemonic)
+LANE_ONLY(sdbi_insn_reads)
+LANE_ONLY(sdbi_insn_size)
+LANE_ONLY(sdbi_insn_target)
+LANE_ONLY(sdbi_insn_writes)
+LANE_ONLY(sdbi_on_access)
+LANE_ONLY(sdbi_on_entry)
+LANE_ONLY(sdbi_on_return)
+LANE_ONLY(sdbi_on_taken)
+LANE_ONLY(sdbi_read)
+LANE_ONLY(sdbi_record)
+LANE_ONLY(sdbi_source_at)
+LANE_ONLY(sdbi_store)

@@ -1,0 +1,230 @@
+/* Which data an instruction reads and writes. Zydis lists operands; this file mends the cases in
+ * which an operand is no access, lies elsewhere, or is only partly touched. */
+#include "slice/decode/decoded.h"
+
+#include <sys/param.h>
+
+enum {
+    CACHE_LINE_BYTES = 64,
+};
+
+static bool touches_no_data(const ZydisDecodedInstruction *head)
+{
+    switch (head->meta.category) {
+    case ZYDIS_CATEGORY_CLDEMOTE:
+    case ZYDIS_CATEGORY_CLFLUSHOPT:
+    case ZYDIS_CATEGORY_CLWB:
+    case ZYDIS_CATEGORY_NOP:
+    case ZYDIS_CATEGORY_PREFETCH:
+    case ZYDIS_CATEGORY_PREFETCHWT1:
+    case ZYDIS_CATEGORY_WIDENOP:
+        return true;
+    default:
+        return head->mnemonic == ZYDIS_MNEMONIC_CLFLUSH || head->mnemonic == ZYDIS_MNEMONIC_UD0 ||
+               head->mnemonic == ZYDIS_MNEMONIC_UD1 ||
+               head->meta.exception_class == ZYDIS_EXCEPTION_CLASS_E12NP; /* gather prefetches */
+    }
+}
+
+static struct access describe_plainly(const struct instruction *instruction,
+                                      const ZydisDecodedOperand *operand)
+{
+    ZydisRegister base = operand->mem.base, segment = operand->mem.segment;
+    bool from_pc = base == ZYDIS_REGISTER_RIP || base == ZYDIS_REGISTER_EIP;
+    bool on_stack =
+        operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && segment == ZYDIS_REGISTER_SS;
+    return (struct access){
+        .displacement = from_pc ? (int64_t)instruction->target : operand->mem.disp.value,
+        .size = operand->size / 8,
+        .base = (int8_t)decode_gpr(base),
+        .index = (int8_t)decode_gpr(operand->mem.index),
+        .scale = MAX(operand->mem.scale, 1),
+        .segment = segment == ZYDIS_REGISTER_FS   ? SEGMENT_FS
+                   : segment == ZYDIS_REGISTER_GS ? SEGMENT_GS
+                                                  : SEGMENT_NONE,
+        .reads = (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0,
+        .writes = (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0,
+        .on_stack = on_stack,
+        .address_32 = instruction->address_32 && !on_stack,
+    };
+}
+
+static void split_into_lanes(struct access *access, unsigned lanes, enum mask_kind kind,
+                             ZydisRegister mask)
+{
+    access->shape = SHAPE_LANES;
+    access->size /= lanes;
+    access->lanes = access->mask_bits = (uint8_t)lanes;
+    access->mask_kind = kind;
+    access->mask_register = (uint8_t)ZydisRegisterGetId(mask);
+}
+
+static void describe_gather(struct access *access, const struct decoded *d,
+                            const ZydisDecodedOperand *operand)
+{
+    access->index_bytes = d->head.opcode & 1 ? 8 : 4;
+    unsigned lanes = d->head.avx.vector_length / 8 / MAX(access->index_bytes, access->size);
+    access->size *= lanes;
+    if (d->head.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX)
+        split_into_lanes(access, lanes, MASK_OPMASK, d->head.avx.mask.reg);
+    else
+        split_into_lanes(access, lanes, MASK_SIGNS, d->operands[2].reg.value);
+    access->shape = SHAPE_GATHER;
+    access->index_vector = (uint8_t)ZydisRegisterGetId(operand->mem.index);
+}
+
+/* Under the other classes, such as a permutation's, the whole operand is read whatever the mask. */
+static bool mask_suppresses_accesses(const ZydisDecodedInstruction *head)
+{
+    switch (head->meta.exception_class) {
+    case ZYDIS_EXCEPTION_CLASS_E1:
+    case ZYDIS_EXCEPTION_CLASS_E2:
+    case ZYDIS_EXCEPTION_CLASS_E3:
+    case ZYDIS_EXCEPTION_CLASS_E4:
+    case ZYDIS_EXCEPTION_CLASS_E5:
+    case ZYDIS_EXCEPTION_CLASS_E6:
+    case ZYDIS_EXCEPTION_CLASS_E10:
+    case ZYDIS_EXCEPTION_CLASS_E11:
+        /* Zydis puts this one with those that do. */
+        return head->mnemonic != ZYDIS_MNEMONIC_VCVTNE2PS2BF16;
+    default:
+        return false;
+    }
+}
+
+static uint8_t count_broadcast_lanes(ZydisBroadcastMode mode)
+{
+    static const uint8_t lanes[ZYDIS_BROADCAST_MODE_MAX_VALUE + 1] = {
+        [ZYDIS_BROADCAST_MODE_1_TO_2] = 2,   [ZYDIS_BROADCAST_MODE_1_TO_4] = 4,
+        [ZYDIS_BROADCAST_MODE_1_TO_8] = 8,   [ZYDIS_BROADCAST_MODE_1_TO_16] = 16,
+        [ZYDIS_BROADCAST_MODE_1_TO_32] = 32, [ZYDIS_BROADCAST_MODE_1_TO_64] = 64,
+        [ZYDIS_BROADCAST_MODE_2_TO_4] = 4,   [ZYDIS_BROADCAST_MODE_2_TO_8] = 8,
+        [ZYDIS_BROADCAST_MODE_2_TO_16] = 16, [ZYDIS_BROADCAST_MODE_4_TO_8] = 8,
+        [ZYDIS_BROADCAST_MODE_4_TO_16] = 16, [ZYDIS_BROADCAST_MODE_8_TO_16] = 16,
+    };
+    return lanes[mode];
+}
+
+static void describe_opmask(struct access *access, const struct decoded *d,
+                            const ZydisDecodedOperand *operand)
+{
+    /* A bit of the mask goes with an element of the destination, which may take several. */
+    unsigned lanes = MAX(1, MIN(operand->element_count, d->operands[0].element_count));
+    split_into_lanes(access, lanes, MASK_OPMASK, d->head.avx.mask.reg);
+    access->mask_bits = MAX(access->lanes, count_broadcast_lanes(d->head.avx.broadcast.mode));
+    if (d->head.meta.category == ZYDIS_CATEGORY_COMPRESS ||
+        d->head.meta.category == ZYDIS_CATEGORY_EXPAND)
+        access->shape = SHAPE_PACKED;
+}
+
+static void mend_by_mnemonic(struct access *access, const struct decoded *d,
+                             const ZydisDecodedOperand *operand)
+{
+    const ZydisDecodedOperand *second = &d->operands[1];
+    switch (d->head.mnemonic) {
+    case ZYDIS_MNEMONIC_POP: /* its destination is worked out after rsp has moved */
+        access->displacement += !access->on_stack && access->base == RSP ? access->size : 0;
+        break;
+    case ZYDIS_MNEMONIC_XLAT:
+        access->shape = SHAPE_TABLE;
+        break;
+    case ZYDIS_MNEMONIC_BT:
+    case ZYDIS_MNEMONIC_BTC:
+    case ZYDIS_MNEMONIC_BTR:
+    case ZYDIS_MNEMONIC_BTS:
+        if (second->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+            access->shape = SHAPE_BIT;
+            access->mask_register = (uint8_t)decode_gpr(second->reg.value);
+        }
+        break;
+    case ZYDIS_MNEMONIC_MASKMOVQ:
+        split_into_lanes(access, access->size, MASK_MMX_SIGNS, second->reg.value);
+        break;
+    case ZYDIS_MNEMONIC_MASKMOVDQU:
+    case ZYDIS_MNEMONIC_VMASKMOVDQU:
+        split_into_lanes(access, access->size, MASK_SIGNS, second->reg.value);
+        break;
+    case ZYDIS_MNEMONIC_VMASKMOVPD:
+    case ZYDIS_MNEMONIC_VMASKMOVPS:
+    case ZYDIS_MNEMONIC_VPMASKMOVD:
+    case ZYDIS_MNEMONIC_VPMASKMOVQ:
+        split_into_lanes(access, operand->element_count, MASK_SIGNS, second->reg.value);
+        break;
+    case ZYDIS_MNEMONIC_XSAVEC:
+    case ZYDIS_MNEMONIC_XSAVEC64:
+        access->shape = SHAPE_XSAVEC;
+        break;
+    case ZYDIS_MNEMONIC_XRSTOR:
+    case ZYDIS_MNEMONIC_XRSTOR64:
+        access->shape = SHAPE_XRSTOR;
+        break;
+    case ZYDIS_MNEMONIC_XSAVE:
+    case ZYDIS_MNEMONIC_XSAVE64:
+    case ZYDIS_MNEMONIC_XSAVEOPT:
+    case ZYDIS_MNEMONIC_XSAVEOPT64:
+        access->shape = SHAPE_XSAVE;
+        break;
+    default:
+        break;
+    }
+}
+
+static struct access describe_operand(const struct instruction *instruction,
+                                      const struct decoded *d, const ZydisDecodedOperand *operand)
+{
+    struct access access = describe_plainly(instruction, operand);
+    if (access.on_stack && access.writes)
+        access.displacement -= access.size;
+    if (instruction->repeat != REPEAT_NONE)
+        access.shape = SHAPE_REPEATED;
+    else if (operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB)
+        describe_gather(&access, d, operand);
+    else if (d->head.avx.mask.mode > ZYDIS_MASK_MODE_DISABLED && mask_suppresses_accesses(&d->head))
+        describe_opmask(&access, d, operand);
+    else
+        mend_by_mnemonic(&access, d, operand);
+    if (access.shape >= SHAPE_XSAVE)
+        access.size = 0;
+    return access;
+}
+
+/* `enter` copies the frame pointers of the levels above, and pushes two more. */
+static void mend_enter(struct instruction *out, unsigned levels)
+{
+    struct access push = out->accesses[0], copy = push;
+    copy.base = RBP;
+    copy.reads = true;
+    copy.writes = false;
+    copy.size = (uint16_t)(push.size * (MAX(levels, 1) - 1));
+    copy.displacement = -copy.size;
+    push.size *= levels + 1;
+    push.displacement = -push.size;
+    out->access_count = 0;
+    if (copy.size > 0)
+        out->accesses[out->access_count++] = copy;
+    out->accesses[out->access_count++] = push;
+}
+
+void decode_accesses(struct instruction *out, const struct decoded *d)
+{
+    for (size_t i = 0; i < d->head.operand_count && out->access_count < ACCESSES_MAX; i++) {
+        const ZydisDecodedOperand *operand = &d->operands[i];
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !touches_no_data(&d->head) &&
+            (operand->mem.type == ZYDIS_MEMOP_TYPE_MEM || operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB))
+            out->accesses[out->access_count++] = describe_operand(out, d, operand);
+    }
+    if (out->access_count == 2 && !out->accesses[0].reads) {
+        struct access write = out->accesses[0];
+        out->accesses[0] = out->accesses[1];
+        out->accesses[1] = write;
+    }
+    if (d->head.mnemonic == ZYDIS_MNEMONIC_ENTER)
+        mend_enter(out, d->operands[1].imm.value.u % 32);
+    if (d->head.mnemonic == ZYDIS_MNEMONIC_CLZERO)
+        out->accesses[out->access_count++] = (struct access){.size = CACHE_LINE_BYTES,
+                                                             .base = RAX,
+                                                             .index = NO_REGISTER,
+                                                             .writes = true,
+                                                             .address_32 = out->address_32,
+                                                             .shape = SHAPE_LINE};
+}

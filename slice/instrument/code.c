@@ -1,0 +1,116 @@
+/* The API's view of blocks and instructions. */
+#include "slice/decode/inspect.h"
+#include "slice/instrument/plan.h"
+#include "tools/sdk/tool.h"
+
+#include <inttypes.h>
+
+uint64_t sdbi_block_address(const sdbi_block *block)
+{
+    return block->draft->code.start;
+}
+
+size_t sdbi_block_length(const sdbi_block *block)
+{
+    return block->length;
+}
+
+sdbi_insn *sdbi_block_insn(sdbi_block *block, size_t index)
+{
+    return index < block->length ? &block->insns[index] : NULL;
+}
+
+uint64_t sdbi_insn_address(const sdbi_insn *insn)
+{
+    return insn->instruction->pc;
+}
+
+size_t sdbi_insn_size(const sdbi_insn *insn)
+{
+    return insn->instruction->length;
+}
+
+const uint8_t *sdbi_insn_bytes(const sdbi_insn *insn)
+{
+    return insn->instruction->bytes;
+}
+
+sdbi_kind sdbi_insn_kind(const sdbi_insn *insn)
+{
+    switch (insn->instruction->flow) {
+    case FLOW_JUMP:
+    case FLOW_JUMP_INDIRECT:
+        return SDBI_KIND_JUMP;
+    case FLOW_BRANCH:
+    case FLOW_LOOP:
+        return SDBI_KIND_BRANCH;
+    case FLOW_CALL:
+    case FLOW_CALL_INDIRECT:
+        return SDBI_KIND_CALL;
+    case FLOW_RETURN:
+        return SDBI_KIND_RETURN;
+    case FLOW_SYSCALL:
+    case FLOW_SYSCALL_32:
+        return SDBI_KIND_SYSCALL;
+    default:
+        return SDBI_KIND_PLAIN;
+    }
+}
+
+uint64_t sdbi_insn_target(const sdbi_insn *insn)
+{
+    const struct instruction *instruction = insn->instruction;
+    bool is_direct = instruction_transfers_control(instruction) && !instruction_is_indirect(instruction);
+    return is_direct ? instruction->target : 0;
+}
+
+const char *sdbi_insn_mnemonic(const sdbi_insn *insn)
+{
+    return insn->instruction->mnemonic;
+}
+
+const char *sdbi_insn_category(const sdbi_insn *insn)
+{
+    return insn->instruction->category;
+}
+
+const char *sdbi_insn_extension(const sdbi_insn *insn)
+{
+    return insn->instruction->extension;
+}
+
+const char *sdbi_insn_disassembly(const sdbi_insn *insn)
+{
+    static char text[256];
+    instruction_disassemble(insn->instruction, text, sizeof text);
+    return text;
+}
+
+uint64_t sdbi_insn_reads(const sdbi_insn *insn)
+{
+    return instruction_inspect(insn->instruction).reads;
+}
+
+uint64_t sdbi_insn_writes(const sdbi_insn *insn)
+{
+    return instruction_inspect(insn->instruction).writes;
+}
+
+size_t sdbi_insn_memory_count(const sdbi_insn *insn)
+{
+    return insn->instruction->access_count;
+}
+
+sdbi_memory sdbi_insn_memory(const sdbi_insn *insn, size_t operand)
+{
+    const struct instruction *instruction = insn->instruction;
+    if (operand >= instruction->access_count)
+        tool_misuse("the %s at %#" PRIx64 " has no memory operand %zu", instruction->mnemonic,
+                    instruction->pc, operand);
+    const struct access *access = &instruction->accesses[operand];
+    return (sdbi_memory){.size = access->size,
+                         .reads = access->reads,
+                         .writes = access->writes,
+                         .on_stack = access->on_stack,
+                         .by_element = access_goes_by_element(access)};
+}

@@ -1,0 +1,119 @@
+/* The API's points and actions. */
+#include "slice/instrument/plan.h"
+#include "tools/sdk/buffer.h"
+#include "tools/sdk/tool.h"
+
+#include <inttypes.h>
+
+static sdbi_point make_point(void *owner, enum where where, size_t operand)
+{
+    if (owner == NULL)
+        tool_misuse("a point was asked of a NULL instruction or function");
+    return (sdbi_point){.owner_ = owner, .where_ = where, .operand_ = (uint16_t)operand};
+}
+
+sdbi_point sdbi_before(sdbi_insn *insn)
+{
+    return make_point(insn, AT_BEFORE, 0);
+}
+
+sdbi_point sdbi_on_access(sdbi_insn *insn, size_t operand)
+{
+    sdbi_point point = make_point(insn, AT_ACCESS, operand);
+    sdbi_insn_memory(insn, operand); /* for its check */
+    return point;
+}
+
+sdbi_point sdbi_after(sdbi_insn *insn)
+{
+    sdbi_point point = make_point(insn, AT_AFTER, 0);
+    if (sdbi_insn_kind(insn) == SDBI_KIND_SYSCALL)
+        tool_misuse("the system call at %#" PRIx64 " may return in another slice, so it has no "
+                    "sdbi_after; use .after_syscall",
+                    insn->instruction->pc);
+    return point;
+}
+
+sdbi_point sdbi_on_taken(sdbi_insn *insn)
+{
+    return make_point(insn, AT_TAKEN, 0);
+}
+
+sdbi_point sdbi_on_entry(sdbi_function *function)
+{
+    return make_point(function, AT_ENTRY, 0);
+}
+
+sdbi_point sdbi_on_return(sdbi_function *function)
+{
+    return make_point(function, AT_RETURN, 0);
+}
+
+static void check_values(const sdbi_values *values)
+{
+    if (values->count > SDBI_MAX_VALUES)
+        tool_misuse("an action takes at most %d values", SDBI_MAX_VALUES);
+    for (size_t i = 0; i < values->count; i++) {
+        if (values->list[i].kind_ < VALUE_CONSTANT || values->list[i].kind_ > VALUE_CONTEXT)
+            tool_misuse("value %zu of an action was not made by sdbi_constant or its kin", i);
+    }
+}
+
+static uint32_t add_action(sdbi_point point, enum action_kind kind, uint64_t target, size_t bytes,
+                           const sdbi_values *values)
+{
+    if (target == 0 && kind != ACTION_RECORD)
+        tool_misuse("an action was given NULL for its routine or its variable");
+    check_values(values);
+    for (size_t i = 0; i < values->count && kind < ACTION_CALL; i++) {
+        if (values->list[i].kind_ == VALUE_CONTEXT)
+            tool_misuse("sdbi_all_registers can only be passed to a routine");
+    }
+    return plan_add(point, (struct action){.kind = kind,
+                                           .bytes = (uint8_t)bytes,
+                                           .target = target,
+                                           .values = *values});
+}
+
+void sdbi_count(sdbi_point point, uint64_t *counter, uint64_t amount)
+{
+    add_action(point, ACTION_COUNT, (uint64_t)counter, sizeof *counter,
+               &(sdbi_values){1, {sdbi_constant(amount)}});
+}
+
+void sdbi_add(sdbi_point point, uint64_t *sum, sdbi_value value)
+{
+    add_action(point, ACTION_ADD, (uint64_t)sum, sizeof *sum, &(sdbi_values){1, {value}});
+}
+
+void sdbi_store(sdbi_point point, uint64_t *place, sdbi_value value)
+{
+    add_action(point, ACTION_STORE, (uint64_t)place, sizeof *place, &(sdbi_values){1, {value}});
+}
+
+void sdbi_record(sdbi_point point, sdbi_buffer *buffer, sdbi_values members)
+{
+    if (buffer == NULL)
+        tool_misuse("a record has no buffer; make one with sdbi_buffer_create in .setup");
+    check_values(&members);
+    for (size_t i = 0; i < members.count; i++) {
+        sdbi_value member = members.list[i];
+        if (member.size_ == 0 || (size_t)member.offset_ + member.size_ > buffer->record_size)
+            tool_misuse("member %zu of a record is no SDBI_MEMBER within its buffer's %zu bytes", i,
+                        buffer->record_size);
+    }
+    add_action(point, ACTION_RECORD, (uint64_t)(buffer - buffers), 0, &members);
+}
+
+void sdbi_call(sdbi_point point, sdbi_routine *routine, sdbi_values arguments)
+{
+    add_action(point, ACTION_CALL, (uint64_t)routine, 0, &arguments);
+}
+
+sdbi_point sdbi_if(sdbi_point point, size_t result_size, sdbi_routine *test, sdbi_values arguments)
+{
+    if (!is_integer_size(result_size))
+        tool_misuse("a test must return an integer of 1, 2, 4 or 8 bytes");
+    point.test_ = add_action(point, ACTION_TEST, (uint64_t)test, result_size, &arguments);
+    return point;
+}

@@ -1,0 +1,75 @@
+#include "slice/instrument/runtime.h"
+
+#include "slice/contract/job.h"
+#include "slice/jit/context.h"
+#include "slice/jit/xstate.h"
+#include "tools/sdk/tool.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+_Static_assert(offsetof(struct registers, gs_base) == SDBI_GS_BASE * sizeof(uint64_t),
+               "the first of the API's registers index struct registers");
+
+struct runtime runtime;
+
+void sdbi_end_slice(void)
+{
+    runtime.ended = true;
+}
+
+size_t sdbi_read(uint64_t address, void *bytes, size_t size)
+{
+    /* The lane is no part of the program. */
+    if (!runtime.has_program || address - WINDOW_START < WINDOW_BYTES)
+        return 0;
+    if (address < WINDOW_START)
+        size = MIN(size, WINDOW_START - address);
+    /* A page at a time, since a fast string copy may fault before it has done all that it can. */
+    size_t done = 0;
+    while (done < size) {
+        size_t piece = MIN(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+        if (jit_copy_safely((uint8_t *)bytes + done, address + done, piece) != 0)
+            break;
+        done += piece;
+    }
+    return done;
+}
+
+static void copy_component(uint8_t *to, const struct vector_state *vectors, unsigned component,
+                           size_t index, size_t size)
+{
+    const struct xstate_layout *layout = xstate_layout();
+    if (layout->registers >> component & 1)
+        memcpy(to, vectors->bytes + layout->components[component].offset + index * size, size);
+}
+
+static void copy_vector(uint8_t *to, const struct vector_state *vectors, size_t number)
+{
+    if (number >= 16) {
+        copy_component(to, vectors, COMPONENT_ZMM_UPPER_16, number - 16, 64);
+        return;
+    }
+    copy_component(to, vectors, COMPONENT_SSE, number, 16);
+    copy_component(to + 16, vectors, COMPONENT_YMM_HIGH, number, 16);
+    copy_component(to + 32, vectors, COMPONENT_ZMM_HIGH, number, 32);
+}
+
+void sdbi_context_read(const sdbi_context *context, sdbi_reg reg, void *bytes, size_t size)
+{
+    const struct jit_context *saved = (const struct jit_context *)context;
+    uint8_t value[XSAVE_XMM - XSAVE_X87_REGISTERS] = {0};
+    if (reg >= SDBI_REG_COUNT || size > sizeof value)
+        tool_misuse("there is no register %d of %zu bytes", reg, size);
+    if (reg < SDBI_VECTOR0)
+        memcpy(value, (const uint64_t *)&saved->registers + reg, sizeof(uint64_t));
+    else if (reg < SDBI_MASK0)
+        copy_vector(value, &saved->vectors, reg - SDBI_VECTOR0);
+    else if (reg < SDBI_X87)
+        copy_component(value, &saved->vectors, COMPONENT_MASKS, reg - SDBI_MASK0, 8);
+    else if (reg == SDBI_X87)
+        copy_component(value, &saved->vectors, COMPONENT_X87, 0, sizeof value);
+    else
+        memcpy(value, saved->vectors.bytes + XSAVE_MXCSR, sizeof(uint32_t));
+    memcpy(bytes, value, size);
+}

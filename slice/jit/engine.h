@@ -1,0 +1,45 @@
+/* The state behind jit.h, shared by the dispatcher, harvest.c and faults.c. */
+#ifndef JIT_ENGINE_H
+#define JIT_ENGINE_H
+
+#include "slice/jit/translate.h"
+
+#define DEFAULT_MXCSR 0x1f80
+
+struct jit {
+    struct translator translator;
+    code_offset actions_after; /* of the last STOP_INSTRUCTION, or 0 */
+    uint64_t blocks_harvested; /* in this slice */
+    uint64_t services;
+
+    struct {
+        bool wanted, installed;
+        bool just_stopped; /* so this visit to its block is over with */
+        guest_addr pc;
+        struct probe_test tests[2];
+    } probe;
+
+    /* Read by signal handlers. */
+    volatile bool in_cache;        /* or in a routine that was called from there */
+    volatile guest_addr served_pc; /* whose action the engine is serving, or 0 */
+
+    /* Set by them. */
+    volatile sig_atomic_t interrupted;
+    volatile struct {
+        int signal;
+        guest_addr address;
+        code_offset code;
+    } fault;
+};
+
+/* harvest.c: these hand the tool what translated code has gathered for it. */
+void harvest_adds(const struct cache *cache, size_t first, size_t end, uint64_t times);
+void harvest_buffer(struct jit *jit, size_t buffer);
+void harvest_all(struct jit *jit);
+
+/* faults.c: the block at `code` was left midway. Counts the part that completed, and sets the pc.
+ * `at_instruction` says that it was left at the instruction itself, not in one of its actions. */
+void account_for_leaving(struct jit *jit, code_offset code, bool completed, bool at_instruction);
+struct jit_stop account_for_fault(struct jit *jit);
+
+#endif

@@ -1,0 +1,47 @@
+/* Hands the tool the blocks' counts, multiplied out, and the records in its buffers. */
+#include "slice/jit/engine.h"
+
+#include <string.h>
+
+void harvest_adds(const struct cache *cache, size_t first, size_t end, uint64_t times)
+{
+    const struct block_add *adds = utarray_front(&cache->adds);
+    for (size_t i = first; adds != NULL && i < end; i++) {
+        uint64_t sum;
+        memcpy(&sum, adds[i].counter, sizeof sum);
+        sum += adds[i].amount * times;
+        memcpy(adds[i].counter, &sum, sizeof sum);
+    }
+}
+
+void harvest_buffer(struct jit *jit, size_t buffer)
+{
+    const struct cache *cache = &jit->translator.cache;
+    uint8_t *start = cache_buffer(cache, buffer), **cursor = &cache->context->cursors[buffer];
+    size_t size = (size_t)(*cursor - start);
+    *cursor = start;
+    if (size > 0)
+        buffers[buffer].take(start, size / buffers[buffer].record_size);
+}
+
+void jit_deliver_records(struct jit *jit)
+{
+    for (size_t i = 0; i < BUFFERS_MAX; i++)
+        harvest_buffer(jit, i);
+}
+
+void harvest_all(struct jit *jit)
+{
+    struct cache *cache = &jit->translator.cache;
+    jit_deliver_records(jit);
+    const struct translation *translations = utarray_front(&cache->translations);
+    size_t count = utarray_len(&cache->translations);
+    for (size_t i = 0; i < count; i++) {
+        if (cache->counts[i] == 0)
+            continue;
+        size_t end = i + 1 < count ? translations[i + 1].first_add : utarray_len(&cache->adds);
+        harvest_adds(cache, translations[i].first_add, end, cache->counts[i]);
+        jit->blocks_harvested += cache->counts[i];
+        cache->counts[i] = 0;
+    }
+}

@@ -1,0 +1,118 @@
+#include "slice/lane/signals.h"
+
+#include "slice/instrument/images.h"
+#include "slice/instrument/runtime.h"
+#include "slice/lane/lane.h"
+#include "slice/slice.h"
+#include "tools/sdk/crash.h"
+
+#include <asm/prctl.h>
+#include <inttypes.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#define SIGNAL_STACK_BYTES (2 * MIB)
+
+static const struct job *job;
+static uint64_t lane_fs_base;
+static sigset_t faults;
+
+static struct {
+    uint64_t progress, seconds_without;
+} watch;
+
+static struct {
+    enum outcome outcome;
+    char text[EXPLANATION_BYTES];
+} crash;
+
+static void append_program_place(guest_addr pc)
+{
+    crash_append(crash.text, sizeof crash.text, ", with the program at pc %#" PRIx64, pc);
+    sdbi_function *function = images_are_known() ? sdbi_function_at(pc) : NULL;
+    if (function != NULL)
+        crash_append(crash.text, sizeof crash.text, " (%.200s)", sdbi_function_name(function));
+}
+
+/* Finding names may well crash again. Then what is known so far is sent. */
+static _Noreturn void explain_and_fail(enum outcome outcome, const ucontext_t *interrupted)
+{
+    crash.outcome = outcome;
+    sigprocmask(SIG_UNBLOCK, &faults, NULL);
+    struct jit_whereabouts place = {0};
+    if (runtime.has_program) {
+        place = jit_locate(lane.jit, interrupted);
+        append_program_place(place.pc);
+    }
+    crash_append_backtrace(crash.text, sizeof crash.text, interrupted, place.routine);
+    slice_fail(outcome, "%s", crash.text);
+}
+
+static void look_for_progress(const ucontext_t *interrupted)
+{
+    uint64_t progress = jit_progress(lane.jit);
+    watch.seconds_without = progress == watch.progress ? watch.seconds_without + 1 : 0;
+    watch.progress = progress;
+    if (watch.seconds_without < job->patience_s)
+        return;
+    crash_append(crash.text, sizeof crash.text,
+                 "the tool did not return for %" PRIu64 " s of CPU time (-patience allows more)",
+                 job->patience_s);
+    explain_and_fail(OUTCOME_STUCK, interrupted);
+}
+
+static __attribute__((noinline)) void handle(const siginfo_t *info, ucontext_t *interrupted)
+{
+    bool was_sent = info->si_code <= 0;
+    if (info->si_signo == SIGXCPU) {
+        jit_interrupt(lane.jit, interrupted, job->native_ns);
+    } else if (info->si_signo == SIGPROF) {
+        if (!was_sent)
+            look_for_progress(interrupted);
+    } else if (was_sent ? info->si_pid != getpid() /* to the program's process group */
+                        : jit_catch_fault(lane.jit, info, interrupted)) {
+        return;
+    } else if (crash.text[0] != '\0') {
+        slice_fail(crash.outcome, "%s", crash.text);
+    } else {
+        crash_append_cause(crash.text, sizeof crash.text, info);
+        explain_and_fail(OUTCOME_CRASHED, interrupted);
+    }
+}
+
+/* fs may be the program's here. */
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+    (void)signal;
+    uint64_t fs_base;
+    syscall(SYS_arch_prctl, ARCH_GET_FS, &fs_base);
+    syscall(SYS_arch_prctl, ARCH_SET_FS, lane_fs_base);
+    handle(info, context);
+    syscall(SYS_arch_prctl, ARCH_SET_FS, fs_base);
+}
+
+void signals_catch(const struct job *current_job)
+{
+    static _Alignas(64) uint8_t signal_stack[SIGNAL_STACK_BYTES];
+    job = current_job;
+    lane_fs_base = (uint64_t)__builtin_thread_pointer();
+    watch.seconds_without = 0;
+    sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
+    struct sigaction action = {.sa_sigaction = on_signal,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    const int caught[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGXCPU, SIGPROF};
+    sigset_t unblocked;
+    sigemptyset(&unblocked);
+    for (size_t i = 0; i < COUNT_OF(caught); i++) {
+        sigaction(caught[i], &action, NULL);
+        sigaddset(&unblocked, caught[i]);
+    }
+    sigprocmask(SIG_UNBLOCK, &unblocked, NULL);
+    faults = unblocked;
+    sigdelset(&faults, SIGXCPU);
+    sigdelset(&faults, SIGPROF);
+    if (job->kind == JOB_SLICE)
+        setitimer(ITIMER_PROF, &(struct itimerval){{.tv_sec = 1}, {.tv_sec = 1}}, NULL);
+}

@@ -1,0 +1,47 @@
+/* cachesim's options, and the configurations that they ask for. */
+#ifndef CACHESIM_CONFIGS_H
+#define CACHESIM_CONFIGS_H
+
+#include "hierarchy.h"
+
+enum {
+    CONFIGS_MAX = BELOW_MAX,
+};
+
+/* The parts that have a geometry come first. */
+enum part {
+    PART_I1,
+    PART_D1,
+    PART_L2,
+    PART_LL,
+    PART_ITLB,
+    PART_DTLB,
+    PART_STLB,
+    GEOMETRY_COUNT,
+    PART_POLICY = GEOMETRY_COUNT,
+    PART_PREFETCHER,
+    PART_COUNT,
+};
+
+/* Where a part is absent, its choice and its level are NULL. Configurations share the levels that
+ * are sure to behave alike. */
+struct config {
+    const char *choices[PART_COUNT];
+    sdbi_cache_geometry geometries[GEOMETRY_COUNT];
+    struct level *levels[GEOMETRY_COUNT];
+};
+
+struct configs {
+    struct config list[CONFIGS_MAX];
+    size_t count;
+    bool has_plugins;
+    uint64_t fetch_bytes; /* the smallest line that instructions are fetched from */
+};
+
+/* In the order of enum part. */
+extern const sdbi_option config_options[PART_COUNT + 1];
+
+/* Makes every combination of the options' values, and their levels in `h`. */
+void configs_build(struct configs *configs, struct hierarchy *h);
+
+#endif

@@ -1,0 +1,161 @@
+#include "report.h"
+
+#include "../common/allocate.h"
+#include "../common/places.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FUNCTIONS_SHOWN = 10,
+    ACCESSES = -1,
+};
+
+/* Cachegrind's nine come first, in its order. */
+static const struct event_rule {
+    const char *name;
+    int part;
+    sdbi_cache_kind kind;
+} rules[] = {
+    {"Ir", ACCESSES, SDBI_CACHE_FETCH},    {"I1mr", PART_I1, SDBI_CACHE_FETCH},
+    {"ILmr", PART_LL, SDBI_CACHE_FETCH},   {"Dr", ACCESSES, SDBI_CACHE_READ},
+    {"D1mr", PART_D1, SDBI_CACHE_READ},    {"DLmr", PART_LL, SDBI_CACHE_READ},
+    {"Dw", ACCESSES, SDBI_CACHE_WRITE},    {"D1mw", PART_D1, SDBI_CACHE_WRITE},
+    {"DLmw", PART_LL, SDBI_CACHE_WRITE},   {"I2mr", PART_L2, SDBI_CACHE_FETCH},
+    {"D2mr", PART_L2, SDBI_CACHE_READ},    {"D2mw", PART_L2, SDBI_CACHE_WRITE},
+    {"ITmr", PART_ITLB, SDBI_CACHE_FETCH}, {"DTmr", PART_DTLB, SDBI_CACHE_READ},
+    {"DTmw", PART_DTLB, SDBI_CACHE_WRITE}, {"ISmr", PART_STLB, SDBI_CACHE_FETCH},
+    {"DSmr", PART_STLB, SDBI_CACHE_READ},  {"DSmw", PART_STLB, SDBI_CACHE_WRITE},
+};
+
+#define RULE_COUNT (sizeof rules / sizeof *rules)
+
+/* Returns how many. From the second configuration on, `number` goes after each name. */
+static size_t list_events(struct event *events, const struct config *config, size_t number,
+                          bool misses_only)
+{
+    size_t count = 0;
+    for (const struct event_rule *rule = rules; rule < rules + RULE_COUNT; rule++) {
+        if (rule->part == ACCESSES ? misses_only : config->levels[rule->part] == NULL)
+            continue;
+        struct event *event = &events[count++];
+        snprintf(event->name, sizeof event->name, number > 1 ? "%sC%zu" : "%s", rule->name, number);
+        event->column = rule->part == ACCESSES ? rule->kind
+                                               : level_column(config->levels[rule->part], rule->kind);
+    }
+    return count;
+}
+
+static void report_counts(sdbi_report *out, const struct config *config, const uint64_t *counts)
+{
+    struct event events[RULE_COUNT];
+    size_t count = list_events(events, config, 1, false);
+    for (size_t i = 0; i < count; i++)
+        sdbi_report_count(out, events[i].name, counts[events[i].column]);
+}
+
+static void report_choices(sdbi_report *out, const struct configs *configs,
+                           const struct config *config)
+{
+    for (enum part part = 0; part < GEOMETRY_COUNT; part++) {
+        sdbi_cache_geometry geometry = config->geometries[part];
+        char text[64];
+        snprintf(text, sizeof text, "%" PRIu64 ",%u,%u",
+                 geometry.sets * geometry.ways * (part < PART_ITLB ? geometry.line_bytes : 1),
+                 geometry.ways, geometry.line_bytes);
+        if (config->levels[part] != NULL)
+            sdbi_report_text(out, config_options[part].name, text);
+    }
+    if (!configs->has_plugins)
+        return;
+    const char *prefetcher = config->choices[PART_PREFETCHER];
+    sdbi_report_text(out, "policy", config->choices[PART_POLICY]);
+    sdbi_report_text(out, "prefetcher", prefetcher != NULL ? prefetcher : "none");
+}
+
+static void report_config(sdbi_report *out, const struct configs *configs,
+                          const struct config *config, const uint64_t *sums)
+{
+    report_choices(out, configs, config);
+    report_counts(out, config, sums);
+    for (enum part part = 0; part < GEOMETRY_COUNT; part++) {
+        if (config->levels[part] == NULL)
+            continue;
+        uint64_t misses = 0, instructions = sums[SDBI_CACHE_FETCH];
+        for (unsigned kind = 0; kind < KINDS; kind++)
+            misses += sums[level_column(config->levels[part], kind)];
+        char name[16];
+        snprintf(name, sizeof name, "%s_mpki", config_options[part].name);
+        sdbi_report_real(out, name, misses > 0 ? 1000.0 * (double)misses / (double)instructions : 0);
+    }
+    const struct plugged_cache *plugged = config->levels[PART_LL]->plugged;
+    if (configs->has_plugins)
+        sdbi_report_count(out, "prefetches", plugged != NULL ? plugged->prefetches : 0);
+    if (plugged != NULL)
+        plugged_report(plugged, out);
+}
+
+static void report_functions(sdbi_report *out, const struct config *config,
+                             struct place_list functions)
+{
+    struct event misses[RULE_COUNT];
+    places_rank(functions, misses, list_events(misses, config, 1, true));
+    sdbi_report_list(out, "functions", FUNCTIONS_SHOWN);
+    for (size_t i = 0; i < functions.count; i++) {
+        sdbi_report_group(out, NULL);
+        report_counts(out, config, functions.items[i].counts);
+        sdbi_report_text(out, "function", functions.items[i].function);
+        sdbi_report_text(out, "image", functions.items[i].image);
+        sdbi_report_close(out);
+    }
+    sdbi_report_close(out);
+}
+
+static void write_description(FILE *file, const struct config *config, size_t number)
+{
+    fprintf(file, number > 1 ? "desc: Configuration C%zu:" : "desc: Configuration:", number);
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        const char *choice = config->choices[part];
+        if (choice != NULL)
+            fprintf(file, " -%s %.*s", config_options[part].name, (int)strcspn(choice, "\r\n"),
+                    choice);
+    }
+    fputc('\n', file);
+}
+
+static void write_file(FILE *file, const char *quality, const struct configs *configs,
+                       const sdbi_table *counts)
+{
+    struct event *events = allocate(configs->count * RULE_COUNT, sizeof *events);
+    size_t event_count = 0;
+    for (size_t i = 0; i < configs->count; i++) {
+        write_description(file, &configs->list[i], i + 1);
+        event_count += list_events(events + event_count, &configs->list[i], i + 1, i > 0);
+    }
+    fprintf(file, "desc: Result: %s\n", quality);
+    places_write(file, FORMAT_CACHEGRIND, counts, events, event_count);
+    free(events);
+}
+
+void report_write(sdbi_report *out, const struct configs *configs, const sdbi_table *counts,
+                  size_t columns)
+{
+    struct place_list functions = places_by_function(counts, columns);
+    uint64_t *sums = places_sum(functions, columns);
+    report_config(out, configs, configs->list, sums);
+    sdbi_report_list(out, "configurations", configs->count > 1 ? configs->count : 0);
+    for (size_t i = 0; i < configs->count; i++) {
+        sdbi_report_group(out, NULL);
+        report_config(out, configs, &configs->list[i], sums);
+        sdbi_report_close(out);
+    }
+    sdbi_report_close(out);
+    report_functions(out, configs->list, functions);
+    free(sums);
+    free(functions.items);
+
+    FILE *file = sdbi_report_output(out);
+    if (file != NULL)
+        write_file(file, sdbi_report_quality(out), configs, counts);
+}

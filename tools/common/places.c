@@ -1,0 +1,232 @@
+#include "places.h"
+
+#include "allocate.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define UNKNOWN "???"
+
+/* A key is this, and then the four names of a place, each with its zero byte. */
+struct key_head {
+    uint64_t function_offset, line;
+};
+
+struct ranking {
+    const struct event *events;
+    size_t event_count;
+};
+
+static const sdbi_row *find_row(sdbi_table *table, const struct place *place)
+{
+    const char *const names[] = {place->image, place->function, place->home, place->file};
+    size_t size = sizeof(struct key_head);
+    for (size_t i = 0; i < 4; i++)
+        size += strlen(names[i]) + 1;
+    struct key_head *key = allocate(1, size);
+    *key = (struct key_head){place->function_offset, place->line};
+    char *end = (char *)(key + 1);
+    for (size_t i = 0; i < 4; i++)
+        end = stpcpy(end, names[i]) + 1;
+    const sdbi_row *row = sdbi_table_row(table, key, size);
+    free(key);
+    return row;
+}
+
+static const char *or_unknown(const char *name)
+{
+    return name != NULL ? name : UNKNOWN;
+}
+
+const sdbi_row *places_row(sdbi_table *table, uint64_t address)
+{
+    /* Most instructions lie where the one before does. */
+    static struct {
+        sdbi_image *image;
+        sdbi_function *function;
+        sdbi_source source;
+        const sdbi_row *row;
+    } last;
+    sdbi_image *image = sdbi_image_at(address);
+    sdbi_function *function = sdbi_function_at(address);
+    sdbi_source source = sdbi_source_at(address);
+    if (last.row != NULL && image == last.image && function == last.function &&
+        source.file == last.source.file && source.line == last.source.line)
+        return last.row;
+
+    struct place place = {.image = image != NULL ? sdbi_image_path(image) : UNKNOWN,
+                          .function = UNKNOWN,
+                          .home = UNKNOWN,
+                          .file = or_unknown(source.file),
+                          .line = source.line};
+    if (function != NULL) {
+        place.function = sdbi_function_name(function);
+        place.function_offset = sdbi_function_address(function) - sdbi_image_bias(image);
+        place.home = or_unknown(sdbi_source_at(sdbi_function_address(function)).file);
+    }
+    last.image = image;
+    last.function = function;
+    last.source = source;
+    return last.row = find_row(table, &place);
+}
+
+static struct place read_place(const sdbi_row *row)
+{
+    const struct key_head *head = row->key;
+    struct place place = {.image = (const char *)(head + 1),
+                          .function_offset = head->function_offset,
+                          .line = (unsigned)head->line,
+                          .counts = row->columns};
+    place.function = strchr(place.image, '\0') + 1;
+    place.home = strchr(place.function, '\0') + 1;
+    place.file = strchr(place.home, '\0') + 1;
+    return place;
+}
+
+static int compare_numbers(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_functions(const struct place *a, const struct place *b)
+{
+    int order = strcmp(a->image, b->image);
+    order = order != 0 ? order : strcmp(a->function, b->function);
+    order = order != 0 ? order : strcmp(a->home, b->home);
+    return order != 0 ? order : compare_numbers(a->function_offset, b->function_offset);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    int order = compare_functions(a, b);
+    order = order != 0 ? order : strcmp(a->file, b->file);
+    return order != 0 ? order : compare_numbers(a->line, b->line);
+}
+
+struct place_list places_by_line(const sdbi_table *table)
+{
+    size_t count = 0;
+    for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;)
+        count++;
+    struct place_list list = {.items = allocate(count, sizeof *list.items)};
+    for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;)
+        list.items[list.count++] = read_place(row);
+    qsort(list.items, list.count, sizeof *list.items, compare_places);
+    return list;
+}
+
+struct place_list places_by_function(const sdbi_table *table, size_t columns)
+{
+    sdbi_table *functions = sdbi_total_table(columns, SDBI_SUM);
+    for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;) {
+        struct place place = read_place(row);
+        place.file = place.home;
+        place.line = 0;
+        uint64_t *sums = find_row(functions, &place)->columns;
+        for (size_t i = 0; i < columns; i++)
+            sums[i] += row->columns[i];
+    }
+    return places_by_line(functions);
+}
+
+static uint64_t sum_events(const struct place *place, const struct ranking *ranking)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < ranking->event_count; i++)
+        sum += place->counts[ranking->events[i].column];
+    return sum;
+}
+
+static int compare_ranks(const void *left, const void *right, void *ranking)
+{
+    int order = compare_numbers(sum_events(right, ranking), sum_events(left, ranking));
+    return order != 0 ? order : compare_places(left, right);
+}
+
+void places_rank(struct place_list list, const struct event *events, size_t event_count)
+{
+    qsort_r(list.items, list.count, sizeof *list.items, compare_ranks,
+            &(struct ranking){events, event_count});
+}
+
+uint64_t *places_sum(struct place_list list, size_t columns)
+{
+    uint64_t *sums = allocate(columns, sizeof *sums);
+    for (size_t i = 0; i < list.count; i++) {
+        for (size_t column = 0; column < columns; column++)
+            sums[column] += list.items[i].counts[column];
+    }
+    return sums;
+}
+
+/* Neither format can quote a line's end. */
+static void write_text(FILE *stream, const char *before, const char *text, const char *after)
+{
+    fputs(before, stream);
+    for (; *text != '\0'; text++)
+        fputc(*text == '\n' || *text == '\r' ? ' ' : *text, stream);
+    fputs(after, stream);
+}
+
+/* Cachegrind's format has no images, so code without a name goes by its image's. */
+static void write_names(FILE *stream, enum profile_format format, const struct place *place,
+                        const struct place *before)
+{
+    bool is_new_function = before == NULL || compare_functions(place, before) != 0;
+    if (!is_new_function && strcmp(place->file, before->file) == 0)
+        return;
+    if (format == FORMAT_CACHEGRIND) {
+        bool is_nameless = strcmp(place->function, UNKNOWN) == 0;
+        write_text(stream, "fl=", place->file, "\n");
+        write_text(stream, "fn=", place->function, "");
+        if (is_nameless && strcmp(place->image, UNKNOWN) != 0)
+            write_text(stream, " (in ", place->image, ")");
+        fputc('\n', stream);
+        return;
+    }
+    if (is_new_function) {
+        write_text(stream, "ob=", place->image, "\n");
+        write_text(stream, "fl=", place->home, "\n");
+        write_text(stream, "fn=", place->function, "\n");
+    }
+    bool is_at_home = strcmp(place->file, place->home) == 0;
+    if (!is_new_function || !is_at_home)
+        write_text(stream, is_at_home ? "fe=" : "fi=", place->file, "\n");
+}
+
+static void write_sums(FILE *stream, const char *label, const uint64_t *sums, size_t count)
+{
+    fputs(label, stream);
+    for (size_t i = 0; i < count; i++)
+        fprintf(stream, " %" PRIu64, sums[i]);
+    fputc('\n', stream);
+}
+
+void places_write(FILE *stream, enum profile_format format, const sdbi_table *table,
+                  const struct event *events, size_t event_count)
+{
+    fputs("cmd:", stream);
+    for (const char *const *word = sdbi_command(); *word != NULL; word++)
+        write_text(stream, " ", *word, "");
+    fputs("\nevents:", stream);
+    for (size_t i = 0; i < event_count; i++)
+        fprintf(stream, " %s", events[i].name);
+    fputc('\n', stream);
+
+    struct place_list list = places_by_line(table);
+    uint64_t *sums = allocate(event_count, sizeof *sums);
+    for (const struct place *place = list.items; place < list.items + list.count; place++) {
+        write_names(stream, format, place, place > list.items ? place - 1 : NULL);
+        fprintf(stream, "%u", place->line);
+        for (size_t i = 0; i < event_count; i++) {
+            fprintf(stream, " %" PRIu64, place->counts[events[i].column]);
+            sums[i] += place->counts[events[i].column];
+        }
+        fputc('\n', stream);
+    }
+    write_sums(stream, format == FORMAT_CACHEGRIND ? "summary:" : "totals:", sums, event_count);
+    free(sums);
+    free(list.items);
+}

@@ -1,0 +1,49 @@
+/* Counts by function and source line, for the tools that keep them. */
+#ifndef COMMON_PLACES_H
+#define COMMON_PLACES_H
+
+#include <superdbi.h>
+
+/* A name that is not known is "???". */
+struct place {
+    const char *image, *function;
+    const char *home, *file; /* of the function's first line, and of this one */
+    uint64_t function_offset; /* tells two functions of one name apart */
+    unsigned line;
+    const uint64_t *counts;
+};
+
+struct place_list {
+    struct place *items;
+    size_t count;
+};
+
+/* A column of the tables, under the name that a file gives it. */
+struct event {
+    char name[16];
+    size_t column;
+};
+
+enum profile_format {
+    FORMAT_CACHEGRIND,
+    FORMAT_CALLGRIND,
+};
+
+/* For `instrument`: the row for the code at `address`. */
+const sdbi_row *places_row(sdbi_table *table, uint64_t address);
+
+/* Both lists are in the order of their names, and so the same however the run was sliced. */
+struct place_list places_by_line(const sdbi_table *table);
+struct place_list places_by_function(const sdbi_table *table, size_t columns);
+
+/* The highest sum of the events comes first. */
+void places_rank(struct place_list list, const struct event *events, size_t event_count);
+
+/* An array of `columns` sums. */
+uint64_t *places_sum(struct place_list list, size_t columns);
+
+/* Writes from the `cmd:` line to the end of the file. */
+void places_write(FILE *stream, enum profile_format format, const sdbi_table *table,
+                  const struct event *events, size_t event_count);
+
+#endif

@@ -1,0 +1,25 @@
+/* Opens a symbol file, or the separate debug file that belongs to it, for libelf. */
+#ifndef SDK_ELF_FILE_H
+#define SDK_ELF_FILE_H
+
+#include "tools/sdk/symbols.h"
+
+#include <gelf.h>
+
+struct elf_file {
+    Elf *elf; /* NULL if there is none */
+    int fd;
+};
+
+/* There is none if another file has taken its place since it was first opened. */
+struct elf_file elf_file_open(const struct symbol_file *file);
+
+/* Looks where gdb does: by build id, then by debug link. SUPERDBI_DEBUG_PATH, a list with
+ * colons, takes the place of /usr/lib/debug. */
+struct elf_file elf_file_open_debug(const struct symbol_file *file, Elf *stripped);
+
+/* Closes the descriptor, and keeps what libelf has read so far. */
+void elf_file_keep(struct elf_file file);
+void elf_file_close(struct elf_file file);
+
+#endif

@@ -1,0 +1,114 @@
+/* Source lines, through libdw. Its own search needs .debug_aranges, which clang leaves out, so
+ * the units' ranges are listed here. */
+#include "tools/sdk/elf_file.h"
+#include "tools/sdk/tool.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <uthash.h>
+
+struct unit_range {
+    uint64_t start, end;
+    Dwarf_Die unit;
+};
+
+/* A relative file name, joined to its unit's directory. */
+struct full_name {
+    const char *given;
+    char *full;
+    UT_hash_handle hh;
+};
+
+struct line_index {
+    UT_array ranges; /* in address order */
+    struct full_name *names;
+};
+
+static const UT_icd unit_range_icd = {.sz = sizeof(struct unit_range)};
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct unit_range *a = left, *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->unit.addr > b->unit.addr) - (a->unit.addr < b->unit.addr);
+}
+
+/* Returns whether it found any. Code that the linker dropped has a range at address 0. */
+static bool list_ranges(UT_array *ranges, struct elf_file file)
+{
+    Dwarf *dwarf = file.elf != NULL ? dwarf_begin_elf(file.elf, DWARF_C_READ, NULL) : NULL;
+    struct unit_range range;
+    for (Dwarf_CU *unit = NULL;
+         dwarf != NULL && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &range.unit, NULL) == 0;) {
+        Dwarf_Addr base;
+        for (ptrdiff_t next = 0;
+             (next = dwarf_ranges(&range.unit, next, &base, &range.start, &range.end)) > 0;) {
+            if (range.start > 1 && range.start < range.end)
+                utarray_push_back(ranges, &range);
+        }
+    }
+    if (utarray_len(ranges) == 0) {
+        dwarf_end(dwarf);
+        return false;
+    }
+    utarray_sort(ranges, compare_ranges);
+    elf_file_keep(file);
+    return true;
+}
+
+static struct line_index *read_index(const struct symbol_file *file)
+{
+    struct line_index *index = tool_allocate(sizeof *index);
+    utarray_init(&index->ranges, &unit_range_icd);
+    struct elf_file own = elf_file_open(file);
+    if (own.elf == NULL || list_ranges(&index->ranges, own))
+        return index;
+    struct elf_file debug = elf_file_open_debug(file, own.elf);
+    if (!list_ranges(&index->ranges, debug))
+        elf_file_close(debug);
+    elf_file_close(own);
+    return index;
+}
+
+static const char *complete_name(struct line_index *index, Dwarf_Die *unit, const char *given)
+{
+    struct full_name *name;
+    HASH_FIND_PTR(index->names, &given, name);
+    if (name != NULL)
+        return name->full;
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    /* A relative directory is in the name already, and says no more. */
+    if (given[0] == '/' || folder == NULL || folder[0] != '/')
+        return given;
+    size_t size = strlen(folder) + strlen(given) + 2;
+    name = tool_allocate(sizeof *name);
+    name->given = given;
+    name->full = tool_allocate(size);
+    snprintf(name->full, size, "%s/%s", folder, given);
+    HASH_ADD_PTR(index->names, given, name);
+    return name->full;
+}
+
+static int compare_with_range(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct unit_range *range = element;
+    return address < range->start ? -1 : address >= range->end;
+}
+
+sdbi_source symbol_file_find_line(struct symbol_file *file, uint64_t address)
+{
+    if (file->lines == NULL)
+        file->lines = read_index(file);
+    const UT_array *ranges = &file->lines->ranges;
+    struct unit_range *range =
+        utarray_len(ranges) > 0 ? utarray_find(ranges, &address, compare_with_range) : NULL;
+    Dwarf_Line *line = range != NULL ? dwarf_getsrc_die(&range->unit, address) : NULL;
+    const char *name = dwarf_linesrc(line, NULL, NULL);
+    int number;
+    if (line == NULL || name == NULL || dwarf_lineno(line, &number) != 0)
+        return (sdbi_source){0};
+    return (sdbi_source){complete_name(file->lines, &range->unit, name), (unsigned)number};
+}

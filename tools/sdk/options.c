@@ -1,0 +1,195 @@
+#include "tools/sdk/options.h"
+
+#include "tools/sdk/tool.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    HELP_INDENT = 26,
+};
+
+/* If `word` is -name, --name or either with "=value", returns what follows the name. */
+static const char *match(const char *word, const char *name)
+{
+    if (word[0] != '-')
+        return NULL;
+    word += word[1] == '-' ? 2 : 1;
+    size_t length = strlen(name);
+    bool matches = strncmp(word, name, length) == 0 && (word[length] == '\0' || word[length] == '=');
+    return matches ? word + length : NULL;
+}
+
+static bool ends_options(const char *word)
+{
+    return word == NULL || strcmp(word, "--") == 0;
+}
+
+/* Moves `*word` on to the value, if that is a word of its own. */
+static const char *take_value(char *const **word, const char *name, const char *needed)
+{
+    const char *rest = match(**word, name);
+    if (*rest == '=')
+        return rest + 1;
+    if (ends_options(*++*word))
+        sdbi_refuse("-%s needs %s after it", name, needed);
+    return **word;
+}
+
+struct tool_words options_split(char **words)
+{
+    struct tool_words split = {.own = words};
+    char **kept = words;
+    char *const *word = words;
+    for (; !ends_options(*word); word++) {
+        if (match(*word, "o") != NULL)
+            split.output_name = take_value(&word, "o", "a file name");
+        else if (match(*word, "json") != NULL)
+            split.json_name = take_value(&word, "json", "a file name");
+        else
+            *kept++ = *word;
+    }
+    split.command = words + (word - words) + (*word != NULL);
+    *kept = NULL;
+    return split;
+}
+
+static bool parse_flag(const sdbi_option *option, const char *rest)
+{
+    static const char *const answers[] = {"=no", "=yes", "=0", "=1", "=false", "=true"};
+    for (size_t i = 0; i < sizeof answers / sizeof *answers; i++) {
+        if (strcmp(rest, answers[i]) == 0)
+            return i % 2;
+    }
+    if (*rest != '\0')
+        sdbi_refuse("-%s takes =yes, =no or nothing, not '%s'", option->name, rest + 1);
+    return true;
+}
+
+static uint64_t parse_number(const sdbi_option *option, const char *value)
+{
+    char *end;
+    errno = 0;
+    uint64_t number = strtoull(value, &end, strncasecmp(value, "0x", 2) == 0 ? 16 : 10);
+    if (!isdigit((unsigned char)value[0]) || *end != '\0' || errno != 0)
+        sdbi_refuse("-%s takes a whole number from 0 to 2^64 - 1, not '%s'", option->name, value);
+    return number;
+}
+
+static double parse_real(const sdbi_option *option, const char *value)
+{
+    char *end;
+    double number = strtod(value, &end);
+    if (end == value || *end != '\0' || !isfinite(number))
+        sdbi_refuse("-%s takes a number such as 0.5, not '%s'", option->name, value);
+    return number;
+}
+
+static void append(sdbi_list *list, const char *value)
+{
+    const char **items = tool_allocate((list->count + 1) * sizeof *items);
+    for (size_t i = 0; i < list->count; i++)
+        items[i] = list->items[i];
+    items[list->count++] = value;
+    free(list->items);
+    list->items = items;
+}
+
+static void set_variable(const sdbi_option *option, char *const **word)
+{
+    if (option->type == SDBI_OPTION_FLAG) {
+        *(bool *)option->variable = parse_flag(option, match(**word, option->name));
+        return;
+    }
+    const char *value = take_value(word, option->name, "a value");
+    if (option->type == SDBI_OPTION_NUMBER)
+        *(uint64_t *)option->variable = parse_number(option, value);
+    else if (option->type == SDBI_OPTION_REAL)
+        *(double *)option->variable = parse_real(option, value);
+    else if (option->type == SDBI_OPTION_TEXT)
+        *(const char **)option->variable = value;
+    else
+        append(option->variable, value);
+}
+
+#define OPTION_FOREACH(option, tool) \
+    for ((option) = (tool)->options; (option) != NULL && (option)->name != NULL; (option)++)
+
+static void check_options(const struct sdbi_tool *tool)
+{
+    const sdbi_option *option;
+    OPTION_FOREACH (option, tool) {
+        const char *name = option->name;
+        if (strcmp(name, "o") == 0 || strcmp(name, "json") == 0 || strcmp(name, "help") == 0)
+            tool_misuse("the option -%s is superdbi's own", name);
+        if (option->variable == NULL || option->type > SDBI_OPTION_LIST)
+            tool_misuse("the option -%s lacks a variable or a type", name);
+        if (option->type == SDBI_OPTION_LIST && ((sdbi_list *)option->variable)->items != NULL)
+            tool_misuse("the list of the option -%s must be empty at first", name);
+    }
+}
+
+static const sdbi_option *find_option(const struct sdbi_tool *tool, const char *word)
+{
+    const sdbi_option *option;
+    OPTION_FOREACH (option, tool) {
+        if (match(word, option->name) != NULL)
+            return option;
+    }
+    sdbi_refuse("%s has no option '%s': -help after the tool lists those it has, and superdbi's "
+                "own go before -t",
+                tool->name, word);
+}
+
+void options_read(const struct sdbi_tool *tool, char *const *words)
+{
+    check_options(tool);
+    for (; *words != NULL; words++)
+        set_variable(find_option(tool, *words), &words);
+}
+
+static void print_default(const sdbi_option *option)
+{
+    if (option->type == SDBI_OPTION_FLAG && *(const bool *)option->variable)
+        printf(" (default: yes)");
+    else if (option->type == SDBI_OPTION_NUMBER)
+        printf(" (default: %" PRIu64 ")", *(const uint64_t *)option->variable);
+    else if (option->type == SDBI_OPTION_REAL)
+        printf(" (default: %g)", *(const double *)option->variable);
+    else if (option->type == SDBI_OPTION_TEXT && *(const char **)option->variable != NULL)
+        printf(" (default: %s)", *(const char **)option->variable);
+}
+
+static void print_option(const char *name, const char *value_name, const char *help)
+{
+    int width = printf("  -%s %s", name, value_name);
+    printf("%*s%s", width < HELP_INDENT ? HELP_INDENT - width : 1, "", help != NULL ? help : "");
+}
+
+void options_print_help(const struct sdbi_tool *tool)
+{
+    static const char *const value_names[] = {
+        [SDBI_OPTION_FLAG] = "",     [SDBI_OPTION_NUMBER] = "N",  [SDBI_OPTION_REAL] = "NUMBER",
+        [SDBI_OPTION_TEXT] = "TEXT", [SDBI_OPTION_LIST] = "TEXT",
+    };
+    check_options(tool);
+    printf("Usage: superdbi [options] -t %s [tool options] -- PROGRAM [ARGS...]\n\n", tool->name);
+    if (tool->summary != NULL)
+        printf("%s\n\n", tool->summary);
+    puts("Tool options, with one dash or two, and a value after a space or =:");
+    const sdbi_option *option;
+    OPTION_FOREACH (option, tool) {
+        print_option(option->name,
+                     option->value_name != NULL ? option->value_name : value_names[option->type],
+                     option->help);
+        print_default(option);
+        putchar('\n');
+    }
+    print_option("o", "FILE", "write the tool's main output; %p is the program's process id\n");
+    print_option("json", "FILE", "write the report as JSON\n");
+    print_option("help", "", "show this text\n");
+}

@@ -1,0 +1,193 @@
+#include "tools/sdk/symbols.h"
+
+#include "tools/sdk/elf_file.h"
+#include "tools/sdk/tool.h"
+
+#include <sys/param.h>
+
+#define PAGE_MASK_OF_FILES (~(uint64_t)0xfff)
+#define HIDDEN_VERSION 0x8000
+
+/* From the C++ ABI. */
+char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
+
+static const UT_icd segment_icd = {.sz = sizeof(GElf_Phdr)};
+static const UT_icd symbol_icd = {.sz = sizeof(struct symbol)};
+
+struct symbol_file *symbol_file_open(const char *path, int (*open)(const void *owner),
+                                     const void *owner)
+{
+    struct symbol_file file = {.start = UINT64_MAX, .path = path, .open = open, .owner = owner};
+    struct elf_file opened = elf_file_open(&file);
+    if (opened.elf == NULL)
+        return NULL;
+    fstat(opened.fd, &file.identity);
+    utarray_init(&file.segments, &segment_icd);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(opened.elf, i, &segment) != NULL; i++) {
+        if (segment.p_type != PT_LOAD)
+            continue;
+        file.start = MIN(file.start, segment.p_vaddr & PAGE_MASK_OF_FILES);
+        file.end = MAX(file.end, segment.p_vaddr + segment.p_memsz);
+        if (segment.p_flags & PF_X)
+            utarray_push_back(&file.segments, &segment);
+    }
+    elf_file_close(opened);
+    return memcpy(tool_allocate(sizeof file), &file, sizeof file);
+}
+
+bool symbol_file_place(const struct symbol_file *file, uint64_t offset, uint64_t *address)
+{
+    for (const GElf_Phdr *segment = NULL; (segment = utarray_next(&file->segments, segment));) {
+        if (offset >= (segment->p_offset & PAGE_MASK_OF_FILES) &&
+            offset < segment->p_offset + segment->p_filesz) {
+            *address = segment->p_vaddr - segment->p_offset + offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+static Elf_Scn *find_section(Elf *elf, GElf_Word type, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; elf != NULL && (section = elf_nextscn(elf, section)) != NULL;) {
+        if (gelf_getshdr(section, header) != NULL && header->sh_type == type)
+            return section;
+    }
+    return NULL;
+}
+
+/* A label in assembly code has no type and no size. It is taken to reach to its section's end,
+ * until list_functions cuts it short. */
+static bool describe(struct symbol *symbol, Elf *elf, const GElf_Sym *entry)
+{
+    int type = GELF_ST_TYPE(entry->st_info);
+    GElf_Shdr home;
+    if (entry->st_shndx == SHN_UNDEF || entry->st_shndx >= SHN_LORESERVE ||
+        (type > STT_FUNC && type != STT_GNU_IFUNC) ||
+        gelf_getshdr(elf_getscn(elf, entry->st_shndx), &home) == NULL)
+        return false;
+    uint64_t room = home.sh_addr + home.sh_size - entry->st_value;
+    *symbol = (struct symbol){
+        .address = entry->st_value,
+        .size = entry->st_size != 0 ? entry->st_size : room,
+        .is_function = type != STT_OBJECT && (home.sh_flags & SHF_EXECINSTR) && room > 0 &&
+                       room <= home.sh_size,
+        .is_label = entry->st_size == 0,
+        .binding = GELF_ST_BIND(entry->st_info),
+    };
+    return true;
+}
+
+/* Returns whether the file has such a table. */
+static bool read_table(UT_array *symbols, Elf *elf, GElf_Word type)
+{
+    GElf_Shdr header, unused;
+    Elf_Scn *section = find_section(elf, type, &header);
+    Elf_Data *entries = elf_getdata(section, NULL);
+    Elf_Data *versions =
+        type == SHT_DYNSYM ? elf_getdata(find_section(elf, SHT_GNU_versym, &unused), NULL) : NULL;
+    GElf_Sym entry;
+    for (int i = 0; entries != NULL && gelf_getsym(entries, i, &entry) != NULL; i++) {
+        struct symbol symbol;
+        const char *name = elf_strptr(elf, header.sh_link, entry.st_name);
+        if (name == NULL || *name == '\0' || !describe(&symbol, elf, &entry))
+            continue;
+        const char *mark = strchrnul(name, '@');
+        GElf_Versym version = 0;
+        gelf_getversym(versions, i, &version);
+        symbol.is_old_version = (version & HIDDEN_VERSION) || (mark[0] == '@' && mark[1] != '@');
+        symbol.name = memcpy(tool_allocate((size_t)(mark - name) + 1), name, (size_t)(mark - name));
+        utarray_push_back(symbols, &symbol);
+    }
+    return entries != NULL;
+}
+
+static int compare_numbers(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+/* Of several names for one address, the one that a programmer would write comes first. */
+static uint64_t rank_name(const struct symbol *symbol)
+{
+    return (uint64_t)symbol->is_label << 62 | (uint64_t)symbol->is_old_version << 61 |
+           (uint64_t)(symbol->binding == STB_LOCAL) << 60 | strspn(symbol->name, "_") << 32 |
+           strlen(symbol->name);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+    if (a->address != b->address)
+        return compare_numbers(a->address, b->address);
+    int order = compare_numbers(rank_name(a), rank_name(b));
+    return order != 0 ? order : strcmp(a->name, b->name);
+}
+
+/* Functions never overlap. A label counts only outside every function that has a size. */
+static void list_functions(UT_array *functions, const UT_array *symbols)
+{
+    for (const struct symbol *symbol = NULL; (symbol = utarray_next(symbols, symbol)) != NULL;) {
+        struct symbol *last = utarray_back(functions);
+        bool is_inside = last != NULL && symbol->address - last->address < last->size;
+        if (!symbol->is_function || (is_inside && (symbol->address == last->address ||
+                                                   (symbol->is_label && !last->is_label))))
+            continue;
+        if (is_inside)
+            last->size = symbol->address - last->address;
+        utarray_push_back(functions, symbol);
+    }
+}
+
+const UT_array *symbol_file_functions(struct symbol_file *file)
+{
+    if (file->functions != NULL)
+        return file->functions;
+    utarray_new(file->symbols, &symbol_icd);
+    utarray_new(file->functions, &symbol_icd);
+    struct elf_file own = elf_file_open(file);
+    if (own.elf != NULL && !read_table(file->symbols, own.elf, SHT_SYMTAB)) {
+        struct elf_file debug = elf_file_open_debug(file, own.elf);
+        if (!read_table(file->symbols, debug.elf, SHT_SYMTAB))
+            read_table(file->symbols, own.elf, SHT_DYNSYM);
+        elf_file_close(debug);
+    }
+    elf_file_close(own);
+    if (utarray_len(file->symbols) > 0)
+        utarray_sort(file->symbols, compare_symbols);
+    list_functions(file->functions, file->symbols);
+    return file->functions;
+}
+
+static int compare_with_function(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct symbol *function = element;
+    return address < function->address ? -1 : address - function->address >= function->size;
+}
+
+size_t symbol_file_find_function(struct symbol_file *file, uint64_t address)
+{
+    const UT_array *functions = symbol_file_functions(file);
+    const struct symbol *found =
+        utarray_len(functions) > 0 ? utarray_find(functions, &address, compare_with_function) : NULL;
+    return found != NULL ? (size_t)utarray_eltidx(functions, found) : SIZE_MAX;
+}
+
+const struct symbol *symbol_file_find_name(struct symbol_file *file, const char *name)
+{
+    symbol_file_functions(file);
+    const struct symbol *best = NULL;
+    for (const struct symbol *each = NULL; (each = utarray_next(file->symbols, each)) != NULL;) {
+        if (strcmp(each->name, name) == 0 && (best == NULL || rank_name(each) < rank_name(best)))
+            best = each;
+    }
+    return best;
+}
+
+const char *symbol_demangle(const char *name)
+{
+    const char *plain = strncmp(name, "_Z", 2) == 0 ? __cxa_demangle(name, NULL, NULL, NULL) : NULL;
+    return plain != NULL ? plain : name;
+}

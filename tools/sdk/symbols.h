@@ -1,0 +1,54 @@
+/* The names and source lines of an ELF file. Addresses are the file's own.
+ *
+ * Each part is read when it is first wanted. A lane keeps no descriptor of its own from slice to
+ * slice, so the file is opened anew for each part.
+ */
+#ifndef SDK_SYMBOLS_H
+#define SDK_SYMBOLS_H
+
+#include <superdbi.h>
+#include <sys/stat.h>
+#include <utarray.h>
+
+struct symbol {
+    const char *name;
+    uint64_t address, size;
+    bool is_function;
+    bool is_label; /* it was given no size */
+    uint8_t binding;
+    bool is_old_version; /* as memcpy@GLIBC_2.2.5 is */
+};
+
+struct symbol_file {
+    uint64_t start, end; /* of what is loaded */
+    const char *path;
+    int (*open)(const void *owner); /* returns a new descriptor, or -1 */
+    const void *owner;
+    struct stat identity;
+    UT_array segments;
+    UT_array *symbols, *functions; /* NULL until they are read */
+    struct line_index *lines;
+};
+
+/* Returns NULL if it is no ELF file. The path serves to find its debug file, and must last. */
+struct symbol_file *symbol_file_open(const char *path, int (*open)(const void *owner),
+                                     const void *owner);
+
+/* Finds the address of the executable page at `offset` in the file. */
+bool symbol_file_place(const struct symbol_file *file, uint64_t offset, uint64_t *address);
+
+/* Of struct symbol, in address order, with one name for each address. */
+const UT_array *symbol_file_functions(struct symbol_file *file);
+
+/* An index among those, or SIZE_MAX. */
+size_t symbol_file_find_function(struct symbol_file *file, uint64_t address);
+
+const struct symbol *symbol_file_find_name(struct symbol_file *file, const char *name);
+
+/* lines.c */
+sdbi_source symbol_file_find_line(struct symbol_file *file, uint64_t address);
+
+/* The result is never freed. */
+const char *symbol_demangle(const char *name);
+
+#endif

@@ -1,0 +1,24 @@
+/* What the members of an sdbi_value mean. */
+#ifndef SDK_VALUE_H
+#define SDK_VALUE_H
+
+#include <superdbi.h>
+
+/* `number_` is the constant, the register, the operand or the argument's index. */
+enum value_kind {
+    VALUE_CONSTANT = 1,
+    VALUE_REGISTER,
+    VALUE_ADDRESS,
+    VALUE_SIZE,
+    VALUE_TARGET,
+    VALUE_TAKEN,
+    VALUE_ARGUMENT,
+    VALUE_CONTEXT,
+};
+
+static inline bool is_integer_size(size_t size)
+{
+    return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+#endif
