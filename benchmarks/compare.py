@@ -19,6 +19,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
 TIME_LIMIT_S = 3600
+GEOMETRY = ["--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"]
+CACHEGRIND = ["valgrind", "-q", "--tool=cachegrind", "--cache-sim=yes", *GEOMETRY]
 
 # For each contender and workload, a ratio from each round.
 Ratios = dict[str, dict[str, list[float]]]
@@ -32,7 +34,11 @@ class Contender:
 
 def superdbi_contenders(lanes: int) -> list[Contender]:
     superdbi = [str(BUILD / "bin/superdbi"), "-q", "-spmp", str(lanes), "-t"]
-    return [Contender("icount", [*superdbi, "icount.so", "--"])]
+    return [
+        Contender("icount", [*superdbi, "icount.so", "--"]),
+        Contender("callcount", [*superdbi, str(BUILD / "benchmarks/tools/callcount.so"), "--"]),
+        Contender("cachesim", [*superdbi, "cachesim.so", *GEOMETRY, "--"]),
+    ]
 
 
 def dynamorio_contenders() -> list[Contender]:
@@ -51,6 +57,7 @@ def peer_contenders() -> list[Contender]:
     return [
         *dynamorio_contenders(),
         Contender("valgrind", ["valgrind", "-q", "--tool=none"]),
+        Contender("cachegrind", [*CACHEGRIND, "--cachegrind-out-file=/dev/null"]),
         Contender("qemu", ["qemu-x86_64"]),
     ]
 

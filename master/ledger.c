@@ -42,7 +42,8 @@ void ledger_add_problem(struct ledger *ledger, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    ledger->problems_unlisted += !add_line(&ledger->problems, &ledger->has_backtrace, format, arguments);
+    ledger->problems_unlisted +=
+        !add_line(&ledger->problems, &ledger->has_backtrace, format, arguments);
     va_end(arguments);
 }
 
@@ -63,7 +64,9 @@ void ledger_add_counters(struct ledger *ledger, const struct slice_counters *cou
 
 const char *ledger_quality(const struct ledger *ledger)
 {
-    return !ledger_is_whole(ledger) ? "incomplete" : ledger->slices_sampled > 0 ? "sample" : "exact";
+    return !ledger_is_whole(ledger)     ? "incomplete"
+           : ledger->slices_sampled > 0 ? "sample"
+                                        : "exact";
 }
 
 bool ledger_is_whole(const struct ledger *ledger)

@@ -38,7 +38,7 @@ struct slice_entry {
     unsigned runs;
     bool verified, missed;
     bool sampled; /* the tool ended it early */
-    bool joined; /* it ran as part of an earlier slice, whose boundary was missed */
+    bool joined;  /* it ran as part of an earlier slice, whose boundary was missed */
 };
 
 struct ledger {

@@ -77,15 +77,14 @@ static void start_helpers(struct run *run, pid_t program)
     require(event_loop_init(&run->loop, &run->process, s), "wait for events");
     require(merge_link_start(&run->merge, options, program), "start superdbi-merge");
     descriptors_drop_inherited();
-    require(lanes_init(&s->lanes, options, run->loop.poller),
-            "open a socket");
+    require(lanes_init(&s->lanes, options, run->loop.poller), "open a socket");
     require(lane_boot(&s->lanes, &s->lanes.list[0]), "start superdbi-boot");
 
     int status;
     if (!merge_link_receive(&run->merge)) {
         if (children_wait(run->merge.pid, &status, 0) > 0 && WIFSIGNALED(status))
-            fatal(EXIT_SUPERDBI_FAILED, "%s died of SIG%s while it was loaded",
-                  options->tool_path, sigabbrev_np(WTERMSIG(status)));
+            fatal(EXIT_SUPERDBI_FAILED, "%s died of SIG%s while it was loaded", options->tool_path,
+                  sigabbrev_np(WTERMSIG(status)));
         exit(EXIT_SUPERDBI_FAILED);
     }
     s->serial = options->serial || !run->merge.latest.tool_has_reduce;

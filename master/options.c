@@ -152,7 +152,8 @@ static const struct option table[] = {
     {"aslr", NULL, "leave address randomisation on", SWITCH(aslr)},
     {"stats", "FILE", "describe the run as JSON", parse_stats, 0},
     {"q", NULL, "no progress line and no summary", SWITCH(quiet)},
-    {"patience", "S", "CPU seconds that one call of the tool may take in a slice (default: 60)", parse_patience, 0},
+    {"patience", "S", "CPU seconds that one call of the tool may take in a slice (default: 60)",
+     parse_patience, 0},
     {"no_cpuid_trap", NULL, "act as on a host that cannot trap cpuid", SWITCH(no_cpuid_trap)},
     {"careful", NULL, "translate without liveness, and check every indirect branch",
      SWITCH(careful)},
@@ -261,7 +262,8 @@ char **options_pass_on(const struct options *options, char *const *first)
 
 void options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){.call_limit = UINT64_MAX, .patience_s = DEFAULT_PATIENCE_S, .own_words = argv + (argc > 0)};
+    *options = (struct options){
+        .call_limit = UINT64_MAX, .patience_s = DEFAULT_PATIENCE_S, .own_words = argv + (argc > 0)};
     for (int i = 1; i < argc && options->command == NULL; i++) {
         if (strcmp(argv[i], "--") == 0) {
             argv[i] = NULL;

@@ -51,8 +51,8 @@ json_t *stats_verdict(const struct ledger *ledger, const struct run_facts *facts
                             word_list(options->own_words), "command", word_list(options->command),
                             "executable", text(facts->executable), "executable_xxh128",
                             facts->checksum, "cpu", text(cpu_model_host_name()));
-    return json_pack("{ss so so}", "result", ledger_quality(ledger),
-                     "problems", line_list(&ledger->problems), "run", run);
+    return json_pack("{ss so so}", "result", ledger_quality(ledger), "problems",
+                     line_list(&ledger->problems), "run", run);
 }
 
 static void set_count(json_t *object, const char *key, uint64_t count)
@@ -67,11 +67,11 @@ static void set_seconds(json_t *object, const char *key, uint64_t ns)
 
 static json_t *describe_slice(const struct ledger *ledger, const struct slice_entry *slice)
 {
-    json_t *entry =
-        json_pack("{sI si ss ss sb sb sb sb}", "slice",
-                  (json_int_t)utarray_eltidx(&ledger->slices, slice), "lane", slice->lane, "reason",
-                  reason_names[slice->reason], "position", position_names[slice->end_kind],
-                  "verified", slice->verified, "missed", slice->missed, "joined", slice->joined, "sampled", slice->sampled);
+    json_t *entry = json_pack(
+        "{sI si ss ss sb sb sb sb}", "slice", (json_int_t)utarray_eltidx(&ledger->slices, slice),
+        "lane", slice->lane, "reason", reason_names[slice->reason], "position",
+        position_names[slice->end_kind], "verified", slice->verified, "missed", slice->missed,
+        "joined", slice->joined, "sampled", slice->sampled);
     /* One that never ran, or never finished, takes no time. */
     uint64_t start = MAX(slice->start_ns, slice->master_start_ns);
     set_seconds(entry, "start", start - ledger->start_ns);

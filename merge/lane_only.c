@@ -2,12 +2,12 @@
  * that a tool linked with `-z now` loads, and so that a call of one is explained. */
 #include "tools/sdk/tool.h"
 
-#define LANE_ONLY(function)                                                                \
-    SDBI_PUBLIC void stand_in_for_##function(void) __asm__(#function);                     \
-    void stand_in_for_##function(void)                                                     \
-    {                                                                                      \
+#define LANE_ONLY(function)                                                                  \
+    SDBI_PUBLIC void stand_in_for_##function(void) __asm__(#function);                       \
+    void stand_in_for_##function(void)                                                       \
+    {                                                                                        \
         tool_misuse(#function " works only in a slice, not in setup, reduce or report; put " \
-                              "what it gives in the slice's result");                      \
+                              "what it gives in the slice's result");                        \
     }
 
 LANE_ONLY(sdbi_add)

@@ -2,16 +2,20 @@
 
 sources = $(shell find master slice merge tools tests benchmarks docs -name '$(1)')
 C_SOURCES := $(call sources,*.c)
+CXX_SOURCES := $(call sources,*.cc)
 C_HEADERS := $(call sources,*.h)
 PYTHON_SOURCES := $(call sources,*.py)
 BLACK := black --quiet --line-length 100
 
 .PHONY: lint format
-lint: $(patsubst %,$(BUILD)/lint/%.passed,$(C_SOURCES)) | $(SETUP_FIRST)
-	@clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS)
+lint: $(patsubst %,$(BUILD)/lint/%.passed,$(C_SOURCES) $(CXX_SOURCES)) | $(SETUP_FIRST)
+	@clang-format --dry-run --Werror $(C_SOURCES) $(CXX_SOURCES) $(C_HEADERS)
 	shellcheck .ci/run $(call sources,*.sh)
 	$(BLACK) --check --diff $(PYTHON_SOURCES)
 	mypy --strict --cache-dir $(BUILD)/lint/mypy $(PYTHON_SOURCES)
+
+$(BUILD)/lint/%.cc.passed: LANGUAGE = $(CXX_LANGUAGE)
+$(BUILD)/lint/%.cc.passed: WARNINGS =
 
 $(BUILD)/lint/%.passed: % $(C_HEADERS) .clang-tidy | $(SETUP_FIRST)
 	@mkdir -p $(@D)
@@ -21,5 +25,5 @@ $(BUILD)/lint/%.passed: % $(C_HEADERS) .clang-tidy | $(SETUP_FIRST)
 	@touch $@
 
 format:
-	@clang-format -i $(C_SOURCES) $(C_HEADERS)
+	@clang-format -i $(C_SOURCES) $(CXX_SOURCES) $(C_HEADERS)
 	$(BLACK) $(PYTHON_SOURCES)

@@ -1,13 +1,14 @@
 # Included by the Makefile. Each tests/*/test_*.c is a cmocka program.
 
 TEST_BUILD := $(BUILD)/tests
-TEST_FLAGS = -DBUILD_DIRECTORY='"$(abspath $(BUILD))"'
+TEST_FLAGS = -DBUILD_DIRECTORY='"$(abspath $(BUILD))"' -DSOURCE_DIRECTORY='"$(CURDIR)"'
+CXX_LANGUAGE = -std=gnu++17 -Itools/include -Wall -Wextra $(WERROR)
 TEST_TIME_LIMIT := 480
 
 test_binaries = $(patsubst tests/%,$(TEST_BUILD)/%,$(basename $(wildcard $(1))))
 UNIT_TESTS := $(call test_binaries,tests/unit/test_*.c)
 SYSTEM_TESTS := $(call test_binaries,tests/system/test_*.c)
-TEST_TOOLS := $(addsuffix .so,$(call test_binaries,tests/tools/*.c))
+TEST_TOOLS := $(addsuffix .so,$(call test_binaries,tests/tools/*.c tests/tools/*.cc))
 TEST_PROGRAMS := $(filter-out %/sorting,$(call test_binaries,tests/programs/*/*.[cS])) \
     $(addprefix $(TEST_BUILD)/programs/stepped/sorting-,static static-pie musl musl-static)
 
@@ -19,21 +20,27 @@ $(TEST_BUILD)/unit/test_journal: $(call objects,master/record/*.c master/trace/*
     slice/journal_reader.c slice/contract/*.c $(DECODER) merge/contract/channel.c)
 $(TEST_BUILD)/unit/test_merge: $(call objects,merge/order.c)
 $(TEST_BUILD)/unit/test_pacing: $(call objects,master/schedule/pacing.c)
-$(TEST_BUILD)/unit/test_translator $(TEST_BUILD)/unit/test_random_code: $(call objects,\
-    tests/unit/rig*.[cS] slice/jit/*.[cS] slice/decode/*.c slice/instrument/*.c slice/weave/*.c \
+$(TEST_BUILD)/unit/test_cache_model: $(call objects,tests/unit/reference_cache.c tools/sdk/*.c \
+    $(addprefix tools/cachesim/,configs.c hierarchy.c plugged.c))
+$(addprefix $(TEST_BUILD)/unit/test_,translator random_code actions accesses): $(call objects,\
+    tests/unit/rig*.[cS] tests/unit/random_code.c slice/jit/*.[cS] slice/decode/*.c slice/instrument/*.c slice/weave/*.c \
     slice/contract/*.c merge/contract/channel.c tools/sdk/*.c)
 
 $(UNIT_TESTS) $(SYSTEM_TESTS): $(TEST_BUILD)/%: $(BUILD)/obj/tests/%.o
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,now -o $@ $^ -lcmocka -ljansson -lZydis -lutil -lm $(SDK_LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) -rdynamic -Wl,-z,now -o $@ $^ -lcmocka -ljansson -lZydis -lutil -lm $(SDK_LIBRARIES)
 
-PROGRAM_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O2 -o $@ $<
+$(BUILD)/%.so: %.cc $(TOOL_NEEDS)
+	@mkdir -p $(@D)
+	$(CXX) $(CXX_LANGUAGE) $(CFLAGS) -shared -fPIC -o $@ $<
+
+PROGRAM_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O2 -g -o $@ $<
 
 $(TEST_BUILD)/programs/%: tests/programs/%.c tests/programs/program.h | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -lm -pthread
 
-$(TEST_BUILD)/programs/%: tests/programs/%.S tests/programs/counted/counted.inc | $(SETUP_FIRST)
+$(TEST_BUILD)/programs/%: tests/programs/%.S $(wildcard tests/programs/*/*.inc) | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	$(CC) -nostdlib -static -no-pie -Wl,--no-warn-rwx-segments -o $@ $<
 

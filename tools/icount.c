@@ -20,5 +20,6 @@ static void report(const void *total, sdbi_report *out)
     sdbi_report_count(out, "instructions", ((const struct counts *)total)->instructions);
 }
 
-SDBI_TOOL(.name = "icount", .summary = "Counts the instructions that the program completes.", .state_size = sizeof(struct counts), .instrument = instrument,
-          .reduce = reduce, .report = report);
+SDBI_TOOL(.name = "icount", .summary = "Counts the instructions that the program completes.",
+          .state_size = sizeof(struct counts), .instrument = instrument, .reduce = reduce,
+          .report = report);

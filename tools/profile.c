@@ -51,8 +51,10 @@ static void report(const void *total, sdbi_report *out)
     FILE *file = sdbi_report_output(out);
     if (file == NULL)
         return;
-    fprintf(file, "# callgrind format\nversion: 1\ncreator: superdbi\ndesc: Result: %s\n"
-                  "positions: line\n", sdbi_report_quality(out));
+    fprintf(file,
+            "# callgrind format\nversion: 1\ncreator: superdbi\ndesc: Result: %s\n"
+            "positions: line\n",
+            sdbi_report_quality(out));
     places_write(file, FORMAT_CALLGRIND, total_counts, &instructions, 1);
 }
 

@@ -66,7 +66,7 @@ struct process {
     } call_state;
     struct call call;
     struct syscall_rule rule;
-    bool image_replaced; /* by the execve in progress */
+    bool image_replaced;          /* by the execve in progress */
     struct event_record cut_call; /* which has returned, if its pc is not 0; for the next journal */
 
     struct signal_state signals;

@@ -8,6 +8,11 @@
 #include <unistd.h>
 #include <utlist.h>
 
+enum {
+    /* Every crash costs a lane's boot, and the program would wait for them all. */
+    CRASH_LIMIT = 3,
+};
+
 #define EACH_LANE(lane, s)                                                                    \
     for (struct lane * (lane) = (s)->lanes.list; (lane) < (s)->lanes.list + (s)->lanes.count; \
          (lane)++)
@@ -152,6 +157,7 @@ static void recover(struct scheduler *s, struct interval *interval, enum outcome
         interval->state = INTERVAL_JOINING;
     } else {
         give_up_on(s, interval, cause);
+        s->slices_lost_to_crashes += outcome == OUTCOME_CRASHED;
     }
 }
 
@@ -245,6 +251,8 @@ void scheduler_dispatch(struct scheduler *s)
 {
     if (s->merge->failed && !s->abandoned)
         lose_lanes(s, "the merge process has died");
+    if (s->slices_lost_to_crashes >= CRASH_LIMIT && !s->abandoned)
+        lose_lanes(s, "slices keep crashing");
     if (s->abandoned)
         return;
     size_t unserved = 0;

@@ -19,6 +19,7 @@ struct scheduler {
     uint64_t intervals_opened;
     bool serial;
     int cpuid_core;
+    unsigned slices_lost_to_crashes;
     bool abandoned; /* no more slices will run */
     enum {
         REPORT_NOT_BEGUN,

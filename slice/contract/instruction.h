@@ -85,9 +85,11 @@ struct instruction {
     guest_addr pc;
     guest_addr target; /* of a direct branch, or of a rip-relative operand */
     const char *mnemonic, *category, *extension;
+    struct access accesses[ACCESSES_MAX]; /* in the order that they happen */
     uint8_t bytes[INSTRUCTION_MAX_BYTES];
     uint8_t length;
     enum flow flow;
+    enum repeat repeat;
     uint8_t condition;  /* FLOW_BRANCH */
     uint16_t pop_bytes; /* FLOW_RETURN */
 
@@ -98,9 +100,7 @@ struct instruction {
     bool writes_memory, sets_segment_base;
     bool resists_stepping; /* a single step would not finish it, or would show in its result */
 
-    enum repeat repeat;
     uint8_t access_count;
-    struct access accesses[ACCESSES_MAX]; /* in the order that they happen */
 
     /* The encoding of its ModRM operand. */
     bool rip_relative;

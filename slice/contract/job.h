@@ -74,10 +74,10 @@ enum outcome {
     X(lookup_misses)             \
     X(counters_in_dead_flags)    \
     X(counters_in_dead_register) \
-    X(calls_folded) \
-    X(calls_inlined) \
-    X(calls_light) \
-    X(calls_by_engine) \
+    X(calls_folded)              \
+    X(calls_inlined)             \
+    X(calls_light)               \
+    X(calls_by_engine)           \
     X(cache_flushes)             \
     X(signature_calls)           \
     X(memory_comparisons)        \

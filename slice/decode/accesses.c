@@ -210,7 +210,8 @@ void decode_accesses(struct instruction *out, const struct decoded *d)
     for (size_t i = 0; i < d->head.operand_count && out->access_count < ACCESSES_MAX; i++) {
         const ZydisDecodedOperand *operand = &d->operands[i];
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !touches_no_data(&d->head) &&
-            (operand->mem.type == ZYDIS_MEMOP_TYPE_MEM || operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB))
+            (operand->mem.type == ZYDIS_MEMOP_TYPE_MEM ||
+             operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB))
             out->accesses[out->access_count++] = describe_operand(out, d, operand);
     }
     if (out->access_count == 2 && !out->accesses[0].reads) {

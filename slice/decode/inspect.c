@@ -69,8 +69,9 @@ static void note_flags(struct inspection *out, const struct decoded *d)
         out->writes |= BIT(SDBI_FLAGS);
     /* A shift by a count of zero keeps them. */
     const ZydisDecodedOperand *last = &d->operands[d->head.operand_count - 1];
-    if (flags->tested != 0 || (d->head.operand_count > 0 && last->reg.value == ZYDIS_REGISTER_RFLAGS &&
-                               last->actions == ZYDIS_OPERAND_ACTION_CONDWRITE))
+    if (flags->tested != 0 ||
+        (d->head.operand_count > 0 && last->reg.value == ZYDIS_REGISTER_RFLAGS &&
+         last->actions == ZYDIS_OPERAND_ACTION_CONDWRITE))
         out->reads |= BIT(SDBI_FLAGS);
 }
 
@@ -102,11 +103,13 @@ static void note_unlisted(struct inspection *out, const struct decoded *d)
         break;
     case ZYDIS_MNEMONIC_RDFSBASE:
     case ZYDIS_MNEMONIC_RDGSBASE:
-        out->reads |= BIT(d->head.mnemonic == ZYDIS_MNEMONIC_RDFSBASE ? SDBI_FS_BASE : SDBI_GS_BASE);
+        out->reads |=
+            BIT(d->head.mnemonic == ZYDIS_MNEMONIC_RDFSBASE ? SDBI_FS_BASE : SDBI_GS_BASE);
         break;
     case ZYDIS_MNEMONIC_WRFSBASE:
     case ZYDIS_MNEMONIC_WRGSBASE:
-        out->writes |= BIT(d->head.mnemonic == ZYDIS_MNEMONIC_WRFSBASE ? SDBI_FS_BASE : SDBI_GS_BASE);
+        out->writes |=
+            BIT(d->head.mnemonic == ZYDIS_MNEMONIC_WRFSBASE ? SDBI_FS_BASE : SDBI_GS_BASE);
         break;
     case ZYDIS_MNEMONIC_FXSAVE:
     case ZYDIS_MNEMONIC_FXSAVE64:
@@ -199,7 +202,8 @@ struct inspection instruction_inspect(const struct instruction *instruction)
     struct inspection out = {
         .is_string = d.head.meta.category == ZYDIS_CATEGORY_STRINGOP,
         .is_legacy_encoded = d.head.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY,
-        .computes_floats = class == ZYDIS_EXCEPTION_CLASS_SSE2 || class == ZYDIS_EXCEPTION_CLASS_SSE3,
+        .computes_floats =
+            class == ZYDIS_EXCEPTION_CLASS_SSE2 || class == ZYDIS_EXCEPTION_CLASS_SSE3,
     };
     if (d.head.meta.category != ZYDIS_CATEGORY_WIDENOP)
         note_operands(&out, &d);

@@ -60,7 +60,8 @@ sdbi_kind sdbi_insn_kind(const sdbi_insn *insn)
 uint64_t sdbi_insn_target(const sdbi_insn *insn)
 {
     const struct instruction *instruction = insn->instruction;
-    bool is_direct = instruction_transfers_control(instruction) && !instruction_is_indirect(instruction);
+    bool is_direct =
+        instruction_transfers_control(instruction) && !instruction_is_indirect(instruction);
     return is_direct ? instruction->target : 0;
 }
 

@@ -165,7 +165,8 @@ sdbi_function *sdbi_function_at(uint64_t address)
     struct sdbi_image *image = sdbi_image_at(address);
     if (image == NULL)
         return NULL;
-    return sdbi_image_function(image, symbol_file_find_function(image->file, address - image->bias));
+    return sdbi_image_function(image,
+                               symbol_file_find_function(image->file, address - image->bias));
 }
 
 sdbi_source sdbi_source_at(uint64_t address)

@@ -47,7 +47,8 @@ static bool always_runs(const struct action *action, const struct instruction *i
         return false;
     if (action->where == AT_ACCESS)
         return !access_goes_by_element(&instruction->accesses[action->operand]);
-    return action->where == AT_BEFORE || (action->where == AT_AFTER && instruction->flow == FLOW_NEXT);
+    return action->where == AT_BEFORE ||
+           (action->where == AT_AFTER && instruction->flow == FLOW_NEXT);
 }
 
 static void check_value(sdbi_value value, const struct action *action,
@@ -129,7 +130,8 @@ static void copy_actions(struct sdbi_insn *insn, UT_array *actions, enum where w
         if (original->where != where)
             continue;
         /* In a function's list, `next` serves for the name of the latest copy. */
-        const struct action *test = original->test != 0 ? _utarray_eltptr(actions, original->test - 1) : NULL;
+        const struct action *test =
+            original->test != 0 ? _utarray_eltptr(actions, original->test - 1) : NULL;
         struct action copy = *original;
         copy.where = AT_BEFORE;
         copy.next = 0;
@@ -164,7 +166,8 @@ struct sdbi_block *plan_make(const struct sdbi_tool *tool, struct draft *draft, 
     memset(draft->observed_registers, 0, (length + 1) * sizeof *draft->observed_registers);
     memset(draft->observed_flags, 0, (length + 1) * sizeof *draft->observed_flags);
     for (size_t i = 0; i < length; i++) {
-        block.insns[i] = (struct sdbi_insn){.block = &block, .instruction = &draft->instructions[i]};
+        block.insns[i] =
+            (struct sdbi_insn){.block = &block, .instruction = &draft->instructions[i]};
         if (functions_have_actions)
             add_function_actions(&block.insns[i]);
     }

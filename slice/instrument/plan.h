@@ -59,7 +59,7 @@ static inline struct action *plan_action(const struct sdbi_block *plan, uint32_t
     return name != 0 ? _utarray_eltptr(&plan->actions, name - 1) : NULL;
 }
 
-#define ACTION_FOREACH(action, insn)                                                   \
+#define ACTION_FOREACH(action, insn)                                                    \
     for ((action) = plan_action((insn)->block, (insn)->first_action); (action) != NULL; \
          (action) = plan_action((insn)->block, (action)->next))
 

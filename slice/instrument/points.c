@@ -62,17 +62,17 @@ static void check_values(const sdbi_values *values)
 static uint32_t add_action(sdbi_point point, enum action_kind kind, uint64_t target, size_t bytes,
                            const sdbi_values *values)
 {
-    if (target == 0 && kind != ACTION_RECORD)
-        tool_misuse("an action was given NULL for its routine or its variable");
+    if (kind != ACTION_RECORD && !jit_can_read(target))
+        tool_misuse("an action's routine or variable is at %#" PRIx64 ", where there is no memory",
+                    target);
     check_values(values);
     for (size_t i = 0; i < values->count && kind < ACTION_CALL; i++) {
         if (values->list[i].kind_ == VALUE_CONTEXT)
             tool_misuse("sdbi_all_registers can only be passed to a routine");
     }
-    return plan_add(point, (struct action){.kind = kind,
-                                           .bytes = (uint8_t)bytes,
-                                           .target = target,
-                                           .values = *values});
+    return plan_add(
+        point, (struct action){
+                   .kind = kind, .bytes = (uint8_t)bytes, .target = target, .values = *values});
 }
 
 void sdbi_count(sdbi_point point, uint64_t *counter, uint64_t amount)

@@ -67,9 +67,9 @@ struct inlined_call {
 };
 
 enum exit_kind {
-    EXIT_LINK,  /* a direct branch to code that is not translated */
-    EXIT_MISS,  /* an indirect one */
-    EXIT_STALE, /* the program has rewritten the block */
+    EXIT_LINK,        /* a direct branch to code that is not translated */
+    EXIT_MISS,        /* an indirect one */
+    EXIT_STALE,       /* the program has rewritten the block */
     EXIT_INSTRUCTION, /* `detail` is its flow */
     EXIT_FINISHED,    /* the actions after such an instruction have run */
     EXIT_PROBE,

@@ -78,5 +78,10 @@ void jit_leave(void);
 size_t jit_copy_safely(void *to, guest_addr from, size_t size);
 extern const uint8_t jit_copy_instruction[], jit_copy_end[];
 
+static inline bool jit_can_read(uint64_t address)
+{
+    return jit_copy_safely(&(uint8_t){0}, address, 1) == 0;
+}
+
 #endif
 #endif

@@ -54,7 +54,8 @@ void emit_on_memory(struct emitter *e, unsigned opcode, unsigned bytes, unsigned
     emit_opcode(e, opcode, bytes, (reg >> 3) << 2 | (index >> 3) << 1 | base >> 3);
     emit_u8(e, mode << 6 | (reg & 7) << 3 | (has_sib ? RSP : base & 7));
     if (has_sib)
-        emit_u8(e, (has_index ? __builtin_ctz(memory.scale) : 0) << 6 | (index & 7) << 3 | (base & 7));
+        emit_u8(e,
+                (has_index ? __builtin_ctz(memory.scale) : 0) << 6 | (index & 7) << 3 | (base & 7));
     emit_bytes(e, &memory.displacement, is_bare ? 0 : is_short ? 1 : 4);
 }
 

@@ -28,7 +28,7 @@ enum opcode {
     OPCODE_LEA = 0x8d,
     OPCODE_LOAD_VECTOR = 0x0f10,
     OPCODE_STORE_VECTOR = 0x0f11,
-    OPCODE_SET_IF = 0x0f90, /* plus a condition */
+    OPCODE_SET_IF = 0x0f90,      /* plus a condition */
     OPCODE_GROUP_STATE = 0x0fae, /* ldmxcsr and its kin, chosen by the register's number */
     OPCODE_BIT_RESET = 0x0fb3,
     OPCODE_LOAD_UNSIGNED_8 = 0x0fb6,

@@ -58,7 +58,8 @@ static void emit_counter(struct translator *t, struct counter_place place)
         return;
     }
     uint16_t spare = loans_spare(w);
-    emit_count_in(&t->cache.hot, spare != 0 ? (enum gpr)__builtin_ctz(spare) : loans_take(w), place.count);
+    emit_count_in(&t->cache.hot, spare != 0 ? (enum gpr)__builtin_ctz(spare) : loans_take(w),
+                  place.count);
     t->counters->counters_in_dead_register += spare != 0;
 }
 
@@ -193,7 +194,8 @@ static void emit_exit_after(struct translator *t, const struct instruction *inst
     if (exit.branch == 0)
         return;
     weave_after(&t->weaver, AT_AFTER);
-    emit_jump(&cache->hot, cache_add_exit(cache, (struct exit){.kind = EXIT_FINISHED, .pc = exit.pc}));
+    emit_jump(&cache->hot,
+              cache_add_exit(cache, (struct exit){.kind = EXIT_FINISHED, .pc = exit.pc}));
 }
 
 /* mov [operand_address], where it stores; the instruction */
@@ -221,7 +223,8 @@ static void emit_segment_bases_copy(struct cache *cache)
     emit_load(&cache->hot, R11, &context->spills[R11]);
 }
 
-static void emit_plain(struct translator *t, const struct instruction *instruction, struct span *span)
+static void emit_plain(struct translator *t, const struct instruction *instruction,
+                       struct span *span)
 {
     struct weaver *w = &t->weaver;
     if (!weave_repetitions(w)) {
@@ -303,7 +306,8 @@ static bool emit_last(struct translator *t, const struct instruction *instructio
 }
 
 /* Writes one instruction with its actions. Returns whether control can fall out of the end. */
-static bool emit_span(struct translator *t, const struct sdbi_insn *insn, struct counter_place place)
+static bool emit_span(struct translator *t, const struct sdbi_insn *insn,
+                      struct counter_place place)
 {
     const uint8_t *start = t->cache.hot.at;
     struct span span = {0};
@@ -376,7 +380,8 @@ static void emit_run(struct translator *t)
         if (!emit_draft(t, block))
             return;
         guest_addr next = t->draft.code.end;
-        bool goes_on = count < RUN_MAX_BLOCKS && cache->hot.at < limit && draft_last(&t->draft)->flow == FLOW_BRANCH &&
+        bool goes_on = count < RUN_MAX_BLOCKS && cache->hot.at < limit &&
+                       draft_last(&t->draft)->flow == FLOW_BRANCH &&
                        page_floor(next + INSTRUCTION_MAX_BYTES) == page_floor(next - 1) &&
                        cache_find_block(cache, next) == NULL;
         if (goes_on)

@@ -16,7 +16,7 @@ struct translator {
     const struct sdbi_tool *tool;
     struct slice_counters *counters;
     bool careful;
-    bool has_actions; /* somewhere; then a block may take any time */
+    bool has_actions;    /* somewhere; then a block may take any time */
     bool checks_targets; /* pads make sure that they are the target */
 };
 

@@ -74,6 +74,7 @@ static _Noreturn void run_slice(const struct job *job, int journal_fd)
         result_reset();
         result_set_slice(job->serial ? 0 : job->slice, job->serial);
     }
+    jit_registers(lane.jit)->pc = 0; /* for a crash before the journal sets it */
     jit_begin(lane.jit, job->careful);
     if (begins && lane.tool->slice_begin != NULL)
         lane.tool->slice_begin(sdbi_state());

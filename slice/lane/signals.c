@@ -29,6 +29,10 @@ static struct {
 
 static void append_program_place(guest_addr pc)
 {
+    if (pc == 0) {
+        crash_append(crash.text, sizeof crash.text, ", as the slice began");
+        return;
+    }
     crash_append(crash.text, sizeof crash.text, ", with the program at pc %#" PRIx64, pc);
     sdbi_function *function = images_are_known() ? sdbi_function_at(pc) : NULL;
     if (function != NULL)

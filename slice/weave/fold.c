@@ -8,7 +8,6 @@
 #include <uthash.h>
 
 enum {
-    LOWEST_VARIABLE = 1 << 16, /* below this, let the routine crash as it would */
     STEPS_MAX = 12,
 };
 
@@ -44,7 +43,8 @@ static int is_in_read_only_part(struct dl_phdr_info *object, size_t size, void *
     (void)size;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const Elf64_Phdr *part = &object->dlpi_phdr[i];
-        if ((part->p_type == PT_GNU_RELRO || (part->p_type == PT_LOAD && !(part->p_flags & PF_W))) &&
+        if ((part->p_type == PT_GNU_RELRO ||
+             (part->p_type == PT_LOAD && !(part->p_flags & PF_W))) &&
             (uint64_t)address - object->dlpi_addr - part->p_vaddr < part->p_memsz)
             return true;
     }
@@ -67,10 +67,10 @@ static void read_steps(struct steps *steps)
         if (step->operation == OPERATION_OTHER)
             return;
         /* Such as a variable's address, from the global offset table. */
-        steps->loads_constant[i] = step->source.kind == OPERAND_MEMORY &&
-                                   step->operation != OPERATION_ADDRESS &&
-                                   step->source.gpr == NO_REGISTER &&
-                                   dl_iterate_phdr(is_in_read_only_part, (void *)step->source.number);
+        steps->loads_constant[i] =
+            step->source.kind == OPERAND_MEMORY && step->operation != OPERATION_ADDRESS &&
+            step->source.gpr == NO_REGISTER &&
+            dl_iterate_phdr(is_in_read_only_part, (void *)step->source.number);
     }
 }
 
@@ -99,7 +99,8 @@ static struct term find_address(const struct paper *paper, const struct simple_o
 static bool is_the_variable(struct paper *paper, const struct simple_operand *operand)
 {
     struct term address = find_address(paper, operand);
-    if (address.kind != TERM_CONSTANT || address.number < LOWEST_VARIABLE)
+    /* With a bad address, let the routine crash as it would. */
+    if (address.kind != TERM_CONSTANT || !jit_can_read(address.number))
         return false;
     if (paper->variable == 0) {
         paper->variable = address.number;
@@ -140,7 +141,8 @@ static struct term combine(struct term left, struct term right, bool subtracts)
     uint64_t number = subtracts ? left.number - right.number : left.number + right.number;
     if (right.kind == TERM_CONSTANT)
         return (struct term){left.kind, number};
-    return (struct term){left.kind == TERM_CONSTANT && !subtracts ? right.kind : TERM_UNKNOWN, number};
+    return (struct term){left.kind == TERM_CONSTANT && !subtracts ? right.kind : TERM_UNKNOWN,
+                         number};
 }
 
 static bool run_step(struct paper *paper, const struct inspection *step, bool loads_constant)

@@ -27,7 +27,8 @@ static struct known_routine *known_routines;
 
 static bool decode_own(struct instruction *instruction, uint64_t address)
 {
-    return instruction_decode(instruction, address, (const uint8_t *)address, INSTRUCTION_MAX_BYTES);
+    return instruction_decode(instruction, address, (const uint8_t *)address,
+                              INSTRUCTION_MAX_BYTES);
 }
 
 /* Returns false if it needs more saved than a light call saves. A string instruction would also

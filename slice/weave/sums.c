@@ -40,7 +40,8 @@ static void note_early(struct cache *cache, struct early_add add)
 {
     struct early_add *last = utarray_back(&cache->early_adds);
     if (last != NULL && last->translation == add.translation && last->address == add.address &&
-        last->amount == add.amount && last->placed_at == add.placed_at && last->last + 1 == add.first)
+        last->amount == add.amount && last->placed_at == add.placed_at &&
+        last->last + 1 == add.first)
         last->last = add.last;
     else
         utarray_push_back(&cache->early_adds, &add);

@@ -178,8 +178,9 @@ static void load_target(struct weaver *w, enum gpr to)
         load_address(w, to, &instruction->accesses[0]);
         emit_on_memory(&w->cache->hot, OPCODE_LOAD, 8, to, memory_at(to, 0));
     } else {
-        loans_copy(w, to, (instruction->bytes[instruction->modrm_offset] & 7) |
-                              instruction->base_extended << 3);
+        loans_copy(w, to,
+                   (instruction->bytes[instruction->modrm_offset] & 7) | instruction->base_extended
+                                                                             << 3);
     }
 }
 
@@ -223,7 +224,8 @@ static void load_register(struct weaver *w, enum gpr to, uint64_t reg)
     else if (reg == SDBI_FLAGS)
         load_flags(w, to);
     else
-        emit_load(&w->cache->hot, to, reg == SDBI_FS_BASE ? &registers->fs_base : &registers->gs_base);
+        emit_load(&w->cache->hot, to,
+                  reg == SDBI_FS_BASE ? &registers->fs_base : &registers->gs_base);
 }
 
 static void load_stack_argument(struct weaver *w, enum gpr to, uint64_t index)

@@ -11,7 +11,8 @@ static bool fits_32_bits(uint64_t number)
     return number == (uint64_t)(int32_t)number;
 }
 
-static void emit_store_value(struct weaver *w, struct memory place, unsigned bytes, sdbi_value value)
+static void emit_store_value(struct weaver *w, struct memory place, unsigned bytes,
+                             sdbi_value value)
 {
     uint64_t number;
     uint16_t busy = w->busy;
@@ -102,7 +103,8 @@ static void emit_point(struct weaver *w, enum where where, size_t operand, uint3
         if (skip == NULL)
             continue;
         struct loans mark = loans_mark(w);
-        emit_point(w, where, operand, (uint32_t)utarray_eltidx(&w->insn->block->actions, action) + 1);
+        emit_point(w, where, operand,
+                   (uint32_t)utarray_eltidx(&w->insn->block->actions, action) + 1);
         loans_revert(w, mark);
         patch_branch(skip, w->cache->hot.at);
     }
@@ -168,7 +170,9 @@ static void emit_without_repeat(struct emitter *e, const struct instruction *ins
     for (size_t i = 0; i < instruction->length; i++) {
         uint8_t byte = instruction->bytes[i];
         bool repeats = byte == 0xf2 || byte == 0xf3;
-        emit_u8(e, !repeats ? byte : instruction->segment_prefix != 0 ? instruction->segment_prefix : PREFIX_CS);
+        emit_u8(e, !repeats                           ? byte
+                   : instruction->segment_prefix != 0 ? instruction->segment_prefix
+                                                      : PREFIX_CS);
     }
 }
 
@@ -193,7 +197,9 @@ bool weave_repetitions(struct weaver *w)
     emit_without_repeat(e, instruction);
     emit_on_memory(e, OPCODE_LEA, instruction->address_32 ? 4 : 8, RCX, memory_at(RCX, -1));
     if (instruction->repeat != REPEAT_COUNT)
-        way_out = emit_branch(e, instruction->repeat == REPEAT_WHILE_EQUAL ? CONDITION_NOT_EQUAL : CONDITION_EQUAL, e->at);
+        way_out = emit_branch(
+            e, instruction->repeat == REPEAT_WHILE_EQUAL ? CONDITION_NOT_EQUAL : CONDITION_EQUAL,
+            e->at);
     patch_branch(to_test, e->at);
     if (instruction->address_32)
         emit_u8(e, 0x67);

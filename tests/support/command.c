@@ -101,6 +101,13 @@ struct outcome run(const char *const *words)
     return command_finish(command_start(words, NULL));
 }
 
+char *run_script(const char *script, const char *argument)
+{
+    struct outcome outcome = run(WORDS("sh", "-c", script, argument));
+    assert_exit_status(&outcome, 0);
+    return outcome.output;
+}
+
 static json_t *take_json(const char *path)
 {
     json_t *value = json_load_file(path, 0, NULL);
@@ -108,18 +115,24 @@ static json_t *take_json(const char *path)
     return value;
 }
 
+static size_t append_split(const char **words, size_t count, char *text)
+{
+    for (const char *word; (word = strtok_r(text, " ", &text)) != NULL;)
+        words[count++] = word;
+    return count;
+}
+
 struct outcome run_tool_prepared(const char *options, const char *tool, const char *const *program,
                                  void (*prepare)(void))
 {
     const char *words[64] = {SUPERDBI};
-    size_t count = 1;
-    char *rest = strdupa(options);
-    for (const char *word; (word = strtok_r(rest, " ", &rest)) != NULL;)
-        words[count++] = word;
-    const char *const *middle =
-        WORDS("-stats", "stats.json", "-t", tool, "-json", "report.json", "--");
-    while (*middle != NULL)
-        words[count++] = *middle++;
+    size_t count = append_split(words, 1, strdupa(options));
+    count = append_split(words, count, (char[]){"-stats stats.json -t"});
+    const char *tool_options =
+        strchrnul(strstr(tool, BUILD_DIRECTORY) ? strrchr(tool, '/') : tool, ' ');
+    words[count++] = strndupa(tool, (size_t)(tool_options - tool));
+    count = append_split(words, count, strdupa(tool_options));
+    count = append_split(words, count, (char[]){"-json report.json --"});
     while (*program != NULL)
         words[count++] = *program++;
     struct outcome outcome = command_finish(command_start(words, prepare));
@@ -144,6 +157,14 @@ int64_t number_in(const json_t *object, const char *key)
     if (!json_is_integer(value))
         fail_msg("there is no number '%s'", key);
     return json_integer_value(value);
+}
+
+const char *text_in(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    if (text == NULL)
+        fail_msg("there is no text '%s'", key);
+    return text != NULL ? text : "";
 }
 
 static bool has_text(const json_t *object, const char *key, const char *text)
@@ -188,6 +209,16 @@ void assert_exact(const struct outcome *outcome)
     assert_int_equal(number_in(outcome->stats, "boundaries_missed"), 0);
     assert_int_equal(number_in(outcome->stats, "boundaries_verified"),
                      number_in(outcome->stats, "slices"));
+}
+
+void assert_same_report(const struct outcome *a, const struct outcome *b)
+{
+    assert_exact(a);
+    assert_exact(b);
+    json_object_del(a->report, "run");
+    json_object_del(b->report, "run");
+    if (!json_equal(a->report, b->report))
+        fail_msg("the reports differ:\n%s\n%s", a->errors, b->errors);
 }
 
 void assert_says(const struct outcome *outcome, const char *text)

@@ -1,5 +1,5 @@
 /* Runs commands for the tests, each in a process group of its own and under a time limit. The
- * tests run in an empty directory. BUILD_DIRECTORY is the absolute path of build/. */
+ * tests run in an empty directory. SOURCE_DIRECTORY and BUILD_DIRECTORY are absolute. */
 #ifndef TESTS_COMMAND_H
 #define TESTS_COMMAND_H
 
@@ -37,14 +37,19 @@ struct outcome command_finish(struct command command);
 
 struct outcome run(const char *const *words);
 
-/* superdbi OPTIONS -stats FILE -t TOOL -json FILE -- PROGRAM. `options` is split at spaces. */
+/* Runs a shell script with `argument` for $0, and returns its output. It must succeed. */
+char *run_script(const char *script, const char *argument);
+
+/* superdbi OPTIONS -stats FILE -t TOOL -json FILE -- PROGRAM. Options are split at spaces, and so
+ * are the tool's, which follow its name. */
 struct outcome run_tool(const char *options, const char *tool, const char *const *program);
 struct outcome run_tool_prepared(const char *options, const char *tool, const char *const *program,
                                  void (*prepare)(void));
 struct outcome run_icount(const char *options, const char *const *program);
 
-/* Fails the test if there is no such number. */
+/* These fail the test if there is no such thing. */
 int64_t number_in(const json_t *object, const char *key);
+const char *text_in(const json_t *object, const char *key);
 
 /* The slices that ended at a verified signature. */
 size_t signatures_verified(const struct outcome *outcome);
@@ -52,6 +57,9 @@ size_t signatures_verified(const struct outcome *outcome);
 void assert_exit_status(const struct outcome *outcome, int status);
 void assert_same_behaviour(const struct outcome *outcome, const struct outcome *native);
 void assert_exact(const struct outcome *outcome);
+
+/* Both are exact, and agree in all but how they came about. */
+void assert_same_report(const struct outcome *a, const struct outcome *b);
 void assert_not_whole(const struct outcome *outcome, const char *cause);
 void assert_says(const struct outcome *outcome, const char *text);
 

@@ -67,8 +67,42 @@ static void test_bad_tools(void **state)
     CHECK_REFUSAL(125, "no option '-spmp'", "-t", "icount", "-spmp", "2", THEN_ECHO);
     CHECK_REFUSAL(125, "-o needs a file", "-t", "icount", "-o", THEN_ECHO);
     setenv("CRASH_IN", "constructor", 1);
-    CHECK_REFUSAL(125, "died of SIGILL", "-t", TOOL("crashes"), THEN_ECHO);
+    struct outcome crashed = run(WORDS(SUPERDBI, "-t", TOOL("crashes"), THEN_ECHO));
     unsetenv("CRASH_IN");
+    assert_exit_status(&crashed, 125);
+    assert_says(&crashed, "the tool got SIGILL, in its constructors or its setup\n    crashes.so");
+    assert_string_equal(crashed.output, "");
+}
+
+static void test_bad_tool_options(void **state)
+{
+    (void)state;
+    const char *const bad[][3] = {
+        {TOOL("options"), "-number=-1", "whole number"},
+        {TOOL("options"), "-number=18446744073709551616", "whole number"},
+        {TOOL("options"), "-number=13", "-number must not be 13"},
+        {TOOL("options"), "-real=inf", "takes a number"},
+        {TOOL("options"), "-flag=maybe", "=yes, =no"},
+        {TOOL("options"), "-text", "-text needs a value"},
+        {"cachesim", "-D1=32768,8", "takes SIZE,WAYS,LINE"},
+        {"cachesim", "-D1=32768,0,64", "three numbers above 0"},
+        {"cachesim", "-I1=32768,8,48", "line size must be a power of two"},
+        {"cachesim", "-I1=32768,8,8", "line size must be a power of two from 16"},
+        {"cachesim", "-LL=30000,8,64", "not a whole number of sets"},
+        {"cachesim", "-LL=64,2,64", "not a whole number of sets"},
+        {"cachesim", "-LL=3M,16,64", "3072 sets"},
+        {"cachesim", "-LL=99999999999999999999,1,64", "more than the limit"},
+        {"cachesim", "-DTLB=64,4,4000", "page size"},
+        {"cachesim", "-policy=lur", "cannot load"},
+        {"cachesim", "-policy=next-line", "is no policy"},
+        {"cachesim", "-policy=srrip:9", "from 1 to 8"},
+        {"cachesim", "-prefetcher=fifo", "is no prefetcher"},
+    };
+    for (size_t i = 0; i < LENGTH(bad); i++)
+        CHECK_REFUSAL(125, bad[i][2], "-t", bad[i][0], bad[i][1], THEN_ECHO);
+    CHECK_REFUSAL(125, "power of two, not 12", "-t", "cachesim", "-LL=3M,12,64", "-policy=plru",
+                  THEN_ECHO);
+    CHECK_REFUSAL(125, "is no plug-in", "-t", "cachesim", "-policy", TOOL("not_a_tool"), THEN_ECHO);
 }
 
 static void test_bad_outputs(void **state)
@@ -144,9 +178,13 @@ static void test_ptrace_forbidden(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_bad_options),  cmocka_unit_test(test_bad_tools),
-        cmocka_unit_test(test_bad_outputs),  cmocka_unit_test(test_failed_run_keeps_earlier_result),
-        cmocka_unit_test(test_bad_programs), cmocka_unit_test(test_ptrace_forbidden),
+        cmocka_unit_test(test_bad_options),
+        cmocka_unit_test(test_bad_tools),
+        cmocka_unit_test(test_bad_outputs),
+        cmocka_unit_test(test_failed_run_keeps_earlier_result),
+        cmocka_unit_test(test_bad_programs),
+        cmocka_unit_test(test_ptrace_forbidden),
+        cmocka_unit_test(test_bad_tool_options),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory) != 0;
 }

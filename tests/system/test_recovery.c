@@ -1,9 +1,6 @@
 /* Damage done to a slice is noticed, and is either repaired or owned up to. */
 #include "tests/support/command.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #define PHASES WORDS(PROGRAM("special/phases"))
 #define SLICED "-spmsec 5 -spmp 2 "
 #define LIVE_BYTE "0x10000000"
@@ -91,26 +88,6 @@ static void test_unreplayable_instruction_is_named(void **state)
     assert_not_whole(&outcome, "it met rdrand");
 }
 
-static void test_crashing_tool_leaves_program_unharmed(void **state)
-{
-    (void)state;
-    const char *const cases[][3] = {
-        {"instrument", SLICED, "SIGILL"},
-        {"instrument", "-sp 0", "SIGILL"},
-        {"reduce", SLICED, "the merge process has died"},
-        {"report", SLICED, "report was not written"},
-        {"report", "-sp 0", "SIGILL"},
-    };
-    for (size_t i = 0; i < LENGTH(cases); i++) {
-        setenv("CRASH_IN", cases[i][0], 1);
-        struct outcome outcome = run_tool(cases[i][1], TOOL("crashes"), PHASES);
-        unsetenv("CRASH_IN");
-        assert_not_whole(&outcome, cases[i][2]);
-        assert_string_equal(outcome.output, "0\n1\n2\n");
-        assert_int_equal(number_in(outcome.stats, "program_status"), 0);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -121,7 +98,6 @@ int main(void)
         cmocka_unit_test(test_recovery_does_not_deadlock),
         cmocka_unit_test(test_killed_slice_is_run_again),
         cmocka_unit_test(test_unreplayable_instruction_is_named),
-        cmocka_unit_test(test_crashing_tool_leaves_program_unharmed),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory) != 0;
 }

@@ -17,6 +17,8 @@ void rig_enter(const struct vector_state *vectors, const struct registers *regis
                uint32_t mask);
 
 struct slice_counters rig_counters;
+void (*rig_instrument)(sdbi_block *block);
+struct registers rig_steps[RIG_STEPS_MAX];
 
 static struct jit *jit;
 static guest_addr code_start, code_end;
@@ -33,18 +35,25 @@ int source_open_inode(uint64_t inode)
 static void instrument(sdbi_block *block)
 {
     sdbi_block_add(block, (sdbi_field){0}, sdbi_block_length(block));
+    if (rig_instrument != NULL)
+        rig_instrument(block);
 }
 
-static void save_native_state(const ucontext_t *context)
+static void save_registers(struct registers *registers, const ucontext_t *context)
 {
     static const int places[GPR_COUNT] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
                                           REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                           REG_R12, REG_R13, REG_R14, REG_R15};
     const greg_t *saved = context->uc_mcontext.gregs;
     for (size_t i = 0; i < GPR_COUNT; i++)
-        native_machine->registers.gpr[i] = (uint64_t)saved[places[i]];
-    native_machine->registers.pc = (uint64_t)saved[REG_RIP];
-    native_machine->registers.flags = (uint64_t)saved[REG_EFL];
+        registers->gpr[i] = (uint64_t)saved[places[i]];
+    registers->pc = (uint64_t)saved[REG_RIP];
+    registers->flags = (uint64_t)saved[REG_EFL];
+}
+
+static void save_native_state(const ucontext_t *context)
+{
+    save_registers(&native_machine->registers, context);
     const struct xstate_layout *layout = xstate_layout();
     const uint8_t *image = (const uint8_t *)context->uc_mcontext.fpregs;
     for (unsigned i = COMPONENT_SSE; i <= COMPONENT_ZMM_UPPER_16; i++) {
@@ -61,7 +70,8 @@ static void on_signal(int signal, siginfo_t *info, void *context)
         if (!jit_catch_fault(jit, info, context))
             abort();
     } else if (signal == SIGTRAP) {
-        native_machine->instructions++;
+        if (++native_machine->instructions < RIG_STEPS_MAX)
+            save_registers(&rig_steps[native_machine->instructions], context);
     } else {
         save_native_state(context);
         native_machine->signal = native_machine->registers.pc == code_end ? 0 : signal;
@@ -161,6 +171,7 @@ void rig_run_natively(struct machine *machine, bool counting)
     reset_memory(machine);
     machine->registers.flags |= counting ? TRAP_FLAG : 0;
     native_machine = machine;
+    rig_steps[0] = machine->registers;
     if (sigsetjmp(native_exit, 1) == 0)
         rig_enter(&machine->vectors, &machine->registers, xstate_layout()->registers);
     native_machine = NULL;
@@ -174,7 +185,9 @@ void rig_run_translated(struct machine *machine, bool careful)
     *jit_registers(jit) = machine->registers;
     *jit_vectors(jit) = machine->vectors;
     jit_begin(jit, careful);
-    struct jit_stop stop = jit_run(jit);
+    struct jit_stop stop;
+    while ((stop = jit_run(jit)).kind == STOP_INSTRUCTION && stop.flow >= FLOW_SAVE_X87)
+        jit_finish_instruction(jit);
     jit_end(jit);
     assert_true(stop.kind == STOP_FAULT || stop.kind == STOP_UNTRANSLATABLE);
     machine->registers = *jit_registers(jit);

@@ -7,6 +7,7 @@
 
 #define RIG_CODE_BYTES (4 * PAGE_BYTES)
 #define RIG_DATA_BYTES (4 * PAGE_BYTES)
+#define RIG_STEPS_MAX 1000
 
 /* The code is followed by its data. */
 #define RIG_LOW ((guest_addr)0x20000000)
@@ -21,6 +22,12 @@ struct machine {
 };
 
 extern struct slice_counters rig_counters;
+
+/* Unless NULL, it is shown each block. */
+extern void (*rig_instrument)(sdbi_block *block);
+
+/* The registers before each instruction of the last run that counted, and after the last. */
+extern struct registers rig_steps[RIG_STEPS_MAX];
 
 /* For cmocka's groups. */
 int rig_set_up(void **state);

@@ -74,7 +74,8 @@ static sdbi_cache_geometry read_geometry(enum part part, const char *text)
     uint64_t line_bytes = read_field(&rest, '\0');
     if (size == 0 || ways == 0 || line_bytes == 0)
         sdbi_refuse("-%s takes %s, three numbers above 0 such as %s, not '%s'", name,
-                    config_options[part].value_name, is_tlb(part) ? DEFAULT_DTLB : DEFAULT_L1, text);
+                    config_options[part].value_name, is_tlb(part) ? DEFAULT_DTLB : DEFAULT_L1,
+                    text);
     if (!is_power_of_two(line_bytes) || line_bytes < SMALLEST_LINE || line_bytes > LARGEST_LINE)
         sdbi_refuse("-%s %s: the %s size must be a power of two from %d to 1G", name, text, unit,
                     SMALLEST_LINE);
@@ -145,7 +146,8 @@ static const struct config *find_twin(const struct configs *configs, const struc
 
 static struct plugged_cache *plug(const struct config *config, enum part part)
 {
-    const char *policy = config->choices[PART_POLICY], *prefetcher = config->choices[PART_PREFETCHER];
+    const char *policy = config->choices[PART_POLICY],
+               *prefetcher = config->choices[PART_PREFETCHER];
     if (part != PART_LL || (strcmp(policy, "lru") == 0 && prefetcher == NULL))
         return NULL;
     return plugged_create(config->geometries[part], policy, prefetcher);

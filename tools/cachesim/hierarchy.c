@@ -84,8 +84,8 @@ static inline struct outcome touch(const struct level *level, const struct recor
     uint64_t first = first_line(level, record), last = last_line(level, record);
     enum finding a = lines & 1 ? touch_line(level, first) : FOUND;
     enum finding b = (lines & 2) && last != first ? touch_line(level, last) : FOUND;
-    return (struct outcome){(a == ABSENT) | (b == ABSENT) << 1,
-                            (a == NOT_KNOWN) | (b == NOT_KNOWN) << 1};
+    return (struct outcome){(a == ABSENT) | (b == ABSENT) << 1, (a == NOT_KNOWN) | (b == NOT_KNOWN)
+                                                                                       << 1};
 }
 
 static void flush_log(struct hierarchy *h)
@@ -120,7 +120,8 @@ static void log_and_forget_set(struct hierarchy *h, const struct level *level, u
 
 /* NOLINTBEGIN(misc-no-recursion): a tree has three levels */
 
-static void forget_below(struct hierarchy *h, const struct level *above, const struct record *record)
+static void forget_below(struct hierarchy *h, const struct level *above,
+                         const struct record *record)
 {
     for (size_t i = 0; i < above->below_count; i++) {
         const struct level *level = above->below[i];
@@ -192,11 +193,13 @@ static void run_front(struct hierarchy *h, const struct front *front, const uint
 {
     const struct level *const by_kind[] = {front->instructions, front->data, front->data};
     const size_t record_size = h->record_size;
-    for (const uint8_t *end = records + count * record_size; records < end; records += record_size) {
+    for (const uint8_t *end = records + count * record_size; records < end;
+         records += record_size) {
         const struct record *record = (const struct record *)records;
         const struct level *level = by_kind[kind_of(record)];
         uint64_t line = first_line(level, record);
-        if (__builtin_expect((*set_of(level, line) ^ (line + 1)) | (line ^ last_line(level, record)), 0))
+        uint64_t differs = (*set_of(level, line) ^ (line + 1)) | (line ^ last_line(level, record));
+        if (__builtin_expect(differs != 0, false))
             enter(h, front, level, record);
     }
 }

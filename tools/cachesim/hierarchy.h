@@ -42,8 +42,8 @@ static inline uint32_t record_what(uint64_t place, sdbi_cache_kind kind, unsigne
 struct log_entry {
     struct record record;
     uint16_t level;
-    uint8_t lines;    /* bit 0 for the access's first line, and bit 1 for its second */
-    bool may_miss;    /* or else it only puts those lines in order */
+    uint8_t lines; /* bit 0 for the access's first line, and bit 1 for its second */
+    bool may_miss; /* or else it only puts those lines in order */
 };
 
 struct level {

@@ -100,8 +100,9 @@ static void report(const void *total, sdbi_report *out)
 }
 
 SDBI_TOOL(.name = "cachesim",
-          .summary = "Simulates caches and TLBs by Cachegrind's model. Sizes are bytes, and may end "
-                     "in K, M or G.\nRepeated options simulate every combination of their values. "
-                     "-o writes counts by\nfunction and line, for cg_annotate and KCachegrind.",
+          .summary =
+              "Simulates caches and TLBs by Cachegrind's model. Sizes are bytes, and may end "
+              "in K, M or G.\nRepeated options simulate every combination of their values. "
+              "-o writes counts by\nfunction and line, for cg_annotate and KCachegrind.",
           .options = config_options, .setup = setup, .instrument = instrument,
           .slice_begin = slice_begin, .slice_end = slice_end, .reduce = reduce, .report = report);

@@ -12,8 +12,9 @@ static const struct sdbi_cache_plugin *load(const char *option, const char *name
     char path[PATH_MAX];
     Dl_info own;
     dladdr(load, &own);
-    snprintf(path, sizeof path, "%.*s../cachesim/%s%s", (int)(basename(own.dli_fname) - own.dli_fname),
-             own.dli_fname, name, strstr(name, ".so") != NULL ? "" : ".so");
+    snprintf(path, sizeof path, "%.*s../cachesim/%s%s",
+             (int)(basename(own.dli_fname) - own.dli_fname), own.dli_fname, name,
+             strstr(name, ".so") != NULL ? "" : ".so");
     if (strchr(name, '/') != NULL || access(path, F_OK) != 0)
         snprintf(path, sizeof path, "%s%s", strchr(name, '/') != NULL ? "" : "./", name);
     void *handle = dlopen(path, RTLD_NOW);
@@ -31,7 +32,8 @@ static const struct sdbi_cache_plugin *load(const char *option, const char *name
     return calls;
 }
 
-static struct plugin start(const char *option, const char *given, const sdbi_cache_geometry *geometry)
+static struct plugin start(const char *option, const char *given,
+                           const sdbi_cache_geometry *geometry)
 {
     const char *colon = strchrnul(given, ':');
     struct plugin plugin = {.calls = load(option, strndupa(given, (size_t)(colon - given)))};
@@ -52,7 +54,8 @@ struct plugged_cache *plugged_create(sdbi_cache_geometry geometry, const char *p
     cache->tags = allocate(geometry.sets * geometry.ways, sizeof *cache->tags);
     cache->policy = start("policy", policy, &cache->geometry);
     /* One plug-in in both roles is one instance, so that the two can work together. */
-    if (prefetcher != NULL && strcmp(prefetcher, policy) == 0 && cache->policy.calls->prefetch != NULL)
+    if (prefetcher != NULL && strcmp(prefetcher, policy) == 0 &&
+        cache->policy.calls->prefetch != NULL)
         cache->prefetcher = cache->policy;
     else if (prefetcher != NULL)
         cache->prefetcher = start("prefetcher", prefetcher, &cache->geometry);
@@ -98,7 +101,8 @@ static bool access_line(struct plugged_cache *cache, sdbi_cache_access access)
     if (cache->prefetcher.calls == NULL)
         return hit;
     uint64_t addresses[SDBI_CACHE_MAX_PREFETCHES];
-    size_t count = cache->prefetcher.calls->prefetch(cache->prefetcher.self, &access, hit, addresses);
+    size_t count =
+        cache->prefetcher.calls->prefetch(cache->prefetcher.self, &access, hit, addresses);
     if (count > SDBI_CACHE_MAX_PREFETCHES)
         sdbi_refuse("the prefetcher gave %zu addresses, and may give %d", count,
                     SDBI_CACHE_MAX_PREFETCHES);

@@ -12,7 +12,7 @@ struct plugin {
 struct plugged_cache {
     sdbi_cache_geometry geometry;
     struct plugin policy, prefetcher;
-    uint64_t *tags; /* a line's number plus one; 0 is an empty way */
+    uint64_t *tags;      /* a line's number plus one; 0 is an empty way */
     uint64_t prefetches; /* that brought a line in */
 };
 

@@ -41,8 +41,9 @@ static size_t list_events(struct event *events, const struct config *config, siz
             continue;
         struct event *event = &events[count++];
         snprintf(event->name, sizeof event->name, number > 1 ? "%sC%zu" : "%s", rule->name, number);
-        event->column = rule->part == ACCESSES ? rule->kind
-                                               : level_column(config->levels[rule->part], rule->kind);
+        event->column = rule->part == ACCESSES
+                            ? rule->kind
+                            : level_column(config->levels[rule->part], rule->kind);
     }
     return count;
 }
@@ -87,7 +88,8 @@ static void report_config(sdbi_report *out, const struct configs *configs,
             misses += sums[level_column(config->levels[part], kind)];
         char name[16];
         snprintf(name, sizeof name, "%s_mpki", config_options[part].name);
-        sdbi_report_real(out, name, misses > 0 ? 1000.0 * (double)misses / (double)instructions : 0);
+        sdbi_report_real(out, name,
+                         misses > 0 ? 1000.0 * (double)misses / (double)instructions : 0);
     }
     const struct plugged_cache *plugged = config->levels[PART_LL]->plugged;
     if (configs->has_plugins)

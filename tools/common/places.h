@@ -7,7 +7,7 @@
 /* A name that is not known is "???". */
 struct place {
     const char *image, *function;
-    const char *home, *file; /* of the function's first line, and of this one */
+    const char *home, *file;  /* of the function's first line, and of this one */
     uint64_t function_offset; /* tells two functions of one name apart */
     unsigned line;
     const uint64_t *counts;

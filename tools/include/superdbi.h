@@ -240,7 +240,7 @@ SDBI_PUBLIC sdbi_buffer *sdbi_buffer_create(size_t record_size, sdbi_take *take)
  * hundreds of nanoseconds, and may use malloc, stdio, floating point, thread-local data and
  * exceptions. It must return, and must not start threads or load libraries. */
 #define SDBI_CALL(point, ...) \
-    ((void)sizeof((SDBI_TRY_(__VA_ARGS__), 0)), sdbi_call(point, SDBI_ROUTINE_(__VA_ARGS__)))
+    ((void)(__typeof__(SDBI_TRY_(__VA_ARGS__)) *)0, sdbi_call(point, SDBI_ROUTINE_(__VA_ARGS__)))
 
 /* SDBI_IF(point, test, value, ...) calls `test` in the same way, and gives a point that is passed
  * when that returns an integer other than 0. */
@@ -419,9 +419,9 @@ struct sdbi_tool {
 SDBI_PUBLIC extern const struct sdbi_tool sdbi_tool_definition;
 
 /* Makes this shared object a tool. The arguments initialise members of struct sdbi_tool. */
-#define SDBI_TOOL(...)                                                    \
-    _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")    \
-        const struct sdbi_tool sdbi_tool_definition = {                   \
+#define SDBI_TOOL(...)                                                 \
+    _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"") \
+        const struct sdbi_tool sdbi_tool_definition = {                \
             .api_version = SDBI_API_VERSION, .size = sizeof(struct sdbi_tool), __VA_ARGS__}
 
 /* Not for tools. SDBI_TRY_ has the compiler check a routine's number of parameters. */

@@ -62,9 +62,9 @@ struct sdbi_cache_plugin {
 
 SDBI_PUBLIC extern const struct sdbi_cache_plugin sdbi_cache_plugin_definition;
 
-#define SDBI_CACHE_PLUGIN(...)                                                   \
-    _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")           \
-        const struct sdbi_cache_plugin sdbi_cache_plugin_definition = {          \
+#define SDBI_CACHE_PLUGIN(...)                                          \
+    _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")  \
+        const struct sdbi_cache_plugin sdbi_cache_plugin_definition = { \
             .api_version = SDBI_CACHE_API_VERSION, __VA_ARGS__}
 
 #ifdef __cplusplus

@@ -39,8 +39,8 @@ static bool list_ranges(UT_array *ranges, struct elf_file file)
 {
     Dwarf *dwarf = file.elf != NULL ? dwarf_begin_elf(file.elf, DWARF_C_READ, NULL) : NULL;
     struct unit_range range;
-    for (Dwarf_CU *unit = NULL;
-         dwarf != NULL && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &range.unit, NULL) == 0;) {
+    for (Dwarf_CU *unit = NULL; dwarf != NULL && dwarf_get_units(dwarf, unit, &unit, NULL, NULL,
+                                                                 &range.unit, NULL) == 0;) {
         Dwarf_Addr base;
         for (ptrdiff_t next = 0;
              (next = dwarf_ranges(&range.unit, next, &base, &range.start, &range.end)) > 0;) {

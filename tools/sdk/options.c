@@ -20,7 +20,8 @@ static const char *match(const char *word, const char *name)
         return NULL;
     word += word[1] == '-' ? 2 : 1;
     size_t length = strlen(name);
-    bool matches = strncmp(word, name, length) == 0 && (word[length] == '\0' || word[length] == '=');
+    bool matches =
+        strncmp(word, name, length) == 0 && (word[length] == '\0' || word[length] == '=');
     return matches ? word + length : NULL;
 }
 

@@ -20,7 +20,7 @@ static struct {
     uint64_t slice;
     bool is_serial;
 
-    FILE *stream; /* NULL until there is something to hold */
+    FILE *stream;        /* NULL until there is something to hold */
     uint64_t data_bytes; /* written so far, or left to read */
     bool is_on_disk, is_being_reduced;
 } result;

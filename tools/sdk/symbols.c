@@ -82,7 +82,7 @@ static bool describe(struct symbol *symbol, Elf *elf, const GElf_Sym *entry)
 /* Returns whether the file has such a table. */
 static bool read_table(UT_array *symbols, Elf *elf, GElf_Word type)
 {
-    GElf_Shdr header, unused;
+    GElf_Shdr header = {0}, unused;
     Elf_Scn *section = find_section(elf, type, &header);
     Elf_Data *entries = elf_getdata(section, NULL);
     Elf_Data *versions =
@@ -170,8 +170,9 @@ static int compare_with_function(const void *key, const void *element)
 size_t symbol_file_find_function(struct symbol_file *file, uint64_t address)
 {
     const UT_array *functions = symbol_file_functions(file);
-    const struct symbol *found =
-        utarray_len(functions) > 0 ? utarray_find(functions, &address, compare_with_function) : NULL;
+    const struct symbol *found = utarray_len(functions) > 0
+                                     ? utarray_find(functions, &address, compare_with_function)
+                                     : NULL;
     return found != NULL ? (size_t)utarray_eltidx(functions, found) : SIZE_MAX;
 }
 

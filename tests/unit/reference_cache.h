@@ -1,0 +1,36 @@
+/* The plainest cache that could be written: a search over time stamps, with no slices. */
+#ifndef TESTS_REFERENCE_CACHE_H
+#define TESTS_REFERENCE_CACHE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    REFERENCE_SETS_MAX = 32,
+    REFERENCE_WAYS_MAX = 8,
+};
+
+enum reference_policy {
+    POLICY_LRU,
+    POLICY_FIFO,
+    POLICY_PLRU,
+    POLICY_SRRIP,
+    POLICY_COUNT,
+};
+
+struct reference_cache {
+    uint64_t sets, ways, line_bytes;
+    enum reference_policy policy;
+    bool prefetches_next_line;
+    uint64_t now, prefetches;
+    struct reference_way {
+        bool valid;
+        uint64_t line, filled_at, used_at;
+        unsigned prediction;
+    } contents[REFERENCE_SETS_MAX][REFERENCE_WAYS_MAX];
+};
+
+/* Returns whether any of its lines missed. */
+bool reference_access(struct reference_cache *cache, uint64_t address, uint64_t size);
+
+#endif
