@@ -149,7 +149,9 @@ static void test_profile(void **state)
 static void test_opcodemix(void **state)
 {
     (void)state;
-    json_t *report = check_against_serial("opcodemix", WORDS(PROGRAM("cached/scattered")));
+    struct outcome outcome = run_tool(SLICED, "opcodemix", WORDS(PROGRAM("cached/scattered")));
+    assert_exact(&outcome);
+    const json_t *report = outcome.report;
     const struct {
         const char *list, *key, *name;
         int64_t count;
@@ -164,6 +166,7 @@ static void test_opcodemix(void **state)
             number_in(find_item(report, expected[i].list, expected[i].key, expected[i].name),
                       "instructions"),
             expected[i].count);
+    check_against_serial("opcodemix", SQLITE);
 }
 
 /* Faults, signals, rewritten code and long repetitions, with actions on every access. */

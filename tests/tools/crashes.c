@@ -71,7 +71,7 @@ static void reduce(void *total, const void *slice)
     (void)total, (void)slice;
     crash_if_in("reduce");
     if (is_chosen("names"))
-        sdbi_function_at(0);
+        puts(sdbi_function_name(sdbi_function_at(0)));
 }
 
 static void report(const void *total, sdbi_report *out)

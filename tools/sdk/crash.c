@@ -61,27 +61,33 @@ static void append_frame(char *text, size_t size, uint64_t pc)
         crash_append(text, size, " at %s:%u", source.file, source.line);
 }
 
-static bool is_superdbi(const void *pc)
+static bool share_object(const void *a, const void *b)
 {
-    Dl_info object, own;
-    return dladdr(pc, &object) && dladdr(is_superdbi, &own) && object.dli_fbase == own.dli_fbase;
+    Dl_info first, second;
+    return dladdr(a, &first) && dladdr(b, &second) && first.dli_fbase == second.dli_fbase;
+}
+
+static bool is_tool_code(const void *pc)
+{
+    return !share_object(pc, share_object) && !share_object(pc, dladdr);
 }
 
 void crash_append_backtrace(char *text, size_t size, const ucontext_t *interrupted,
                             uint64_t inlined_routine)
 {
     uint64_t pc = (uint64_t)interrupted->uc_mcontext.gregs[REG_RIP];
-    append_frame(text, size, inlined_routine != 0 ? inlined_routine : pc);
+    bool is_our_abort = *tool_last_words() != '\0';
+    if (!is_our_abort)
+        append_frame(text, size, inlined_routine != 0 ? inlined_routine : pc);
     void *frames[FRAMES_MAX];
     int count = backtrace(frames, FRAMES_MAX), next = 0;
     while (next < count && frames[next++] != (void *)pc)
         continue;
-    /* Up to where superdbi called the tool. */
-    bool has_left_superdbi = !is_superdbi((void *)pc);
-    for (; next < count; next++) {
-        bool is_own = is_superdbi(frames[next]);
-        if (!is_own || !has_left_superdbi)
-            append_frame(text, size, (uint64_t)frames[next] - 1);
-        has_left_superdbi |= !is_own;
-    }
+    /* Neither how superdbi aborts nor how it came to call the tool is of interest. */
+    while (is_our_abort && next < count && !is_tool_code(frames[next]))
+        next++;
+    while (count > next && !is_tool_code(frames[count - 1]))
+        count--;
+    for (; next < count; next++)
+        append_frame(text, size, (uint64_t)frames[next] - 1);
 }

@@ -31,7 +31,7 @@ int main(void)
         CHECK(call(i, 1, 2, 3, 4, 5, word, 7) == 2 * i + 7);
         specimen(ledger, i);
         if (i % 100 == 0) {
-            work(2);
+            work(i == 500 ? 40 : 2);       /* once for so long that a timer must stop it */
             CHECK(syscall(1000, i) == -1); /* no such call, and so a cut */
             CHECK(write(STDOUT_FILENO, "tick\n", 5) == 5);
         }

@@ -29,5 +29,6 @@ int main(void)
         CHECK(mprotect(memory, 2 * size, PROT_READ) == -1);
         CHECK(munmap(memory, 50 * size) == 0);
     }
+    work(40); /* long enough without a call that a timer must stop it, on any processor */
     return 0;
 }

@@ -27,5 +27,6 @@ int main(void)
         CHECK(close(ends[1]) == 0 && read(ends[0], &byte, 1) == 0 && close(ends[0]) == 0);
         check_lock(round % 2 ? MAP_SHARED : MAP_PRIVATE, round >= 2);
     }
+    work(40); /* long enough without a call that a timer must stop it, on any processor */
     return 0;
 }
