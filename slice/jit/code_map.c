@@ -106,7 +106,10 @@ uint64_t code_map_identify(const struct code_map *map, guest_addr page)
     uint64_t origin[] = {page, region_is_volatile(region), region->inode,
                          region->inode != 0 ? region->range.start - region->offset : 0};
     uint64_t seed = XXH3_64bits(origin, sizeof origin);
-    return region_is_volatile(region) ? seed : XXH3_64bits((const void *)page, PAGE_BYTES) ^ seed;
+    /* The page may lie past the end of its file, as while the dynamic linker lays a library out. */
+    if (region_is_volatile(region) || !jit_can_read(page))
+        return seed;
+    return XXH3_64bits((const void *)page, PAGE_BYTES) ^ seed;
 }
 
 static void note_in_page(struct code_map *map, guest_addr address, guest_addr block_pc)
