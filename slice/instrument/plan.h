@@ -20,6 +20,7 @@ enum action_kind {
     ACTION_ADD,
     ACTION_STORE,
     ACTION_RECORD,
+    ACTION_FILTER, /* a test; its one value is the number of bytes */
     ACTION_CALL,
     ACTION_TEST,
 };
@@ -30,7 +31,7 @@ struct action {
     uint8_t bytes;   /* of a sum, or of a test's result */
     uint32_t test;   /* that must pass */
     uint32_t next;   /* of the same instruction */
-    uint64_t target; /* an address, a routine or a buffer's number */
+    uint64_t target; /* an address, a routine, or a buffer's or a filter's number */
     sdbi_values values;
 };
 

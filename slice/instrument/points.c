@@ -1,6 +1,7 @@
 /* The API's points and actions. */
 #include "slice/instrument/plan.h"
 #include "tools/sdk/buffer.h"
+#include "tools/sdk/filter.h"
 #include "tools/sdk/tool.h"
 
 #include <inttypes.h>
@@ -62,7 +63,7 @@ static void check_values(const sdbi_values *values)
 static uint32_t add_action(sdbi_point point, enum action_kind kind, uint64_t target, size_t bytes,
                            const sdbi_values *values)
 {
-    if (kind != ACTION_RECORD && !jit_can_read(target))
+    if (kind != ACTION_RECORD && kind != ACTION_FILTER && !jit_can_read(target))
         tool_misuse("an action's routine or variable is at %#" PRIx64 ", where there is no memory",
                     target);
     check_values(values);
@@ -103,6 +104,26 @@ void sdbi_record(sdbi_point point, sdbi_buffer *buffer, sdbi_values members)
                         buffer->record_size);
     }
     add_action(point, ACTION_RECORD, (uint64_t)(buffer - buffers), 0, &members);
+}
+
+static sdbi_point add_filter(sdbi_point point, const sdbi_filter *filter, size_t size)
+{
+    if (filter == NULL || size == 0 || size > filter->line_bytes)
+        tool_misuse("a filter must come from sdbi_filter_create, and tests at most a line's bytes");
+    point.test_ = add_action(point, ACTION_FILTER, (uint64_t)(filter - filters), 0,
+                             &(sdbi_values){1, {sdbi_constant(size)}});
+    return point;
+}
+
+sdbi_point sdbi_on_new_fetch(sdbi_insn *insn, sdbi_filter *filter)
+{
+    sdbi_point point = sdbi_before(insn);
+    return add_filter(point, filter, sdbi_insn_size(insn));
+}
+
+sdbi_point sdbi_on_new_access(sdbi_insn *insn, size_t operand, size_t size, sdbi_filter *filter)
+{
+    return add_filter(sdbi_on_access(insn, operand), filter, size);
 }
 
 void sdbi_call(sdbi_point point, sdbi_routine *routine, sdbi_values arguments)

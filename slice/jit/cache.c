@@ -8,8 +8,9 @@
 #define COUNTS_START (1 * MIB)
 #define LITERALS_START (128 * MIB)
 #define HOT_START (256 * MIB)
-#define COLD_START (512 * MIB)
-#define CODE_END (768 * MIB)
+#define ASIDE_START (512 * MIB)
+#define COLD_START (704 * MIB)
+#define CODE_END (896 * MIB)
 #define BUFFER_STRIDE (16 * MIB) /* they follow the code */
 #define LOOKUP_START (1 * GIB)
 
@@ -18,6 +19,7 @@
 
 #define FIRST_INDEX_CAPACITY 4096
 
+_Static_assert(sizeof(struct jit_context) <= COUNTS_START, "it comes first");
 _Static_assert(LOOKUP_START + 16 * GIB == JIT_ARENA_BYTES, "four bytes for each 32-bit address");
 
 static const UT_icd block_icd = {.sz = sizeof(struct block)};
@@ -27,6 +29,7 @@ static const UT_icd add_icd = {.sz = sizeof(struct block_add)};
 static const UT_icd span_icd = {.sz = sizeof(struct span)};
 static const UT_icd early_add_icd = {.sz = sizeof(struct early_add)};
 static const UT_icd inlined_call_icd = {.sz = sizeof(struct inlined_call)};
+static const UT_icd detour_icd = {.sz = sizeof(struct detour)};
 
 static uint32_t *find_slot(const struct cache *cache, guest_addr pc)
 {
@@ -66,10 +69,22 @@ struct block *cache_add_block(struct cache *cache, guest_addr pc)
     return utarray_back(&cache->blocks);
 }
 
+code_offset cache_find_site(const struct cache *cache, code_offset code)
+{
+    code_offset site = code;
+    const struct detour *detour;
+    ARRAY_FOREACH (detour, &cache->detours) {
+        if (code < detour->code || code >= COLD_START)
+            break;
+        site = detour->site;
+    }
+    return site;
+}
+
 const struct translation *cache_find_translation(const struct cache *cache, code_offset code)
 {
     const struct translation *translations = utarray_front(&cache->translations);
-    if (translations == NULL || code < translations[0].code || code >= COLD_START)
+    if (translations == NULL || code < translations[0].code || code >= ASIDE_START)
         return NULL;
     size_t low = 0, high = utarray_len(&cache->translations);
     while (high - low > 1) {
@@ -153,6 +168,7 @@ static void emit_fixed_stubs(struct cache *cache)
 static void start_empty(struct cache *cache)
 {
     cache->hot.at = cache->arena + HOT_START;
+    cache->aside.at = cache->arena + ASIDE_START;
     cache->cold.at = cache->arena + COLD_START;
     cache->next_literal = (uint64_t *)(cache->arena + LITERALS_START);
     for (size_t i = 0; i < BUFFERS_MAX; i++)
@@ -177,6 +193,7 @@ void cache_init(struct cache *cache, void *arena)
     utarray_init(&cache->spans, &span_icd);
     utarray_init(&cache->early_adds, &early_add_icd);
     utarray_init(&cache->inlined_calls, &inlined_call_icd);
+    utarray_init(&cache->detours, &detour_icd);
     start_empty(cache);
 }
 
@@ -191,6 +208,7 @@ void cache_clear(struct cache *cache)
     utarray_clear(&cache->spans);
     utarray_clear(&cache->early_adds);
     utarray_clear(&cache->inlined_calls);
+    utarray_clear(&cache->detours);
     start_empty(cache);
 }
 
@@ -199,7 +217,8 @@ bool cache_is_full(const struct cache *cache)
     /* Dropping every block takes a stub of 15 bytes each, with no chance to clear the cache. */
     uint64_t cold_needed = HEADROOM_BYTES + 16 * (uint64_t)utarray_len(&cache->blocks);
     uint64_t counts_bytes = utarray_len(&cache->translations) * sizeof *cache->counts;
-    return cache_offset(cache, cache->hot.at) + HEADROOM_BYTES > COLD_START ||
+    return cache_offset(cache, cache->hot.at) + HEADROOM_BYTES > ASIDE_START ||
+           cache_offset(cache, cache->aside.at) + HEADROOM_BYTES > COLD_START ||
            cache_offset(cache, cache->cold.at) + cold_needed > CODE_END ||
            cache_offset(cache, (const uint8_t *)cache->next_literal) + HEADROOM_BYTES > HOT_START ||
            COUNTS_START + counts_bytes + HEADROOM_BYTES > LITERALS_START;

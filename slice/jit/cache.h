@@ -66,6 +66,11 @@ struct inlined_call {
     uint64_t routine;
 };
 
+/* Code that seldom runs, and that belongs to the instruction whose code holds `site`. */
+struct detour {
+    code_offset code, site;
+};
+
 enum exit_kind {
     EXIT_LINK,        /* a direct branch to code that is not translated */
     EXIT_MISS,        /* an indirect one */
@@ -92,14 +97,14 @@ struct exit {
 struct cache {
     uint8_t *arena;
     struct jit_context *context;
-    struct emitter hot, cold;
+    struct emitter hot, aside, cold; /* for blocks, detours and stubs */
     uint8_t *leave_stub, *miss_stub, *probe_stub, *signal_stub;
     uint8_t *probe_cold; /* PROBE_COLD_BYTES for the probe's second test */
     uint64_t *counts;
     uint64_t *next_literal;
     uint32_t *lookup; /* by an address's low 32 bits: its pad, as an offset from the miss stub */
 
-    UT_array blocks, translations, exits, adds, spans, early_adds, inlined_calls;
+    UT_array blocks, translations, exits, adds, spans, early_adds, inlined_calls, detours;
     uint32_t *index; /* open addressing by pc: a block's number plus one */
     size_t index_capacity;
 };
@@ -121,6 +126,9 @@ bool cache_holds_code(const struct cache *cache, uint64_t address);
 /* Pointers to blocks last until the next cache_add_block. */
 struct block *cache_find_block(const struct cache *cache, guest_addr pc);
 struct block *cache_add_block(struct cache *cache, guest_addr pc);
+
+/* The site of the detour that holds `code`; otherwise `code` itself. */
+code_offset cache_find_site(const struct cache *cache, code_offset code);
 
 /* The translation whose hot code holds `code`, or NULL. */
 const struct translation *cache_find_translation(const struct cache *cache, code_offset code);

@@ -19,6 +19,7 @@
 
 #include "slice/contract/machine.h"
 #include "tools/sdk/buffer.h"
+#include "tools/sdk/filter.h"
 
 /* With this much left free below `engine_stack`, a call from translated code is aligned. */
 #define LIGHT_CALL_PADDING 8
@@ -43,6 +44,7 @@ struct jit_context {
     /* Used by a tool's actions. */
     uint64_t loans[GPR_COUNT], loaned_flags;
     uint8_t *cursors[BUFFERS_MAX];
+    uint64_t *filter_tables[FILTERS_MAX];
     uint32_t loaned_mxcsr, default_mxcsr;
     uint8_t loaned_vectors[16][16];
     uint64_t service_value; /* what the engine is asked, and then its answer */
@@ -55,6 +57,8 @@ struct jit_context {
     uint64_t probe_expected[2];
     uint64_t probe_flags;
     _Alignas(64) uint8_t probe_vector[512];
+
+    uint64_t filter_entries[FILTERS_MAX * 2 * FILTER_MAX_SETS];
 };
 
 _Static_assert(offsetof(struct jit_context, registers.flags) == CONTEXT_FLAGS, "switch.S");

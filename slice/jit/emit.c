@@ -134,6 +134,25 @@ void emit_compare(struct emitter *e, enum gpr reg, const void *slot)
     emit_on_slot(e, 0x3b, 8, reg, slot);
 }
 
+void emit_compare_u32(struct emitter *e, const void *slot, uint32_t value)
+{
+    emit_u8(e, 0x81);
+    emit_slot_operand(e, ARITHMETIC_COMPARE, slot, sizeof value);
+    emit_u32(e, value);
+}
+
+void emit_with_constant(struct emitter *e, enum arithmetic operation, enum gpr reg, int32_t value)
+{
+    bool is_short = value == (int8_t)value;
+    emit_on_register(e, is_short ? 0x83 : 0x81, 8, operation, reg);
+    emit_bytes(e, &value, is_short ? 1 : sizeof value);
+}
+
+void emit_negate(struct emitter *e, enum gpr reg)
+{
+    emit_on_register(e, 0xf7, 8, 3, reg);
+}
+
 void emit_store_u32(struct emitter *e, const void *slot, uint32_t value)
 {
     emit_u8(e, 0xc7);

@@ -14,6 +14,7 @@ enum {
     JUMP_BYTES = 5,
     CONDITION_EQUAL = 0x4,
     CONDITION_NOT_EQUAL = 0x5,
+    CONDITION_ABOVE = 0x7,
 };
 
 /* Those above 0xff follow the escape byte 0x0f. Each takes a register and a ModRM operand. */
@@ -40,6 +41,11 @@ enum shift {
     SHIFT_LEFT = 4,
     SHIFT_RIGHT = 5,
     SHIFT_RIGHT_SIGNED = 7,
+};
+
+enum arithmetic {
+    ARITHMETIC_AND = 4,
+    ARITHMETIC_COMPARE = 7,
 };
 
 /* [base + index * scale + displacement]; either register may be NO_REGISTER. */
@@ -99,6 +105,9 @@ void emit_flags_from_rax(struct emitter *e);
 /* These change the flags. */
 void emit_increment(struct emitter *e, const uint64_t *slot); /* all but CF */
 void emit_compare(struct emitter *e, enum gpr reg, const void *slot);
+void emit_compare_u32(struct emitter *e, const void *slot, uint32_t value);
+void emit_with_constant(struct emitter *e, enum arithmetic operation, enum gpr reg, int32_t value);
+void emit_negate(struct emitter *e, enum gpr reg);
 void emit_shift(struct emitter *e, enum shift shift, enum gpr reg, unsigned count);
 
 /* These return the place of the displacement, for patch_branch. */

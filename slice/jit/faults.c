@@ -15,6 +15,7 @@ struct location {
 
 static struct location locate(const struct cache *cache, code_offset code)
 {
+    code = cache_find_site(cache, code);
     struct location found = {.translation = cache_find_translation(cache, code)};
     if (found.translation == NULL)
         return found;

@@ -4,6 +4,7 @@
 #include "slice/jit/engine.h"
 #include "slice/jit/probe.h"
 #include "slice/jit/xstate.h"
+#include "slice/weave/filters.h"
 
 #include <asm/hwcap2.h>
 #include <stdlib.h>
@@ -51,6 +52,7 @@ void jit_mappings_changed(struct jit *jit, struct range range)
 {
     struct translator *t = &jit->translator;
     code_map_reload(&t->map);
+    filters_forget(t->cache.context);
     if (!t->checks_targets && code_map_has_aliases(&t->map)) {
         t->checks_targets = true;
         flush(jit);

@@ -339,7 +339,10 @@ static bool emit_draft(struct translator *t, struct block *block)
     if (draft->is_volatile)
         emit_staleness_check(cache, draft->code);
 
-    t->weaver = (struct weaver){.cache = cache, .counters = t->counters, .careful = t->careful};
+    t->weaver = (struct weaver){.cache = cache,
+                                .counters = t->counters,
+                                .careful = t->careful,
+                                .checks_targets = t->checks_targets};
     weave_begin_block(&t->weaver, plan);
     struct counter_place place =
         place_counter(draft, &cache->counts[utarray_len(&cache->translations)]);

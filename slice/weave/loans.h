@@ -23,6 +23,7 @@ struct weaver {
     struct cache *cache;
     struct slice_counters *counters;
     bool careful;
+    bool checks_targets; /* two executable addresses may agree in their low 32 bits */
     const struct draft *draft;
     const struct sdbi_insn *insn; /* the instruction in hand */
     size_t position;              /* its index, or one more once it has run */

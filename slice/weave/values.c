@@ -15,6 +15,13 @@ static bool is_in_lane(const struct weaver *w, const struct access *access)
     return w->where == AT_ACCESS && access->shape >= SHAPE_LANES && access->shape <= SHAPE_GATHER;
 }
 
+/* Whether one `lea` gives its address. */
+static bool is_plain(const struct access *access)
+{
+    return (access->shape == SHAPE_PLAIN || access->shape == SHAPE_REPEATED) &&
+           access->segment == SEGMENT_NONE && !access->address_32;
+}
+
 /* Says what the value is in other terms, where that is simpler. */
 static sdbi_value reduce(const struct weaver *w, sdbi_value value)
 {
@@ -28,9 +35,7 @@ static sdbi_value reduce(const struct weaver *w, sdbi_value value)
     if (value.kind_ != VALUE_ADDRESS)
         return value;
     const struct access *access = &in_hand(w)->accesses[value.number_];
-    bool is_plain = access->shape == SHAPE_PLAIN || access->shape == SHAPE_REPEATED;
-    if (!is_plain || access->index != NO_REGISTER || access->segment != SEGMENT_NONE ||
-        access->address_32)
+    if (!is_plain(access) || access->index != NO_REGISTER)
         return value;
     if (access->base == NO_REGISTER)
         return sdbi_constant((uint64_t)access->displacement);
@@ -75,6 +80,25 @@ static int read_part(struct weaver *w, int reg, int *spare)
     return copy;
 }
 
+static struct memory read_parts(struct weaver *w, const struct access *access, int spare)
+{
+    /* Those that are in place come first, lest one be taken for a copy of the other. */
+    w->busy |= (access->base != NO_REGISTER ? 1U << access->base : 0) |
+               (access->index != NO_REGISTER ? 1U << access->index : 0);
+    struct memory memory = {.scale = access->scale, .displacement = (int32_t)access->displacement};
+    memory.base = read_part(w, access->base, &spare);
+    memory.index = read_part(w, access->index, &spare);
+    return memory;
+}
+
+struct memory value_fetch_address(struct weaver *w, size_t operand, int32_t reach)
+{
+    const struct access *access = &in_hand(w)->accesses[operand];
+    if (is_plain(access) && access->displacement <= INT32_MAX - reach)
+        return read_parts(w, access, NO_REGISTER);
+    return memory_at(value_fetch(w, sdbi_address(operand)), 0);
+}
+
 void value_load_offset(struct weaver *w, enum gpr to, const struct access *access)
 {
     if (access->base == NO_REGISTER && access->index == NO_REGISTER) {
@@ -83,13 +107,7 @@ void value_load_offset(struct weaver *w, enum gpr to, const struct access *acces
                                          : (uint64_t)access->displacement);
         return;
     }
-    int spare = (int)to;
-    /* Those that are in place come first, lest one be taken for a copy of the other. */
-    w->busy |= (access->base != NO_REGISTER ? 1U << access->base : 0) |
-               (access->index != NO_REGISTER ? 1U << access->index : 0);
-    struct memory memory = {.scale = access->scale, .displacement = (int32_t)access->displacement};
-    memory.base = read_part(w, access->base, &spare);
-    memory.index = read_part(w, access->index, &spare);
+    struct memory memory = read_parts(w, access, (int)to);
     emit_on_memory(&w->cache->hot, OPCODE_LEA, access->address_32 ? 4 : 8, to, memory);
 }
 

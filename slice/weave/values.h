@@ -13,6 +13,10 @@ void value_load(struct weaver *w, enum gpr to, sdbi_value value);
 /* Returns a busy register that holds the value, and that must not be changed. */
 enum gpr value_fetch(struct weaver *w, sdbi_value value);
 
+/* The address of a memory operand, in busy registers that must not be changed. Up to `reach` may
+ * be added to its displacement. */
+struct memory value_fetch_address(struct weaver *w, size_t operand, int32_t reach);
+
 /* The parts of an address: all but its segment; and then that. */
 void value_load_offset(struct weaver *w, enum gpr to, const struct access *access);
 void value_add_segment(struct weaver *w, enum gpr to, const struct access *access);

@@ -1,6 +1,7 @@
 #include "slice/weave/weave.h"
 
 #include "slice/weave/calls.h"
+#include "slice/weave/filters.h"
 #include "slice/weave/lanes.h"
 #include "slice/weave/sums.h"
 #include "slice/weave/values.h"
@@ -99,12 +100,18 @@ static void emit_point(struct weaver *w, enum where where, size_t operand, uint3
     ACTION_FOREACH (action, w->insn) {
         if (action->where != where || action->operand != operand || action->test != test)
             continue;
+        uint32_t name = (uint32_t)utarray_eltidx(&w->insn->block->actions, action) + 1;
+        if (action->kind == ACTION_FILTER) {
+            struct filter_detour detour = filter_begin_detour(w, action);
+            emit_point(w, where, operand, name);
+            filter_end_detour(w, detour);
+            continue;
+        }
         uint8_t *skip = emit_action(w, action);
         if (skip == NULL)
             continue;
         struct loans mark = loans_mark(w);
-        emit_point(w, where, operand,
-                   (uint32_t)utarray_eltidx(&w->insn->block->actions, action) + 1);
+        emit_point(w, where, operand, name);
         loans_revert(w, mark);
         patch_branch(skip, w->cache->hot.at);
     }

@@ -7,7 +7,7 @@
 
 enum {
     REFERENCE_SETS_MAX = 32,
-    REFERENCE_WAYS_MAX = 8,
+    REFERENCE_WAYS_MAX = 32,
 };
 
 enum reference_policy {

@@ -24,6 +24,7 @@ static const char *const policies[POLICY_COUNT] = {"lru", PLUGIN("fifo"), PLUGIN
 struct access {
     uint64_t address;
     unsigned size, kind, place;
+    bool follows_on; /* a fetch from the last byte of the fetch just before it */
 };
 
 struct simulator {
@@ -47,7 +48,8 @@ static const char *make_geometry(enum part part, char *text, size_t size)
 {
     bool is_tlb = part >= PART_ITLB;
     unsigned sets = 1U << below(part == PART_LL ? 6 : 4), line = 16U << below(is_tlb ? 6 : 4);
-    unsigned ways = part == PART_LL ? 1U << below(4) : 1 + below(5);
+    /* Multiples of four are searched by vector instructions. */
+    unsigned ways = part == PART_LL ? 1U << below(6) : (1 + below(5)) * (below(4) == 0 ? 4 : 1);
     snprintf(text, size, "%u,%u,%u", sets * ways * (is_tlb ? 1 : line), ways, line);
     return text;
 }
@@ -93,7 +95,11 @@ static void make_trace(void)
         address = below(3) == 0 ? address + below(24) : below(spread);
         unsigned kind = below(KINDS);
         unsigned size = 1 + below(kind == SDBI_CACHE_FETCH || below(2) ? 15 : ACCESS_MAX_BYTES);
-        trace[i] = (struct access){address, size, kind, below(PLACES)};
+        bool follows_on =
+            i > 0 && kind == SDBI_CACHE_FETCH && trace[i - 1].kind == kind && below(2);
+        if (follows_on)
+            address = trace[i - 1].address + trace[i - 1].size - 1;
+        trace[i] = (struct access){address, size, kind, below(PLACES), follows_on};
         straddles += address / 64 != (address + size - 1) / 64;
     }
 }
@@ -118,7 +124,9 @@ static void build(struct simulator *simulator)
         free(h->levels[i]->tags);
         free(h->levels[i]);
     }
-    h->level_count = h->front_count = 0;
+    for (size_t i = 0; i < h->tree_count; i++)
+        free(h->trees[i].front);
+    h->level_count = h->tree_count = 0;
     simulator->configs.has_plugins = false;
     configs_build(&simulator->configs, h);
     h->rows = simulator->rows;
@@ -134,9 +142,14 @@ static void feed(struct hierarchy *h, size_t first, size_t end)
     for (size_t i = first; i < end; i++) {
         struct record record = {trace[i].address,
                                 record_what(trace[i].place, trace[i].kind, trace[i].size), i};
+        if (i > first && trace[i].follows_on) {
+            record.address += trace[i].size - 1;
+            record.what = record_what(trace[i].place, KIND_ONWARD_FETCH, trace[i].size);
+        }
         memcpy(records + (i - first) * h->record_size, &record, h->record_size);
     }
-    hierarchy_run(h, records, end - first);
+    for (enum tree_kind kind = 0; kind < TREE_KINDS; kind++)
+        hierarchy_run(h, kind, records, end - first);
 }
 
 /* Some slices first make a run that fails halfway, and whose counts are dropped. */

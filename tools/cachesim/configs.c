@@ -163,8 +163,8 @@ static void build_tree(const struct configs *configs, struct config *config, str
         levels[part] = twin != NULL ? twin->levels[part]
                                     : hierarchy_add_level(h, config->geometries[part], NULL);
     if (twin == NULL)
-        h->fronts[h->front_count++] =
-            (struct front){levels[first], levels[first + 1], find_size_limit(config, first, last)};
+        hierarchy_add_tree(h, is_tlb(first) ? TREE_OF_TLBS : TREE_OF_CACHES, &levels[first],
+                           &config->geometries[first], find_size_limit(config, first, last));
 
     struct level *above[2] = {levels[first], levels[first + 1]};
     for (enum part part = first + 2; part <= last; part++) {
@@ -191,16 +191,12 @@ void configs_build(struct configs *configs, struct hierarchy *h)
             sdbi_refuse("the repeated options make more than %d combinations; split the study",
                         CONFIGS_MAX);
     }
-    configs->fetch_bytes = LARGEST_LINE;
     for (struct config *config = configs->list; config < configs->list + configs->count; config++) {
         *config = make_config((size_t)(config - configs->list));
         build_tree(configs, config, h, PART_I1, PART_LL);
         configs->has_plugins |= config->levels[PART_LL]->plugged != NULL;
-        configs->fetch_bytes = MIN(configs->fetch_bytes, config->geometries[PART_I1].line_bytes);
-        if (config->choices[PART_ITLB] == NULL)
-            continue;
-        build_tree(configs, config, h, PART_ITLB, PART_STLB);
-        configs->fetch_bytes = MIN(configs->fetch_bytes, config->geometries[PART_ITLB].line_bytes);
+        if (config->choices[PART_ITLB] != NULL)
+            build_tree(configs, config, h, PART_ITLB, PART_STLB);
     }
     h->record_size = configs->has_plugins ? sizeof(struct record) : offsetof(struct record, pc);
 }

@@ -35,7 +35,6 @@ struct configs {
     struct config list[CONFIGS_MAX];
     size_t count;
     bool has_plugins;
-    uint64_t fetch_bytes; /* the smallest line that instructions are fetched from */
 };
 
 /* In the order of enum part. */

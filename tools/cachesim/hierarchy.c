@@ -3,35 +3,22 @@
 #include "../common/allocate.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     BOTH_LINES = 3,
+    ROUND_MISSES = 256,
+    PREFETCH_DISTANCE = 8,
 };
 
-enum finding {
-    FOUND,
-    ABSENT,
-    NOT_KNOWN, /* the set is not full */
-};
-
-/* Each as a mask of the access's lines. */
-struct outcome {
-    unsigned absent, not_known;
-};
-
-static sdbi_cache_kind kind_of(const struct record *record)
+static unsigned lines_with(outcome found, enum finding finding)
 {
-    return record->what & 3;
-}
-
-static unsigned size_of(const struct record *record)
-{
-    return (record->what >> 2 & (ACCESS_MAX_BYTES - 1)) + 1;
+    return found / finding & BOTH_LINES;
 }
 
 static uint64_t *row_of(const struct hierarchy *h, const struct record *record)
 {
-    return h->rows[record->what >> 8];
+    return h->rows[record_place(record)];
 }
 
 static uint64_t first_line(const struct level *level, const struct record *record)
@@ -41,7 +28,7 @@ static uint64_t first_line(const struct level *level, const struct record *recor
 
 static uint64_t last_line(const struct level *level, const struct record *record)
 {
-    return (record->address + size_of(record) - 1) >> level->line_shift;
+    return (record->address + record_size(record) - 1) >> level->line_shift;
 }
 
 static uint64_t *set_of(const struct level *level, uint64_t line)
@@ -58,34 +45,33 @@ struct level *hierarchy_add_level(struct hierarchy *h, sdbi_cache_geometry geome
         .set_mask = geometry.sets - 1,
         .ways = geometry.ways,
         .line_shift = (uint32_t)__builtin_ctz(geometry.line_bytes),
+        .touch = set_choose_toucher(geometry.ways),
         .number = h->level_count,
         .plugged = plugged,
     };
     return h->levels[h->level_count++] = level;
 }
 
-/* Makes the line its set's newest. */
-static inline enum finding touch_line(const struct level *level, uint64_t line)
+void hierarchy_add_tree(struct hierarchy *h, enum tree_kind kind,
+                        struct level *const first_levels[SIDES],
+                        const sdbi_cache_geometry geometries[SIDES], unsigned size_limit)
 {
-    uint64_t *set = set_of(level, line), carried = line + 1;
-    for (const uint64_t *end = set + level->ways; set < end; set++) {
-        uint64_t tag = *set;
-        *set = carried;
-        if (tag == line + 1)
-            return FOUND;
-        carried = tag;
-    }
-    return carried != 0 ? ABSENT : NOT_KNOWN;
+    h->trees[h->tree_count++] =
+        (struct tree){kind,
+                      {first_levels[SIDE_INSTRUCTIONS], first_levels[SIDE_DATA]},
+                      front_create(geometries, size_limit)};
 }
 
-static inline struct outcome touch(const struct level *level, const struct record *record,
-                                   unsigned lines)
+static inline enum finding touch_line(const struct level *level, uint64_t line)
+{
+    return level->touch(set_of(level, line), level->ways, line + 1);
+}
+
+static inline outcome touch(const struct level *level, const struct record *record, unsigned lines)
 {
     uint64_t first = first_line(level, record), last = last_line(level, record);
-    enum finding a = lines & 1 ? touch_line(level, first) : FOUND;
-    enum finding b = (lines & 2) && last != first ? touch_line(level, last) : FOUND;
-    return (struct outcome){(a == ABSENT) | (b == ABSENT) << 1, (a == NOT_KNOWN) | (b == NOT_KNOWN)
-                                                                                       << 1};
+    outcome found = lines & 1 ? touch_line(level, first) : FOUND;
+    return (lines & 2) && last != first ? found | 2 * touch_line(level, last) : found;
 }
 
 static void flush_log(struct hierarchy *h)
@@ -138,19 +124,19 @@ static void simulate(struct hierarchy *h, const struct level *level, const struc
 
 static void miss(struct hierarchy *h, const struct level *level, const struct record *record)
 {
-    row_of(h, record)[level_column(level, kind_of(record))]++;
+    row_of(h, record)[level_column(level, record_kind(record))]++;
     for (size_t i = 0; i < level->below_count; i++)
         simulate(h, level->below[i], record, BOTH_LINES);
 }
 
 static void settle(struct hierarchy *h, const struct level *level, const struct record *record,
-                   struct outcome outcome)
+                   outcome found)
 {
-    if (h->is_cold && outcome.not_known != 0) {
-        bool is_unsure = outcome.absent == 0;
+    if (h->is_cold && lines_with(found, NOT_KNOWN) != 0) {
+        bool is_unsure = lines_with(found, ABSENT) == 0;
         if (is_unsure)
             forget_below(h, level, record);
-        log_lines(h, level, record, outcome.not_known, is_unsure);
+        log_lines(h, level, record, lines_with(found, NOT_KNOWN), is_unsure);
         if (is_unsure)
             return;
     }
@@ -161,53 +147,59 @@ static void simulate(struct hierarchy *h, const struct level *level, const struc
                      unsigned lines)
 {
     if (level->plugged == NULL) {
-        struct outcome outcome = touch(level, record, lines);
-        if (outcome.absent | outcome.not_known)
-            settle(h, level, record, outcome);
+        outcome found = touch(level, record, lines);
+        if (found != FOUND)
+            settle(h, level, record, found);
     } else if (h->is_cold) {
         log_lines(h, level, record, BOTH_LINES, true);
-    } else if (plugged_access(level->plugged, record->pc, record->address, size_of(record),
-                              kind_of(record))) {
+    } else if (plugged_access(level->plugged, record->pc, record->address, record_size(record),
+                              record_kind(record))) {
         miss(h, level, record);
     }
 }
 
 /* NOLINTEND(misc-no-recursion) */
 
-static __attribute__((noinline)) void enter(struct hierarchy *h, const struct front *front,
-                                            const struct level *level, const struct record *given)
+/* As a function of its own, the compiler would find that it does nothing. */
+static inline __attribute__((always_inline)) void prefetch_below(const struct level *level,
+                                                                 const struct record *record)
 {
-    struct record record = {.address = given->address, .what = given->what};
-    if (size_of(&record) > front->size_limit)
-        record.what = record_what(record.what >> 8, kind_of(&record), front->size_limit);
-    struct outcome outcome = touch(level, &record, BOTH_LINES);
-    if (!(outcome.absent | outcome.not_known))
-        return;
-    record.pc = h->record_size == sizeof record ? given->pc : 0;
-    settle(h, level, &record, outcome);
-}
-
-/* Most accesses are to their set's newest line, and change nothing. */
-static void run_front(struct hierarchy *h, const struct front *front, const uint8_t *records,
-                      size_t count)
-{
-    const struct level *const by_kind[] = {front->instructions, front->data, front->data};
-    const size_t record_size = h->record_size;
-    for (const uint8_t *end = records + count * record_size; records < end;
-         records += record_size) {
-        const struct record *record = (const struct record *)records;
-        const struct level *level = by_kind[kind_of(record)];
-        uint64_t line = first_line(level, record);
-        uint64_t differs = (*set_of(level, line) ^ (line + 1)) | (line ^ last_line(level, record));
-        if (__builtin_expect(differs != 0, false))
-            enter(h, front, level, record);
+    for (size_t i = 0; i < level->below_count; i++) {
+        const struct level *below = level->below[i];
+        if (below->plugged != NULL)
+            continue;
+        const uint64_t *set = set_of(below, first_line(below, record));
+        __builtin_prefetch(set);
+        __builtin_prefetch(set + below->ways - 1);
     }
 }
 
-void hierarchy_run(struct hierarchy *h, const void *records, size_t count)
+/* A first level does not depend on those below, so it can run ahead of them. That tells which of
+ * their sets the host should fetch. */
+static void run_tree(struct hierarchy *h, const struct tree *tree, const uint8_t *next,
+                     const uint8_t *end)
 {
-    for (size_t i = 0; i < h->front_count; i++)
-        run_front(h, &h->fronts[i], records, count);
+    struct front_miss misses[ROUND_MISSES];
+    while (next < end) {
+        size_t count = front_run(tree->front, &next, end, h->record_size, misses, ROUND_MISSES);
+        for (size_t i = 0; i < MIN(count, PREFETCH_DISTANCE); i++)
+            prefetch_below(tree->first_levels[SIDE_DATA], &misses[i].record);
+        for (size_t i = 0; i < count; i++) {
+            if (i + PREFETCH_DISTANCE < count)
+                prefetch_below(tree->first_levels[SIDE_DATA],
+                               &misses[i + PREFETCH_DISTANCE].record);
+            const struct record *record = &misses[i].record;
+            settle(h, tree->first_levels[side_of(record_kind(record))], record, misses[i].found);
+        }
+    }
+}
+
+void hierarchy_run(struct hierarchy *h, enum tree_kind kind, const void *records, size_t count)
+{
+    for (size_t i = 0; i < h->tree_count; i++) {
+        if (h->trees[i].kind == kind)
+            run_tree(h, &h->trees[i], records, (const uint8_t *)records + count * h->record_size);
+    }
 }
 
 /* What a slice that failed has left behind is dropped. */
@@ -215,6 +207,8 @@ void hierarchy_start_cold(struct hierarchy *h)
 {
     h->is_cold = true;
     h->log_count = 0;
+    for (size_t i = 0; i < h->tree_count; i++)
+        front_empty(h->trees[i].front);
     for (size_t i = 0; i < h->level_count; i++) {
         const struct level *level = h->levels[i];
         for (uint64_t set = 0; level->plugged == NULL && set <= level->set_mask; set++) {
@@ -226,6 +220,10 @@ void hierarchy_start_cold(struct hierarchy *h)
 
 void hierarchy_finish_log(struct hierarchy *h)
 {
+    for (const struct tree *tree = h->trees; tree < h->trees + h->tree_count; tree++) {
+        for (enum side side = 0; side < SIDES; side++)
+            front_export(tree->front, side, tree->first_levels[side]->tags);
+    }
     for (size_t i = 0; i < h->level_count; i++) {
         const struct level *level = h->levels[i];
         for (uint64_t set = 0; level->plugged == NULL && set <= level->set_mask; set++)

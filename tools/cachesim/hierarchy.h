@@ -9,12 +9,10 @@
 #ifndef CACHESIM_HIERARCHY_H
 #define CACHESIM_HIERARCHY_H
 
+#include "front.h"
 #include "plugged.h"
 
 enum {
-    KINDS = SDBI_CACHE_WRITE + 1,
-    ACCESS_MAX_BYTES = 64,
-    PLACES_MAX = 1 << 24,
     LEVELS_MAX = 512,
     BELOW_MAX = 64,
     LOG_BATCH = 2048,
@@ -27,18 +25,6 @@ enum {
     FIRST_MISS_COLUMN,
 };
 
-/* The pc is written only where a plug-in wants it, and records are otherwise that much shorter. */
-struct __attribute__((packed)) record {
-    uint64_t address;
-    uint32_t what; /* from record_what */
-    uint64_t pc;
-};
-
-static inline uint32_t record_what(uint64_t place, sdbi_cache_kind kind, unsigned size)
-{
-    return (uint32_t)place << 8 | (size - 1) << 2 | kind;
-}
-
 struct log_entry {
     struct record record;
     uint16_t level;
@@ -50,22 +36,31 @@ struct level {
     uint64_t *tags; /* each set from newest to oldest: a line's number plus one, or 0 */
     uint64_t set_mask;
     uint32_t ways, line_shift;
+    set_toucher *touch;
     size_t number;
     struct plugged_cache *plugged; /* in place of the tags */
     struct level *below[BELOW_MAX];
     size_t below_count;
 };
 
-/* The two first levels of one tree. No access to it is longer than `size_limit`. */
-struct front {
-    struct level *instructions, *data;
-    unsigned size_limit;
+/* Each kind of tree is fed its own records. */
+enum tree_kind {
+    TREE_OF_CACHES,
+    TREE_OF_TLBS,
+    TREE_KINDS,
+};
+
+/* While records run, the front stands in for the tags of the first levels. */
+struct tree {
+    enum tree_kind kind;
+    struct level *first_levels[SIDES];
+    struct front *front;
 };
 
 struct hierarchy {
     struct level *levels[LEVELS_MAX];
-    struct front fronts[LEVELS_MAX / 2];
-    size_t level_count, front_count;
+    struct tree trees[LEVELS_MAX / SIDES];
+    size_t level_count, tree_count;
     size_t record_size;
     uint64_t **rows; /* the columns, by place */
 
@@ -79,6 +74,11 @@ struct hierarchy {
 struct level *hierarchy_add_level(struct hierarchy *h, sdbi_cache_geometry geometry,
                                   struct plugged_cache *plugged);
 
+/* No access to the tree is longer than `size_limit`. */
+void hierarchy_add_tree(struct hierarchy *h, enum tree_kind kind,
+                        struct level *const first_levels[SIDES],
+                        const sdbi_cache_geometry geometries[SIDES], unsigned size_limit);
+
 static inline size_t level_column(const struct level *level, sdbi_cache_kind kind)
 {
     return FIRST_MISS_COLUMN + KINDS * level->number + kind;
@@ -90,7 +90,7 @@ static inline size_t hierarchy_columns(const struct hierarchy *h)
 }
 
 /* Counts the misses that are sure. Unless the start was cold, all are. */
-void hierarchy_run(struct hierarchy *h, const void *records, size_t count);
+void hierarchy_run(struct hierarchy *h, enum tree_kind kind, const void *records, size_t count);
 
 void hierarchy_start_cold(struct hierarchy *h);
 void hierarchy_finish_log(struct hierarchy *h);

@@ -6,14 +6,57 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+enum {
+    FILTER_MAX_SETS = 4096,
+};
+
+/* The accesses on their way to all trees of one kind. */
+struct feed {
+    sdbi_buffer *records; /* NULL if there are no such trees */
+    sdbi_filter *filter;  /* NULL unless all their first levels have like lines */
+    unsigned size_limit;  /* if there is a filter */
+    uint64_t fetch_bytes; /* the smallest line that instructions are fetched from */
+};
+
 static struct configs configs;
 static struct hierarchy hierarchy = {.write_log = sdbi_data_write};
 static sdbi_table *slice_counts, *total_counts;
-static sdbi_buffer *records;
+static struct feed feeds[TREE_KINDS];
 
-static void take(const void *batch, size_t count)
+static void take_for_caches(const void *batch, size_t count)
 {
-    hierarchy_run(&hierarchy, batch, count);
+    hierarchy_run(&hierarchy, TREE_OF_CACHES, batch, count);
+}
+
+static void take_for_tlbs(const void *batch, size_t count)
+{
+    hierarchy_run(&hierarchy, TREE_OF_TLBS, batch, count);
+}
+
+static struct feed make_feed(enum tree_kind kind, sdbi_take *take)
+{
+    const struct front *first = NULL;
+    struct feed feed = {.fetch_bytes = UINT64_MAX};
+    uint64_t sets = FILTER_MAX_SETS;
+    bool are_alike = true;
+    for (size_t i = 0; i < hierarchy.tree_count; i++) {
+        if (hierarchy.trees[i].kind != kind)
+            continue;
+        const struct front *front = hierarchy.trees[i].front;
+        first = first != NULL ? first : front;
+        for (enum side side = 0; side < SIDES; side++) {
+            are_alike &= front->geometries[side].line_bytes == first->geometries[0].line_bytes;
+            sets = MIN(sets, front->geometries[side].sets);
+        }
+        are_alike &= front->size_limit == first->size_limit;
+        feed.fetch_bytes = MIN(feed.fetch_bytes, front->geometries[SIDE_INSTRUCTIONS].line_bytes);
+    }
+    if (first == NULL)
+        return feed;
+    feed.records = sdbi_buffer_create(hierarchy.record_size, take);
+    feed.filter = are_alike ? sdbi_filter_create(sets, feed.fetch_bytes) : NULL;
+    feed.size_limit = first->size_limit;
+    return feed;
 }
 
 static void setup(void)
@@ -22,48 +65,67 @@ static void setup(void)
     hierarchy.rows = allocate(PLACES_MAX, sizeof *hierarchy.rows);
     slice_counts = sdbi_slice_table(hierarchy_columns(&hierarchy), SDBI_SUM);
     total_counts = sdbi_total_table(hierarchy_columns(&hierarchy), SDBI_SUM);
-    records = sdbi_buffer_create(hierarchy.record_size, take);
+    feeds[TREE_OF_CACHES] = make_feed(TREE_OF_CACHES, take_for_caches);
+    feeds[TREE_OF_TLBS] = make_feed(TREE_OF_TLBS, take_for_tlbs);
 }
 
-static void add_record(sdbi_point point, uint64_t pc, sdbi_value address, uint32_t what)
+static void add_record(const struct feed *feed, sdbi_point point, uint64_t pc, sdbi_value address,
+                       uint32_t what)
 {
     sdbi_values members = {configs.has_plugins ? 3 : 2,
                            {SDBI_MEMBER(struct record, address, address),
                             SDBI_MEMBER(struct record, what, sdbi_constant(what)),
                             SDBI_MEMBER(struct record, pc, sdbi_constant(pc))}};
-    sdbi_record(point, records, members);
+    sdbi_record(point, feed->records, members);
 }
 
-static void instrument_data(sdbi_insn *insn, const sdbi_row *row)
+/* A fetch from the line that was fetched last is sure to hit, and changes nothing. */
+static void record_fetch(const struct feed *feed, sdbi_insn *insn, bool starts_block,
+                         uint64_t place)
 {
-    for (size_t i = 0; i < sdbi_insn_memory_count(insn); i++) {
-        sdbi_memory operand = sdbi_insn_memory(insn, i);
-        sdbi_cache_kind kind = operand.reads ? SDBI_CACHE_READ : SDBI_CACHE_WRITE;
-        unsigned size = operand.size != 0 ? MIN(operand.size, ACCESS_MAX_BYTES) : ACCESS_MAX_BYTES;
-        sdbi_count(sdbi_on_access(insn, i), &row->columns[kind], 1);
-        add_record(sdbi_on_access(insn, i), sdbi_insn_address(insn), sdbi_address(i),
+    uint64_t pc = sdbi_insn_address(insn), last = pc + sdbi_insn_size(insn) - 1;
+    if (feed->records == NULL ||
+        (!starts_block && (pc - 1) / feed->fetch_bytes == last / feed->fetch_bytes))
+        return;
+    bool is_onward = !starts_block && pc % feed->fetch_bytes != 0;
+    add_record(feed,
+               feed->filter != NULL ? sdbi_on_new_fetch(insn, feed->filter) : sdbi_before(insn), pc,
+               sdbi_constant(is_onward ? last : pc),
+               record_what(place, is_onward ? KIND_ONWARD_FETCH : SDBI_CACHE_FETCH,
+                           (unsigned)sdbi_insn_size(insn)));
+}
+
+static void instrument_access(sdbi_insn *insn, size_t index, const sdbi_row *row)
+{
+    sdbi_memory operand = sdbi_insn_memory(insn, index);
+    sdbi_cache_kind kind = operand.reads ? SDBI_CACHE_READ : SDBI_CACHE_WRITE;
+    unsigned size = operand.size != 0 ? MIN(operand.size, ACCESS_MAX_BYTES) : ACCESS_MAX_BYTES;
+    sdbi_count(sdbi_on_access(insn, index), &row->columns[kind], 1);
+    for (const struct feed *feed = feeds; feed < feeds + TREE_KINDS; feed++) {
+        if (feed->records == NULL)
+            continue;
+        sdbi_point point =
+            feed->filter != NULL
+                ? sdbi_on_new_access(insn, index, MIN(size, feed->size_limit), feed->filter)
+                : sdbi_on_access(insn, index);
+        add_record(feed, point, sdbi_insn_address(insn), sdbi_address(index),
                    record_what(row->number, kind, size));
     }
 }
 
-/* A fetch from the line that was fetched last is sure to hit, and changes nothing. */
 static void instrument(sdbi_block *block)
 {
-    uint64_t fetched_line = UINT64_MAX;
     sdbi_insn *insn;
     for (size_t i = 0; (insn = sdbi_block_insn(block, i)) != NULL; i++) {
-        uint64_t pc = sdbi_insn_address(insn), size = sdbi_insn_size(insn);
-        const sdbi_row *row = places_row(slice_counts, pc);
+        const sdbi_row *row = places_row(slice_counts, sdbi_insn_address(insn));
         if (row->number >= PLACES_MAX)
             sdbi_refuse("the program has more than %d source lines", PLACES_MAX);
         hierarchy.rows[row->number] = row->columns;
         sdbi_count(sdbi_before(insn), &row->columns[SDBI_CACHE_FETCH], 1);
-        uint64_t last_line = (pc + size - 1) / configs.fetch_bytes;
-        if (last_line != fetched_line)
-            add_record(sdbi_before(insn), pc, sdbi_constant(pc),
-                       record_what(row->number, SDBI_CACHE_FETCH, (unsigned)size));
-        fetched_line = last_line;
-        instrument_data(insn, row);
+        for (const struct feed *feed = feeds; feed < feeds + TREE_KINDS; feed++)
+            record_fetch(feed, insn, i == 0, row->number);
+        for (size_t index = 0; index < sdbi_insn_memory_count(insn); index++)
+            instrument_access(insn, index, row);
     }
 }
 

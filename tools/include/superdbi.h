@@ -234,6 +234,18 @@ SDBI_PUBLIC sdbi_buffer *sdbi_buffer_create(size_t record_size, sdbi_take *take)
 #define SDBI_RECORD(point, buffer, ...) \
     sdbi_record(point, buffer, SDBI_VALUES_(buffer, __VA_ARGS__))
 
+/* A filter spares a tool the nine accesses in ten that repeat a line. It is two direct-mapped
+ * caches, for fetches and for data, each of `sets` lines (up to 4,096) of `line_bytes` (16 or
+ * more). `setup` may make 8. These points lie at sdbi_before and at sdbi_on_access. They are
+ * skipped if the instruction, or the access's first `size` bytes, lie in the lines that their sets
+ * saw last: in any LRU cache with such lines and at least as many sets, that is a hit that changes
+ * nothing. A filter may forget at any time, so no result may depend on a skip. */
+typedef struct sdbi_filter sdbi_filter;
+SDBI_PUBLIC sdbi_filter *sdbi_filter_create(size_t sets, size_t line_bytes);
+SDBI_PUBLIC sdbi_point sdbi_on_new_fetch(sdbi_insn *insn, sdbi_filter *filter);
+SDBI_PUBLIC sdbi_point sdbi_on_new_access(sdbi_insn *insn, size_t operand, size_t size,
+                                          sdbi_filter *filter);
+
 /* SDBI_CALL(point, routine, value, ...) calls a function whose parameters are integers and
  * pointers, up to 12. superdbi reads its machine code: a simple one is inlined, and for another
  * only what it can touch is saved. One that calls into a library, this one too, costs some

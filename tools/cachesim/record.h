@@ -1,0 +1,43 @@
+/* One access, as translated code writes it. */
+#ifndef CACHESIM_RECORD_H
+#define CACHESIM_RECORD_H
+
+#include <superdbi_cache.h>
+
+enum {
+    KINDS = SDBI_CACHE_WRITE + 1,
+    /* A fetch that begins in the line fetched last. Its address is that of its last byte. */
+    KIND_ONWARD_FETCH = KINDS,
+    ACCESS_MAX_BYTES = 64,
+    PLACES_MAX = 1 << 24,
+    FORMS = 256, /* the values of the low byte of `what` */
+};
+
+/* The pc is written only where a plug-in wants it, and records are otherwise that much shorter. */
+struct __attribute__((packed)) record {
+    uint64_t address;
+    uint32_t what; /* from record_what */
+    uint64_t pc;
+};
+
+static inline uint32_t record_what(uint64_t place, unsigned kind, unsigned size)
+{
+    return (uint32_t)place << 8 | (size - 1) << 2 | kind;
+}
+
+static inline unsigned record_kind(const struct record *record)
+{
+    return record->what & 3;
+}
+
+static inline unsigned record_size(const struct record *record)
+{
+    return (record->what >> 2 & (ACCESS_MAX_BYTES - 1)) + 1;
+}
+
+static inline uint64_t record_place(const struct record *record)
+{
+    return record->what >> 8;
+}
+
+#endif
