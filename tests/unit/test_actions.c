@@ -10,6 +10,8 @@ enum {
     SEQUENCES = 800,
     ACTIONS_MAX = 4,
     LOG_MAX = 4096,
+    FILTER_SETS = 4,
+    FILTER_LINE = 16,
 };
 
 enum where {
@@ -44,6 +46,7 @@ struct planned {
     enum means means;
     unsigned value;
     int tested; /* the register that must be odd, or -1 */
+    bool filtered;
 };
 
 struct log {
@@ -63,7 +66,12 @@ static struct plan {
 } plans[RIG_CODE_BYTES];
 
 static sdbi_buffer *buffer;
+static sdbi_filter *filter;
 static uint64_t stored;
+
+/* For fetches and for data: each set's last line, plus one. */
+static uint64_t last_lines[ON_ACCESS + 1][FILTER_SETS];
+static uint64_t filter_skips;
 
 static void append(struct log *log, uint64_t value)
 {
@@ -139,6 +147,9 @@ static void add_action(sdbi_insn *insn, struct planned action)
                        : action.where == ON_ACCESS ? sdbi_on_access(insn, 0)
                        : action.where == AFTER     ? sdbi_after(insn)
                                                    : sdbi_on_taken(insn);
+    if (action.filtered)
+        point = action.where == BEFORE ? sdbi_on_new_fetch(insn, filter)
+                                       : sdbi_on_new_access(insn, 0, 1, filter);
     if (action.tested >= 0)
         point = SDBI_IF(point, is_odd, sdbi_register((sdbi_reg)action.tested));
     sdbi_value value = make_value(action.value), mask = sdbi_constant(mask_of(action.value));
@@ -235,6 +246,7 @@ static void instrument(sdbi_block *block)
                     nrand48(seed) % 2 ? nrand48(seed) % GPR_COUNT : SDBI_RIP + nrand48(seed) % 5,
                 .tested = nrand48(seed) % 6 == 0 ? (int)(nrand48(seed) % GPR_COUNT) : -1,
             };
+            action.filtered = action.where <= ON_ACCESS && nrand48(seed) % 3 == 0;
             if ((means_in_use >> action.means & 1) && can_be_checked(insn, action))
                 add_action(insn, plan->actions[plan->count++] = action);
         }
@@ -262,11 +274,28 @@ static uint64_t expected_value(struct planned action, const struct registers *st
     }
 }
 
+static bool passes_filter(enum where where, const struct registers *step)
+{
+    struct instruction instruction;
+    instruction_decode(&instruction, step->pc, (const uint8_t *)step->pc, INSTRUCTION_MAX_BYTES);
+    uint64_t first = step->pc, last = instruction_end(&instruction) - 1;
+    if (where == ON_ACCESS && find_address(step, &first))
+        last = first;
+    bool is_new = false;
+    for (uint64_t line = first / FILTER_LINE; line <= last / FILTER_LINE; line++) {
+        is_new |= last_lines[where][line % FILTER_SETS] != line + 1;
+        last_lines[where][line % FILTER_SETS] = line + 1;
+    }
+    filter_skips += !is_new;
+    return is_new;
+}
+
 static void expect_action(struct observed *expected, struct planned action,
                           const struct registers *step, bool taken, bool completed)
 {
     const struct registers *now = action.where > ON_ACCESS ? step + 1 : step;
-    if (action.tested >= 0 && !is_odd(now->gpr[action.tested]))
+    if ((action.filtered && !passes_filter(action.where, step)) ||
+        (action.tested >= 0 && !is_odd(now->gpr[action.tested])))
         return;
     uint64_t value = expected_value(action, step, taken);
     if (action.means == BY_RECORD)
@@ -276,7 +305,7 @@ static void expect_action(struct observed *expected, struct planned action,
     else if (action.means == BY_FOLDED_CALL)
         expected->folded += 3;
     else if (action.means == BY_COUNT)
-        expected->counted += completed || action.tested >= 0 ? 5 : 0;
+        expected->counted += completed || action.tested >= 0 || action.filtered ? 5 : 0;
     else
         append(&expected->calls, value);
 }
@@ -310,6 +339,7 @@ static void check_run(bool careful)
     struct machine start;
     rig_randomise(&start, random_seed);
     seen = expected = (struct observed){0};
+    memset(last_lines, 0, sizeof last_lines);
     struct machine end = rig_check(&start, careful);
     for (size_t i = 0; i < end.instructions + (end.signal != 0); i++)
         expect_step(&expected, &rig_steps[i], i < end.instructions);
@@ -343,6 +373,7 @@ static void test_every_way_to_call(void **state)
     assert_true(rig_counters.calls_inlined > 0);
     assert_true(rig_counters.calls_light > 0);
     assert_true(rig_counters.calls_by_engine > 0);
+    assert_true(filter_skips > 0);
 }
 
 static void test_at_low_addresses(void **state)
@@ -365,6 +396,7 @@ int main(void)
         cmocka_unit_test(test_careful),
     };
     buffer = sdbi_buffer_create(sizeof(uint64_t), take);
+    filter = sdbi_filter_create(FILTER_SETS, FILTER_LINE);
     rig_instrument = instrument;
     return cmocka_run_group_tests(tests, random_code_set_up, NULL) != 0;
 }
