@@ -226,7 +226,7 @@ static uint8_t *emit_displacement(struct emitter *e, const uint8_t *target)
 
 uint8_t *emit_jump(struct emitter *e, const uint8_t *target)
 {
-    emit_u8(e, 0xe9);
+    emit_u8(e, OPCODE_JUMP);
     return emit_displacement(e, target);
 }
 

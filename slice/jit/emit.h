@@ -11,6 +11,7 @@ struct emitter {
 };
 
 enum {
+    OPCODE_JUMP = 0xe9,
     JUMP_BYTES = 5,
     CONDITION_EQUAL = 0x4,
     CONDITION_NOT_EQUAL = 0x5,

@@ -128,6 +128,9 @@ static bool prepare_entry(struct jit *jit, struct exit came_by)
         flush(jit);
         came_by.branch = 0;
     }
+    if (came_by.kind == EXIT_LINK && came_by.branch != 0 &&
+        translate_over_jump(t, pc, came_by.branch))
+        came_by.branch = 0;
     struct block *block = translate_block(t, pc, came_by.kind == EXIT_MISS);
     if (block == NULL)
         return false;

@@ -421,6 +421,21 @@ struct block *translate_block(struct translator *t, guest_addr pc, bool indirect
     return block;
 }
 
+bool translate_over_jump(struct translator *t, guest_addr pc, code_offset displacement)
+{
+    struct cache *cache = &t->cache;
+    uint8_t *jump = cache_code(cache, displacement) - 1;
+    if (jump + JUMP_BYTES != cache->hot.at || *jump != OPCODE_JUMP ||
+        cache_find_block(cache, pc) != NULL)
+        return false;
+    draft_decode(&t->draft, &t->map, pc);
+    if (t->draft.length == 0)
+        return false;
+    cache->hot.at = jump;
+    emit_run(t);
+    return true;
+}
+
 bool translate_probed(struct translator *t, struct block *block)
 {
     draft_decode(&t->draft, &t->map, block->pc);

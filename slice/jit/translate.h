@@ -28,4 +28,8 @@ struct block *translate_block(struct translator *t, guest_addr pc, bool indirect
  * the program has since rewritten it beyond decoding. */
 bool translate_probed(struct translator *t, struct block *block);
 
+/* If the jump with this displacement ends the code so far, and leads to a new block at `pc`, writes
+ * that block in its place and returns true. */
+bool translate_over_jump(struct translator *t, guest_addr pc, code_offset displacement);
+
 #endif

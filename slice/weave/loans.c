@@ -30,11 +30,13 @@ void loans_move_to(struct weaver *w, size_t position)
     w->busy = 0;
     w->loans.borrowed &= (uint16_t)~dead_registers(w);
     w->loans.flags_borrowed &= !flags_are_dead(w);
+    w->loans.flags_in_rax &= w->loans.flags_borrowed;
 }
 
 uint16_t loans_spare(const struct weaver *w)
 {
-    return (dead_registers(w) | w->loans.borrowed) & (uint16_t) ~(w->busy | cursor_bit(w));
+    uint16_t in_use = w->busy | cursor_bit(w) | (w->loans.flags_in_rax ? BIT(RAX) : 0);
+    return (dead_registers(w) | w->loans.borrowed) & (uint16_t)~in_use;
 }
 
 /* lea cursor, [cursor + pending]; mov [its place], cursor */
@@ -49,10 +51,20 @@ void loans_commit(struct weaver *w)
     loans->pending = 0;
 }
 
-void loans_take_these(struct weaver *w, uint16_t registers)
+/* Puts away what the loans themselves keep in these registers. */
+static void vacate(struct weaver *w, uint16_t registers)
 {
     if (registers & cursor_bit(w))
         loans_commit(w);
+    if ((registers & BIT(RAX)) && w->loans.flags_in_rax) {
+        emit_store(&w->cache->hot, &w->cache->context->loaned_flags, RAX);
+        w->loans.flags_in_rax = false;
+    }
+}
+
+void loans_take_these(struct weaver *w, uint16_t registers)
+{
+    vacate(w, registers);
     unsigned to_save = registers & ~(dead_registers(w) | w->loans.borrowed);
     w->loans.borrowed |= to_save;
     w->busy |= registers;
@@ -124,24 +136,30 @@ void loans_take_flags(struct weaver *w)
         return;
     loans_take_these(w, BIT(RAX));
     emit_flags_to_rax(&w->cache->hot);
-    emit_store(&w->cache->hot, &w->cache->context->loaned_flags, RAX);
-    w->loans.flags_borrowed = true;
+    w->loans.flags_borrowed = w->loans.flags_in_rax = true;
+}
+
+static void fetch_flags_to_rax(struct weaver *w)
+{
+    if (w->loans.flags_in_rax)
+        return;
+    loans_take_these(w, BIT(RAX));
+    emit_load(&w->cache->hot, RAX, &w->cache->context->loaned_flags);
+    w->loans.flags_in_rax = true;
 }
 
 void loans_give_back_flags(struct weaver *w)
 {
     if (!w->loans.flags_borrowed)
         return;
-    loans_take_these(w, BIT(RAX));
-    emit_load(&w->cache->hot, RAX, &w->cache->context->loaned_flags);
+    fetch_flags_to_rax(w);
     emit_flags_from_rax(&w->cache->hot);
-    w->loans.flags_borrowed = false;
+    w->loans.flags_borrowed = w->loans.flags_in_rax = false;
 }
 
 void loans_give_back(struct weaver *w, uint16_t registers)
 {
-    if (registers & cursor_bit(w))
-        loans_commit(w);
+    vacate(w, registers);
     for (unsigned left = registers & w->loans.borrowed; left != 0; left &= left - 1)
         emit_load(&w->cache->hot, __builtin_ctz(left),
                   &w->cache->context->loans[__builtin_ctz(left)]);
@@ -153,6 +171,7 @@ void loans_give_back_for(struct weaver *w, const struct instruction *instruction
 {
     if (!instruction->keeps_flags)
         loans_give_back_flags(w);
+    vacate(w, instruction->registers_killed);
     loans_give_back(w, used_by(instruction));
 }
 
@@ -224,6 +243,12 @@ void loans_revert(struct weaver *w, struct loans mark)
     loans_commit(w);
     if (!mark.flags_borrowed)
         loans_give_back_flags(w);
-    loans_give_back(w, (uint16_t)~mark.borrowed);
+    if (mark.flags_in_rax) {
+        loans_take_flags(w);
+        fetch_flags_to_rax(w);
+    } else {
+        vacate(w, BIT(RAX));
+    }
+    loans_give_back(w, (uint16_t) ~(mark.borrowed | (mark.flags_in_rax ? BIT(RAX) : 0)));
     w->loans = mark;
 }

@@ -12,6 +12,7 @@
 struct loans {
     uint16_t borrowed; /* their values are in the context */
     bool flags_borrowed;
+    bool flags_in_rax; /* or else in the context */
 
     /* A register may hold a buffer's cursor, past which `pending` bytes have been written. */
     int cursor;

@@ -19,18 +19,14 @@ enum {
     FRONT_HINTS = 4096,
 };
 
-struct way {
-    uint64_t address; /* of its line */
-    uint64_t used_at; /* 0 if it is empty */
-};
-
 struct front {
     sdbi_cache_geometry geometries[SIDES];
-    size_t first_ways[SIDES + 1];
-    unsigned size_limit; /* longer accesses are cut to this */
+    size_t first_ways[SIDES + 1]; /* way 0 is always empty, for hints that know nothing */
+    unsigned size_limit;          /* longer accesses are cut to this */
     unsigned hint_shift;
     uint64_t now;
-    struct way *ways; /* the first is always empty, for hints that know nothing */
+    uint64_t *lines;   /* by way: the address of its line */
+    uint64_t *used_at; /* by way: 0 if it is empty */
     struct form {
         uint32_t first_hint;
         uint32_t last_offset; /* at which such an access still lies in one line */
@@ -53,7 +49,7 @@ size_t front_run(struct front *front, const uint8_t **next, const uint8_t *end, 
                  struct front_miss *misses, size_t room);
 
 /* Writes one side's sets as sets.h has them. */
-void front_export(struct front *front, enum side side, uint64_t *tags);
+void front_export(const struct front *front, enum side side, uint64_t *tags);
 
 static inline enum side side_of(unsigned kind)
 {
