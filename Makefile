@@ -6,7 +6,7 @@ BUILD := build
 PACKAGES := build-essential pkg-config libzydis-dev libelf-dev libdw-dev zlib1g-dev libjansson-dev libglib2.0-dev \
     libmimalloc-dev libxxhash-dev uthash-dev \
     libcmocka-dev musl-tools clang-format clang-tidy shellcheck black mypy \
-    bzip2 xz-utils perl lua5.4 python3 sqlite3 gnugo x264 valgrind qemu-user
+    bzip2 xz-utils perl lua5.4 luajit git python3 sqlite3 gnugo x264 valgrind qemu-user
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
@@ -36,6 +36,10 @@ BENCH_TOOLS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard benchmarks/tools/*.c))
 
 # In `make -j setup test`, nothing may be compiled before the packages are there.
 SETUP_FIRST := $(filter setup,$(MAKECMDGOALS))
+
+ifneq ($(filter test-programs,$(MAKECMDGOALS)),)
+PACKAGES += nodejs default-jdk-headless golang-go rustc gfortran openssl
+endif
 
 .PHONY: all setup demo bench install clean
 .DELETE_ON_ERROR:

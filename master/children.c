@@ -11,14 +11,24 @@
 #include <sys/wait.h>
 #include <unistd.h>
 #include <uthash.h>
+#include <utlist.h>
 
 struct child {
     pid_t pid;
     enum role role;
+    bool is_dying;
     UT_hash_handle hh;
 };
 
+struct news {
+    pid_t pid;
+    int status;
+    bool only_by_name;
+    struct news *prev, *next;
+};
+
 static struct child *children;
+static struct news *set_aside;
 static size_t counts[ROLE_COUNT];
 static uint64_t cpu_ns[ROLE_COUNT];
 
@@ -60,7 +70,7 @@ static uint64_t timeval_ns(struct timeval time)
     return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_usec * 1000;
 }
 
-pid_t children_wait(pid_t pid, int *status, int flags)
+static pid_t ask_kernel(pid_t pid, int *status, int flags)
 {
     struct rusage usage;
     pid = (pid_t)TEMP_FAILURE_RETRY(wait4(pid, status, flags | __WALL, &usage));
@@ -74,10 +84,75 @@ pid_t children_wait(pid_t pid, int *status, int flags)
     return pid;
 }
 
+void children_set_aside(pid_t pid, int status, bool only_by_name)
+{
+    struct news *news = allocate(sizeof *news);
+    *news = (struct news){.pid = pid, .status = status, .only_by_name = only_by_name};
+    DL_APPEND(set_aside, news);
+}
+
+static struct news *find_news(pid_t pid)
+{
+    struct news *news;
+    DL_FOREACH (set_aside, news) {
+        if (pid == -1 ? !news->only_by_name : news->pid == pid)
+            break;
+    }
+    return news;
+}
+
+bool children_have_news(void)
+{
+    return find_news(-1) != NULL;
+}
+
+pid_t children_wait(pid_t pid, int *status, int flags)
+{
+    struct news *news = find_news(pid);
+    if (news == NULL)
+        return ask_kernel(pid, status, flags);
+    pid = news->pid;
+    *status = news->status;
+    DL_DELETE(set_aside, news);
+    free(news);
+    return pid;
+}
+
+pid_t children_wait_among_all(pid_t pid, int *status)
+{
+    if (find_news(pid) != NULL)
+        return children_wait(pid, status, 0);
+    pid_t found;
+    while ((found = ask_kernel(-1, status, 0)) > 0 && found != pid)
+        children_set_aside(found, *status, false);
+    return found;
+}
+
+void children_gather_news(void)
+{
+    int status;
+    for (pid_t pid; (pid = ask_kernel(-1, &status, WNOHANG)) > 0;)
+        children_set_aside(pid, status, false);
+}
+
 void children_signal(pid_t pid, int signal)
 {
-    if (find_child(pid) != NULL)
-        kill(pid, signal);
+    struct child *child = find_child(pid);
+    if (child == NULL)
+        return;
+    child->is_dying |= signal == SIGKILL && child->role != ROLE_PROGRAM;
+    kill(pid, signal);
+}
+
+void children_await_dying(void)
+{
+    struct child *child, *following;
+    HASH_ITER (hh, children, child, following) {
+        int status;
+        pid_t pid = child->pid;
+        if (child->is_dying && ask_kernel(pid, &status, 0) == pid)
+            children_set_aside(pid, status, false);
+    }
 }
 
 void children_kill_all(void)
@@ -85,7 +160,7 @@ void children_kill_all(void)
     for (const struct child *child = children; child != NULL; child = child->hh.next)
         kill(child->pid, SIGKILL);
     int status;
-    while (children != NULL && children_wait(children->pid, &status, 0) > 0)
+    while (children != NULL && ask_kernel(-1, &status, 0) > 0)
         continue;
 }
 

@@ -4,6 +4,7 @@
 
 #include "merge/contract/channel.h"
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 enum role {
@@ -33,5 +34,16 @@ size_t children_count(enum role role);
 
 /* Of those reaped so far. */
 uint64_t children_cpu_ns(enum role role);
+
+/* Has children_wait tell of this later: when asked for any child, unless `only_by_name`. */
+void children_set_aside(pid_t pid, int status, bool only_by_name);
+bool children_have_news(void);
+
+/* These set aside what they hear of others. */
+pid_t children_wait_among_all(pid_t pid, int *status);
+void children_gather_news(void);
+
+/* Waits until those that have been killed are gone, and hold no file. */
+void children_await_dying(void);
 
 #endif

@@ -5,6 +5,7 @@
 #include "master/summary.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
@@ -12,10 +13,12 @@
 
 #define CHORES_NS (250 * MILLISECOND_NS)
 #define FIRST_PROGRESS_NS SECOND_NS
+#define SAME_SIGNAL_NS (50 * MILLISECOND_NS)
+#define BRIEFLY_NS (10 * MILLISECOND_NS)
 
 /* Sent to superdbi, these are meant for the program. */
-static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
-                                        SIGUSR1, SIGUSR2, SIGALRM};
+static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+                                        SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH};
 
 static int watch(const struct event_loop *loop, int fd, void *source)
 {
@@ -23,7 +26,9 @@ static int watch(const struct event_loop *loop, int fd, void *source)
     return epoll_ctl(loop->poller, EPOLL_CTL_ADD, fd, &interest) == 0 ? 0 : -errno;
 }
 
-int event_loop_init(struct event_loop *loop, struct process *process, struct scheduler *scheduler)
+static void serve_slices(void *loop);
+
+int event_loop_init(struct event_loop *loop, struct tree *tree, struct scheduler *scheduler)
 {
     sigset_t taken;
     sigemptyset(&taken);
@@ -37,9 +42,11 @@ int event_loop_init(struct event_loop *loop, struct process *process, struct sch
     *loop = (struct event_loop){
         .poller = epoll_create1(EPOLL_CLOEXEC),
         .signal_fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK),
-        .process = process,
+        .tree = tree,
         .scheduler = scheduler,
     };
+    tree->serve_slices = serve_slices;
+    tree->loop = loop;
     return watch(loop, loop->signal_fd, loop);
 }
 
@@ -50,37 +57,77 @@ int event_loop_watch_scheduler(struct event_loop *loop)
     return err ? err : watch(loop, s->merge->socket, s->merge);
 }
 
-/* The program's stops come first: it stands still until they are served. */
-static void reap_children(struct event_loop *loop)
+/* A few at a time, so that a process that makes calls without end leaves time for the rest. */
+static bool reap_children(struct event_loop *loop)
 {
-    int status;
-    for (pid_t pid; (pid = children_wait(-1, &status, WNOHANG)) > 0;) {
-        if (pid == loop->process->tracee.pid) {
-            process_on_status(loop->process, status);
-            scheduler_dispatch(loop->scheduler);
-        } else if (!WIFSTOPPED(status)) {
+    enum {
+        AT_A_TIME = 16
+    };
+    for (int count = 0, status; count < AT_A_TIME; count++) {
+        pid_t pid = children_wait(-1, &status, WNOHANG);
+        if (pid <= 0)
+            return false;
+        if (!tree_on_status(loop->tree, pid, status))
             scheduler_on_exit(loop->scheduler, pid);
-        }
     }
+    return true;
+}
+
+/* The terminal, the program and many a script signal the whole process group. */
+static bool root_has_it_too(const struct tree *tree, const struct signalfd_siginfo *info)
+{
+    char text[4096];
+    read_text(text, sizeof text, "/proc/%d/status", tree->root);
+    bool is_pending = number_after(text, "\nShdPnd:", 16, 0) >> (info->ssi_signo - 1) & 1;
+    siginfo_t stop = {0};
+    bool is_stopped_at_it = ptrace(PTRACE_GETSIGINFO, tree->root, NULL, &stop) == 0 &&
+                            stop.si_signo == (int)info->ssi_signo &&
+                            stop.si_pid == (pid_t)info->ssi_pid;
+    return info->ssi_code == SI_KERNEL || is_pending || is_stopped_at_it ||
+           tree_find_thread(tree, (pid_t)info->ssi_pid) != NULL ||
+           (tree->root_signal.number == (int)info->ssi_signo &&
+            tree->root_signal.sender == (pid_t)info->ssi_pid &&
+            now_ns() - tree->root_signal.at_ns < SAME_SIGNAL_NS);
 }
 
 static void on_users_signal(struct event_loop *loop, const struct signalfd_siginfo *info)
 {
-    const struct tracee *program = &loop->process->tracee;
+    const struct tree *tree = loop->tree;
     int number = (int)info->ssi_signo;
-    /* The terminal and the program signal the whole process group, so the program has it too. */
-    bool from_program = (pid_t)info->ssi_pid == program->pid;
-    if (!program->ended && info->ssi_code != SI_KERNEL && !from_program)
-        children_signal(program->pid, number);
+    if (!tree->root_has_ended && !root_has_it_too(tree, info))
+        children_signal(tree->root, number);
+    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
+        loop->owes_stop = number != SIGCONT;
     bool is_request_to_stop = number == SIGINT || number == SIGTERM || number == SIGQUIT;
-    if (program->ended && is_request_to_stop && !from_program && !loop->scheduler->abandoned) {
+    bool from_program =
+        (pid_t)info->ssi_pid == tree->root || tree_find_thread(tree, (pid_t)info->ssi_pid) != NULL;
+    if (tree->root_has_ended && is_request_to_stop && !from_program &&
+        !loop->scheduler->abandoned) {
         ledger_add_problem(loop->scheduler->ledger, "SIG%s came before the last slices had run",
                            sigabbrev_np(number));
         scheduler_abandon(loop->scheduler);
     }
 }
 
-static void on_signals(struct event_loop *loop)
+/* The program may have a handler to run first, or may not stop at all. */
+static void stop_with_program(struct event_loop *loop)
+{
+    const struct tree *tree = loop->tree;
+    const struct thread *root = tree_find_thread(tree, tree->root);
+    bool is_unseen = tree->root_has_ended || root == NULL || root->process->mode == MODE_RELEASED;
+    if (!loop->owes_stop || (tree->root_stop_signal == 0 && !is_unseen))
+        return;
+    loop->owes_stop = false;
+    int number = tree->root_stop_signal != 0 ? tree->root_stop_signal : SIGTSTP;
+    sigset_t only, before;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, &before);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+static void read_signals(struct event_loop *loop)
 {
     struct signalfd_siginfo infos[COUNT_OF(forwarded_signals) + 1];
     ssize_t size = read(loop->signal_fd, infos, sizeof infos);
@@ -88,7 +135,7 @@ static void on_signals(struct event_loop *loop)
         if (infos[i].ssi_signo != SIGCHLD)
             on_users_signal(loop, &infos[i]);
     }
-    reap_children(loop);
+    loop->may_have_news = true;
 }
 
 static void do_chores(struct event_loop *loop, uint64_t now)
@@ -97,22 +144,33 @@ static void do_chores(struct event_loop *loop, uint64_t now)
     loop->next_chores_ns = now + CHORES_NS;
     scheduler_enforce_budgets(loop->scheduler);
     if (!loop->scheduler->options->quiet && now - ledger->start_ns > FIRST_PROGRESS_NS)
-        summary_show_progress(ledger, !loop->process->tracee.ended);
+        summary_show_progress(ledger, !loop->tree->root_has_ended);
 }
 
-/* One event a turn, since dealing with one can close the socket of another. */
-void event_loop_turn(struct event_loop *loop)
+/* epoll counts in milliseconds, which is too coarse for threads that take turns. */
+static bool wait_for_event(const struct event_loop *loop, uint64_t length_ns,
+                           struct epoll_event *event)
+{
+    if (length_ns >= MILLISECOND_NS || length_ns == 0)
+        return epoll_wait(loop->poller, event, 1, (int)(length_ns / MILLISECOND_NS)) == 1;
+    return ppoll(&(struct pollfd){.fd = loop->poller, .events = POLLIN}, 1,
+                 &(struct timespec){.tv_nsec = (long)length_ns}, NULL) == 1 &&
+           epoll_wait(loop->poller, event, 1, 0) == 1;
+}
+
+/* One event at a time, since dealing with one can close the socket of another. */
+static void serve_event(struct event_loop *loop, uint64_t deadline)
 {
     struct scheduler *s = loop->scheduler;
-    uint64_t deadline = process_poll(loop->process), now = now_ns();
+    uint64_t now = now_ns();
     if (now >= loop->next_chores_ns)
         do_chores(loop, now);
-    deadline = MAX(now, MIN(deadline, loop->next_chores_ns));
+    scheduler_dispatch(s);
     struct epoll_event event;
-    if (epoll_wait(loop->poller, &event, 1, (int)howmany(deadline - now, MILLISECOND_NS)) != 1)
+    if (!wait_for_event(loop, MAX(now, MIN(deadline, loop->next_chores_ns)) - now, &event))
         return;
     if (event.data.ptr == loop) {
-        on_signals(loop);
+        read_signals(loop);
     } else if (event.data.ptr == &s->lanes) {
         scheduler_on_connection(s);
     } else if (event.data.ptr == s->merge) {
@@ -122,5 +180,20 @@ void event_loop_turn(struct event_loop *loop)
     } else {
         scheduler_on_lane_input(s, event.data.ptr);
     }
-    scheduler_dispatch(s);
+}
+
+static void serve_slices(void *loop)
+{
+    serve_event(loop, now_ns() + BRIEFLY_NS);
+    children_gather_news();
+}
+
+void event_loop_turn(struct event_loop *loop)
+{
+    uint64_t deadline = tree_poll(loop->tree);
+    stop_with_program(loop);
+    bool is_pressing = loop->may_have_news || children_have_news() || tree_has_ended(loop->tree);
+    serve_event(loop, is_pressing ? 0 : deadline);
+    if (loop->may_have_news || children_have_news())
+        loop->may_have_news = reap_children(loop);
 }

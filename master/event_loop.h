@@ -2,18 +2,20 @@
 #ifndef MASTER_EVENT_LOOP_H
 #define MASTER_EVENT_LOOP_H
 
-#include "master/follow/process.h"
+#include "master/tree/tree.h"
 
 struct event_loop {
     int poller;
     int signal_fd;
-    struct process *process;
+    struct tree *tree;
     struct scheduler *scheduler;
     uint64_t next_chores_ns;
+    bool may_have_news; /* of children */
+    bool owes_stop;     /* job control has asked superdbi to stop */
 };
 
 /* Blocks the signals that the loop takes in. Call after the program has been forked. */
-MUST_CHECK int event_loop_init(struct event_loop *loop, struct process *process,
+MUST_CHECK int event_loop_init(struct event_loop *loop, struct tree *tree,
                                struct scheduler *scheduler);
 
 /* Call once the scheduler has its lanes and its merge. */

@@ -113,6 +113,8 @@ enum executable_kind executable_inspect(const char *path)
 {
     char lines[SCRIPT_DEPTH][SCRIPT_LINE_BYTES];
     struct stat status;
+    if (check_runnable(path) == ENOENT)
+        return EXECUTABLE_ABSENT;
     for (size_t depth = 0; depth < SCRIPT_DEPTH; depth++) {
         if (check_runnable(path) != 0 || stat(path, &status) != 0)
             break;
@@ -131,6 +133,7 @@ const char *executable_kind_name(enum executable_kind kind)
 {
     static const char *const names[] = {
         [EXECUTABLE_X86_64] = "an x86-64 program",
+        [EXECUTABLE_ABSENT] = "no program",
         [EXECUTABLE_32_BIT] = "a 32-bit program",
         [EXECUTABLE_FOREIGN] = "a program for another kind of processor",
         [EXECUTABLE_PRIVILEGED] = "a program that gains privileges, which tracing would deny it",

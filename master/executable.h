@@ -4,6 +4,7 @@
 
 enum executable_kind {
     EXECUTABLE_X86_64, /* or beyond our sight, so that the kernel must judge */
+    EXECUTABLE_ABSENT, /* execve will surely fail */
     EXECUTABLE_32_BIT,
     EXECUTABLE_FOREIGN,
     EXECUTABLE_PRIVILEGED, /* it gains an owner, a group or capabilities, unless traced */

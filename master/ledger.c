@@ -13,6 +13,7 @@ void ledger_init(struct ledger *ledger)
 {
     *ledger = (struct ledger){.start_ns = now_ns()};
     utarray_init(&ledger->slices, &((UT_icd){.sz = sizeof(struct slice_entry)}));
+    utarray_init(&ledger->processes, &((UT_icd){.sz = sizeof(struct process_entry)}));
     utarray_init(&ledger->problems, &ut_str_icd);
     utarray_init(&ledger->notes, &ut_str_icd);
 }
@@ -22,6 +23,13 @@ struct slice_entry *ledger_slice(struct ledger *ledger, uint64_t index)
     while (utarray_len(&ledger->slices) <= index)
         utarray_push_back(&ledger->slices, &(struct slice_entry){.lane = -1});
     return _utarray_eltptr(&ledger->slices, index);
+}
+
+struct process_entry *ledger_process(struct ledger *ledger, uint64_t number)
+{
+    if (utarray_len(&ledger->processes) <= number)
+        utarray_resize(&ledger->processes, number + 1);
+    return _utarray_eltptr(&ledger->processes, number);
 }
 
 static bool add_line(UT_array *lines, bool *has_backtrace, const char *format, va_list arguments)

@@ -5,6 +5,7 @@
 #include "slice/contract/job.h"
 #include "slice/contract/journal.h"
 
+#include <sys/types.h>
 #include <utarray.h>
 
 /* Why a slice ends where it does. */
@@ -14,8 +15,11 @@
     X(REASON_CALL_LIMIT, "spsysrecs") \
     X(REASON_MEMORY, "memory")        \
     X(REASON_RECOVERY, "recovery")    \
+    X(REASON_THREAD, "thread")        \
+    X(REASON_PAUSE, "pause")          \
     X(REASON_SYSCALL, "syscall")      \
     X(REASON_SIGNAL, "signal")        \
+    X(REASON_DEATH, "death")          \
     X(REASON_EXEC, "exec")            \
     X(REASON_EXIT, "exit")            \
     X(REASON_RELEASE, "release")
@@ -29,7 +33,8 @@ enum reason {
 struct slice_entry {
     enum reason reason;
     enum end_kind end_kind;
-    long syscall;                            /* REASON_SYSCALL: its number */
+    pid_t pid;
+    long detail; /* the number of the system call or the signal, or -1 */
     uint64_t master_start_ns, master_end_ns; /* when the master ran it */
     uint64_t start_ns, end_ns;               /* when a lane last did */
     uint64_t native_ns;
@@ -41,15 +46,25 @@ struct slice_entry {
     bool joined;  /* it ran as part of an earlier slice, whose boundary was missed */
 };
 
+/* One that has been analysed, with its last image that was. */
+struct process_entry {
+    pid_t pid, parent;
+    char *executable;
+    char **command;
+    bool has_status;
+    int status; /* as from waitpid */
+};
+
 struct ledger {
     uint64_t start_ns;
-    UT_array slices;   /* struct slice_entry, by index */
-    UT_array problems; /* strings: why the result is not whole */
-    UT_array notes;    /* strings: what the user should know besides */
+    UT_array slices;    /* struct slice_entry, by index */
+    UT_array processes; /* struct process_entry, by number */
+    UT_array problems;  /* strings: why the result is not whole */
+    UT_array notes;     /* strings: what the user should know besides */
     uint64_t problems_unlisted;
     uint64_t slices_merged, slices_sampled;
     bool has_backtrace; /* one is enough */
-    uint64_t syscalls;
+    uint64_t syscalls, turns, forks_failed;
     uint64_t master_waited_ns;
     uint64_t lanes_booted;
     struct slice_counters counters;
@@ -59,6 +74,7 @@ void ledger_init(struct ledger *ledger);
 
 /* The pointer lasts until the next new index is asked for. */
 struct slice_entry *ledger_slice(struct ledger *ledger, uint64_t index);
+struct process_entry *ledger_process(struct ledger *ledger, uint64_t number);
 
 void ledger_add_problem(struct ledger *ledger, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

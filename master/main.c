@@ -20,7 +20,7 @@ struct run {
     struct ledger ledger;
     struct merge_link merge;
     struct scheduler scheduler;
-    struct process process;
+    struct tree tree;
     struct event_loop loop;
     struct output_file stats_file;
     char *executable;
@@ -73,12 +73,12 @@ static void start_helpers(struct run *run, pid_t program)
     *s = (struct scheduler){.options = options,
                             .ledger = &run->ledger,
                             .merge = &run->merge,
-                            .views = &run->process.mappings.views};
-    require(event_loop_init(&run->loop, &run->process, s), "wait for events");
+                            .files = &run->tree.files};
+    require(event_loop_init(&run->loop, &run->tree, s), "wait for events");
     require(merge_link_start(&run->merge, options, program), "start superdbi-merge");
     descriptors_drop_inherited();
     require(lanes_init(&s->lanes, options, run->loop.poller), "open a socket");
-    require(lane_boot(&s->lanes, &s->lanes.list[0]), "start superdbi-boot");
+    require(lane_boot(&s->lanes, s->lanes.list), "start superdbi-boot");
 
     int status;
     if (!merge_link_receive(&run->merge)) {
@@ -90,14 +90,13 @@ static void start_helpers(struct run *run, pid_t program)
     s->serial = options->serial || !run->merge.latest.tool_has_reduce;
     if (s->serial && !options->serial && !options->quiet)
         fputs("superdbi: the tool has no reduce, so it runs in one lane, as with -sp 0\n", stderr);
-    if (s->serial)
-        s->lanes.count = 1;
-    s->pacing = (struct pacing){.lanes = s->lanes.count,
+    s->lanes.limit = s->serial ? SIZE_MAX : options->lanes;
+    s->pacing = (struct pacing){.lanes = s->serial ? 1 : options->lanes,
                                 .fixed_slice_ns = options->slice_ms * MILLISECOND_NS,
                                 .memory_bytes = options->memory_bytes};
 
     require(event_loop_watch_scheduler(&run->loop), "wait for events");
-    while (s->lanes.list[0].state == LANE_BOOTING)
+    while (s->lanes.list->state == LANE_BOOTING)
         event_loop_turn(&run->loop);
     if (s->abandoned)
         fatal(EXIT_SUPERDBI_FAILED, "the first lane did not start, so the program was not run");
@@ -106,11 +105,11 @@ static void start_helpers(struct run *run, pid_t program)
 static void start_program(struct run *run)
 {
     const struct options *options = &run->options;
-    struct process *p = &run->process;
-    *p = (struct process){.options = options, .scheduler = &run->scheduler, .ledger = &run->ledger};
+    struct tree *tree = &run->tree;
+    *tree = (struct tree){.options = options, .scheduler = &run->scheduler, .ledger = &run->ledger};
     run->executable = executable_find(options->command[0]);
     run->executable_fd = open(run->executable, O_RDONLY | O_CLOEXEC);
-    p->traps_cpuid = decide_cpuid_trapping(run);
+    tree->traps_cpuid = decide_cpuid_trapping(run);
 
     struct launch launch;
     launch_prepare(&launch, run->executable, options, &run->ledger);
@@ -120,19 +119,20 @@ static void start_program(struct run *run)
     if (options->stats_path != NULL &&
         !output_file_prepare(&run->stats_file, options->stats_path, launch.pid))
         exit(EXIT_SUPERDBI_FAILED);
-    mirror_init(p->traps_cpuid);
+    tree->root = launch.pid;
+    mirror_init(tree->traps_cpuid);
     start_helpers(run, launch.pid);
 
-    p->released = executable_inspect(run->executable) == EXECUTABLE_PRIVILEGED;
-    if (!p->released)
-        affinity_pin(&p->affinity, launch.pid, !p->traps_cpuid);
-    run->scheduler.cpuid_core = p->traps_cpuid ? -1 : p->affinity.core;
-    launch_start(&launch, &p->tracee, !p->released);
-    if (p->released)
+    bool is_traced = executable_inspect(run->executable) != EXECUTABLE_PRIVILEGED;
+    int core = affinity_pin_tracer();
+    run->scheduler.cpuid_core = tree->traps_cpuid ? -1 : core;
+    struct tracee root;
+    launch_start(&launch, &root, is_traced);
+    if (is_traced)
+        tree_begin(tree, &root);
+    else
         ledger_add_problem(&run->ledger, "it is %s, so it ran natively, unanalysed",
                            executable_kind_name(EXECUTABLE_PRIVILEGED));
-    else
-        process_begin(p);
 }
 
 static bool write_stats(struct run *run, const struct run_facts *facts)
@@ -150,15 +150,17 @@ static bool write_stats(struct run *run, const struct run_facts *facts)
 static bool report(struct run *run)
 {
     summary_clear_progress();
+    if (run->options.only != NULL && utarray_len(&run->ledger.processes) == 0)
+        ledger_add_problem(&run->ledger, "no program that -only names was run");
     char *checksum = executable_checksum(run->executable_fd);
     struct run_facts facts = {
         .options = &run->options,
         .executable = run->executable,
         .checksum = checksum,
         .serial = run->scheduler.serial,
-        .traps_cpuid = run->process.traps_cpuid,
-        .lanes = run->scheduler.lanes.count,
-        .program_status = run->process.tracee.end_status,
+        .traps_cpuid = run->tree.traps_cpuid,
+        .lanes = run->scheduler.pacing.lanes,
+        .program_status = run->tree.root_status,
     };
     json_t *verdict = stats_verdict(&run->ledger, &facts);
     if (!run->merge.failed && !merge_link_finish(&run->merge, verdict))
@@ -192,12 +194,12 @@ int main(int argc, char **argv)
     ledger_init(&run.ledger);
     options_parse(&run.options, argc, argv);
     start_program(&run);
-    while (!run.process.tracee.ended || !scheduler_wind_up(&run.scheduler))
+    while (!tree_has_ended(&run.tree))
         event_loop_turn(&run.loop);
 
     if (!report(&run))
         return EXIT_SUPERDBI_FAILED;
-    int status = run.process.tracee.end_status;
+    int status = run.tree.root_status;
     if (WIFSIGNALED(status))
         die_of(WTERMSIG(status));
     return WEXITSTATUS(status);

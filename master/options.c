@@ -100,6 +100,17 @@ static void parse_stats(struct options *options, const char *name, const char *v
     options->stats_path = value;
 }
 
+static void parse_only(struct options *options, const char *name, const char *value)
+{
+    if (*value == '\0' || strchr(value, '/') != NULL)
+        fatal(EXIT_SUPERDBI_FAILED,
+              "-%s takes a program's name without its folder, such as cc1, not '%s'", name, value);
+    size_t count = options->only != NULL ? g_strv_length(options->only) : 0;
+    options->only = g_renew(char *, options->only, count + 2);
+    options->only[count] = g_strdup(value);
+    options->only[count + 1] = NULL;
+}
+
 static void parse_fault(struct options *options, const char *name, const char *value)
 {
     static const char *const kinds[] = {
@@ -146,6 +157,9 @@ static const struct option table[] = {
     {"spmem", "SIZE", "memory for snapshots and slices (default: half of what is available)",
      parse_memory, 0},
     {"sp", "0", "one lane, and one tool state that sees the whole run in order", parse_mode, 0},
+    {"nofollow", NULL, "leave child processes alone", SWITCH(no_follow)},
+    {"only", "NAME", "analyse only the programs of this name; may be repeated", parse_only, 0},
+    {"follow_execv", NULL, NULL, ignore, 0},
     {"cpu", "LEVEL", "show the program a fixed x86-64-v2, x86-64-v3 or x86-64-v4", parse_cpu, 0},
     {"repeatable", NULL, "give the program a fixed environment, random bytes and clock",
      SWITCH(repeatable)},
@@ -176,7 +190,7 @@ static void show_help(struct options *options, const char *name, const char *val
             printf("  -%s %-*s%s\n", table[i].name, (int)(15 - strlen(table[i].name)),
                    table[i].value_name != NULL ? table[i].value_name : "", table[i].help);
     }
-    puts("\nOptions of every tool (%p in a name is the program's process id):\n"
+    puts("\nOptions of every tool (%p in a name is a process's id):\n"
          "  -o FILE         write the tool's main output\n"
          "  -json FILE      write the report as JSON\n"
          "  -help           list the tool's own options\n\n"
@@ -228,6 +242,8 @@ static char **parse_option(struct options *options, char **word)
             option->parse(options, option->name, value);
         else
             *((bool *)options + option->flag) = true;
+        if (option->parse == ignore && word[1] != NULL && strcmp(word[1], "1") == 0)
+            word++; /* as Pin takes it */
         return word + 1;
     }
     fatal(EXIT_SUPERDBI_FAILED,

@@ -44,6 +44,24 @@ static json_t *line_list(const UT_array *lines)
     return list;
 }
 
+static json_t *describe_processes(const struct ledger *ledger)
+{
+    json_t *list = json_array();
+    const struct process_entry *process;
+    ARRAY_FOREACH (process, &ledger->processes) {
+        json_t *entry =
+            json_pack("{si si so so}", "pid", process->pid, "parent", process->parent, "executable",
+                      text(process->executable), "command", word_list(process->command));
+        bool is_killed = WIFSIGNALED(process->status);
+        if (process->has_status)
+            json_object_set_new(
+                entry, is_killed ? "signal" : "status",
+                json_integer(is_killed ? WTERMSIG(process->status) : WEXITSTATUS(process->status)));
+        json_array_append_new(list, entry);
+    }
+    return list;
+}
+
 json_t *stats_verdict(const struct ledger *ledger, const struct run_facts *facts)
 {
     const struct options *options = facts->options;
@@ -51,8 +69,9 @@ json_t *stats_verdict(const struct ledger *ledger, const struct run_facts *facts
                             word_list(options->own_words), "command", word_list(options->command),
                             "executable", text(facts->executable), "executable_xxh128",
                             facts->checksum, "cpu", text(cpu_model_host_name()));
-    return json_pack("{ss so so}", "result", ledger_quality(ledger), "problems",
-                     line_list(&ledger->problems), "run", run);
+    return json_pack("{ss so so so}", "result", ledger_quality(ledger), "problems",
+                     line_list(&ledger->problems), "run", run, "processes",
+                     describe_processes(ledger));
 }
 
 static void set_count(json_t *object, const char *key, uint64_t count)
@@ -81,20 +100,42 @@ static json_t *describe_slice(const struct ledger *ledger, const struct slice_en
     set_seconds(entry, "native_s", slice->native_ns);
     set_count(entry, "written_bytes", slice->written_bytes);
     set_count(entry, "runs", slice->runs);
+    set_count(entry, "pid", (uint64_t)slice->pid);
     if (slice->reason == REASON_SYSCALL)
-        json_object_set_new(entry, "syscall", json_integer(slice->syscall));
+        json_object_set_new(entry, "syscall", json_integer(slice->detail));
     return entry;
+}
+
+static void count_in(json_t *object, const char *key)
+{
+    set_count(object, key, (uint64_t)json_integer_value(json_object_get(object, key)) + 1);
+}
+
+static void count_cut(json_t *cuts, const struct slice_entry *slice)
+{
+    char cause[32];
+    const char *signal_name =
+        slice->reason == REASON_SIGNAL ? sigabbrev_np((int)slice->detail) : NULL;
+    if (signal_name != NULL)
+        snprintf(cause, sizeof cause, "SIG%s", signal_name);
+    else if (slice->reason == REASON_SYSCALL || slice->reason == REASON_SIGNAL)
+        snprintf(cause, sizeof cause, "%s %ld", reason_names[slice->reason], slice->detail);
+    else if (slice->reason == REASON_EXEC || slice->reason == REASON_THREAD ||
+             slice->reason == REASON_PAUSE)
+        snprintf(cause, sizeof cause, "%s", reason_names[slice->reason]);
+    else
+        return;
+    count_in(cuts, cause);
 }
 
 static void add_timeline(json_t *stats, const struct ledger *ledger)
 {
-    json_t *timeline = json_array(), *by_reason = json_object();
+    json_t *timeline = json_array(), *by_reason = json_object(), *cuts = json_object();
     uint64_t verified = 0, verified_timer = 0, native_ns = 0;
     const struct slice_entry *slice;
     ARRAY_FOREACH (slice, &ledger->slices) {
-        const char *reason = reason_names[slice->reason];
-        set_count(by_reason, reason,
-                  (uint64_t)json_integer_value(json_object_get(by_reason, reason)) + 1);
+        count_in(by_reason, reason_names[slice->reason]);
+        count_cut(cuts, slice);
         verified += slice->verified;
         verified_timer += slice->verified && slice->reason == REASON_TIMER;
         native_ns += slice->native_ns;
@@ -104,6 +145,7 @@ static void add_timeline(json_t *stats, const struct ledger *ledger)
     set_count(stats, "boundaries_verified", verified);
     set_count(stats, "timer_boundaries_verified", verified_timer);
     json_object_set_new(stats, "boundaries_by_reason", by_reason);
+    json_object_set_new(stats, "cuts_by_cause", cuts);
     json_object_set_new(stats, "timeline", timeline);
 }
 
@@ -132,6 +174,8 @@ json_t *stats_describe(const struct ledger *ledger, const struct run_facts *fact
     set_count(stats, "lanes_booted", ledger->lanes_booted);
     set_count(stats, "memory_limit_bytes", facts->options->memory_bytes);
     set_count(stats, "syscalls", ledger->syscalls);
+    set_count(stats, "turns", ledger->turns);
+    set_count(stats, "forks_failed", ledger->forks_failed);
     set_seconds(stats, "wall_s", facts->end_ns - ledger->start_ns);
     set_seconds(stats, "master_cpu_s",
                 children_cpu_ns(ROLE_PROGRAM) + clock_ns(CLOCK_PROCESS_CPUTIME_ID));

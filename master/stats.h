@@ -18,7 +18,7 @@ struct run_facts {
     uint64_t end_ns;
 };
 
-/* "result", "problems" and "run". The caller owns it. */
+/* "result", "problems", "run" and "processes". The caller owns it. */
 json_t *stats_verdict(const struct ledger *ledger, const struct run_facts *facts);
 
 /* The verdict and all the rest. */

@@ -47,8 +47,11 @@ static void print_totals(const struct ledger *ledger, const struct run_facts *fa
     const struct slice_entry *slice;
     ARRAY_FOREACH (slice, &ledger->slices)
         verified += slice->verified;
-    fprintf(stderr, "superdbi: %" PRIu64 " slice%s on %" PRIu64 " lane%s in %.2f s; ", slices,
-            plural(slices), facts->lanes, plural(facts->lanes),
+    char processes[48] = "";
+    if (utarray_len(&ledger->processes) > 1)
+        snprintf(processes, sizeof processes, " of %u processes", utarray_len(&ledger->processes));
+    fprintf(stderr, "superdbi: %" PRIu64 " slice%s%s on %" PRIu64 " lane%s in %.2f s; ", slices,
+            plural(slices), processes, facts->lanes, plural(facts->lanes),
             to_seconds(facts->end_ns - ledger->start_ns));
     if (verified == slices && slices > 0)
         fputs("every boundary verified\n", stderr);

@@ -27,5 +27,9 @@ json_t *findings_to_json(const struct findings *findings);
 /* findings_text.c. Every line starts with `prefix`. With `brief`, lists are cut short as the tool
  * asked. */
 void findings_print(FILE *stream, const struct findings *findings, const char *prefix, bool brief);
+void findings_print_first_count(FILE *stream, const struct findings *findings, const char *prefix);
+
+/* Names come from the program, and must not steer the terminal. The caller frees the result. */
+char *findings_make_printable(const char *text, size_t most_characters);
 
 #endif

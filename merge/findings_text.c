@@ -22,8 +22,7 @@ static bool is_part(const struct finding *item)
     return item->header.kind >= FINDING_GROUP;
 }
 
-/* Names come from the program, and must not steer the terminal. The caller frees the result. */
-static char *make_printable(const char *text, size_t most_characters)
+char *findings_make_printable(const char *text, size_t most_characters)
 {
     GString *printable = g_string_new(NULL);
     for (; *text != '\0' && most_characters > 0; text = g_utf8_next_char(text), most_characters--) {
@@ -41,7 +40,7 @@ static char *describe_value(const struct finding *item, size_t most_characters)
         return g_strdup_printf("%" PRIu64, item->header.count);
     if (item->header.kind == FINDING_REAL)
         return g_strdup_printf(real == 0 || ABS(real) >= 0.01 ? "%.3f" : "%.2g", real);
-    return make_printable(item->text, most_characters);
+    return findings_make_printable(item->text, most_characters);
 }
 
 static bool has_same_columns(const struct finding *row, const struct finding *first)
@@ -83,7 +82,7 @@ static void print_table(const struct page *page, int indent, const struct findin
     GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
     const struct finding *cell;
     DL_FOREACH (rows->items, cell)
-        g_ptr_array_add(cells, make_printable(cell->name, SIZE_MAX));
+        g_ptr_array_add(cells, findings_make_printable(cell->name, SIZE_MAX));
     size_t columns = cells->len;
     for (const struct finding *row = rows; row != NULL && shown > 0; row = row->next, shown--) {
         DL_FOREACH (row->items, cell)
@@ -106,7 +105,7 @@ static void print_item(const struct page *page, int indent, const struct finding
     uint64_t shown = is_list && page->brief ? item->header.count : UINT64_MAX;
     if (shown == 0)
         return;
-    char *name = make_printable(item->name, SIZE_MAX);
+    char *name = findings_make_printable(item->name, SIZE_MAX);
     char *value = is_part(item) ? NULL : describe_value(item, SIZE_MAX);
     fprintf(page->stream, "%s%*s%s%s%s%s\n", page->prefix, indent, "", in_list ? "" : name,
             in_list ? "-" : ":", value != NULL ? " " : "", value != NULL ? value : "");
@@ -125,4 +124,12 @@ void findings_print(FILE *stream, const struct findings *findings, const char *p
     const struct finding *item;
     DL_FOREACH (findings->items, item)
         print_item(&(struct page){stream, prefix, brief}, 0, item, false);
+}
+
+void findings_print_first_count(FILE *stream, const struct findings *findings, const char *prefix)
+{
+    const struct finding *item;
+    DL_SEARCH_SCALAR(findings->items, item, header.kind, FINDING_COUNT);
+    if (item != NULL)
+        print_item(&(struct page){stream, prefix, true}, 0, item, false);
 }

@@ -1,15 +1,16 @@
-/* The merge process: reduces the slices' results in order, then writes the tool's report. */
-#include "merge/contract/results.h"
+/* The merge process: has each process's results reduced in order, combines the processes' totals,
+ * and writes the tool's report. */
+#include "merge/crashes.h"
 #include "merge/order.h"
 #include "merge/outputs.h"
-#include "tools/sdk/crash.h"
+#include "merge/reducer.h"
 #include "tools/sdk/options.h"
 #include "tools/sdk/result.h"
 #include "tools/sdk/tool.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
+#include <glib.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -17,44 +18,28 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+enum {
+    FORK_TRIES = 600,
+    FORK_PAUSE_US = 50000,
+};
+
+/* One of the program's processes, until its report has come. */
+struct stream {
+    uint64_t process;
+    struct order order;
+    struct reducer reducer;
+    bool is_closing;
+};
+
 struct merge {
     int socket;
     const struct sdbi_tool *tool;
-    struct order order;
+    struct tool_words words;
     struct outputs outputs;
-    void *total;
-    struct report_log lane_report; /* under -sp 0 */
+    GPtrArray *streams;
+    GArray *logs; /* struct report_log, by process; empty until it has come */
+    void *total;  /* of the processes */
 };
-
-static char doing[64]; /* for a crash's message */
-
-static void on_crash(int signal, siginfo_t *info, void *context)
-{
-    static char text[4096];
-    if (text[0] == '\0') { /* or else finding names has crashed too */
-        crash_append_cause(text, sizeof text, info);
-        crash_append(text, sizeof text, ", %s", doing);
-        crash_append_backtrace(text, sizeof text, context, 0);
-    }
-    fprintf(stderr, "superdbi: %s\n", text);
-    _exit(128 + signal);
-}
-
-static void catch_crashes(void)
-{
-    static _Alignas(64) uint8_t stack[1 << 21];
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-    struct sigaction action = {.sa_sigaction = on_crash,
-                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
-    const int caught[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
-    sigset_t unblocked;
-    sigemptyset(&unblocked);
-    for (size_t i = 0; i < sizeof caught / sizeof *caught; i++) {
-        sigaction(caught[i], &action, NULL);
-        sigaddset(&unblocked, caught[i]);
-    }
-    sigprocmask(SIG_UNBLOCK, &unblocked, NULL);
-}
 
 static void require(int err, const char *action)
 {
@@ -65,87 +50,156 @@ static void require(int err, const char *action)
     exit(EXIT_FAILURE);
 }
 
-static void reply(const struct merge *merge)
+static void start_reducer(const struct merge *merge, struct stream *stream)
 {
-    struct merge_reply message = {.tool_has_reduce = merge->tool->reduce != NULL,
-                                  .slices_merged = merge->order.next_slice};
-    require(channel_send(merge->socket, &message, sizeof message, NULL, 0), "answer");
+    GArray *others = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_append_val(others, merge->socket);
+    for (size_t i = 0; i < merge->streams->len; i++) {
+        const struct stream *other = merge->streams->pdata[i];
+        g_array_append_val(others, other->reducer.socket);
+        order_list_descriptors(&other->order, others);
+    }
+    bool has_output = options_want_output(&merge->words, merge->tool, stream->process);
+    int err;
+    for (int tries = 1; (err = reducer_start(&stream->reducer, merge->tool, has_output,
+                                             (const int *)others->data, others->len)) == -EAGAIN &&
+                        tries < FORK_TRIES;
+         tries++)
+        usleep(FORK_PAUSE_US);
+    require(err, "fork");
+    g_array_unref(others);
 }
 
-static void reduce_ready_results(struct merge *merge)
+static struct stream *find_stream(struct merge *merge, uint64_t process)
 {
-    struct result result;
-    while (order_take(&merge->order, &result)) {
-        if (result.state_fd < 0)
-            continue;
-        snprintf(doing, sizeof doing, "in its reduce of slice %" PRIu64, result.first);
-        result_set_slice(result.first, false);
-        result_reduce_packed(merge->tool, merge->total, result.state_fd);
+    for (size_t i = 0; i < merge->streams->len; i++) {
+        struct stream *stream = merge->streams->pdata[i];
+        if (stream->process == process)
+            return stream;
+    }
+    struct stream *stream = g_new(struct stream, 1);
+    *stream = (struct stream){.process = process, .reducer.socket = -1};
+    start_reducer(merge, stream);
+    g_ptr_array_add(merge->streams, stream);
+    return stream;
+}
+
+static void pass_on(const struct stream *stream, struct merge_request request, int fd)
+{
+    require(channel_send(stream->reducer.socket, &request, sizeof request, &fd, fd >= 0),
+            "reach a reducer");
+    if (fd >= 0)
+        close(fd);
+}
+
+static void add_result(struct merge *merge, struct merge_request request, int fd)
+{
+    struct stream *stream = find_stream(merge, request.process);
+    order_add(&stream->order, (struct result){request.first, request.last, fd});
+    for (struct result result; order_take(&stream->order, &result);) {
+        request.first = result.first;
+        request.last = result.last;
+        pass_on(stream, request, result.state_fd);
     }
 }
 
-static json_t *read_json(int fd)
+static void close_stream(struct stream *stream, const char *quality)
 {
-    json_t *value = json_loadfd(fd, 0, NULL);
-    require(value == NULL ? -EPROTO : 0, "read a message");
-    close(fd);
-    return value;
+    struct merge_request request = {.kind = MERGE_CLOSE};
+    snprintf(request.quality, sizeof request.quality, "%s", quality);
+    if (!stream->is_closing)
+        pass_on(stream, request, -1);
+    stream->is_closing = true;
 }
 
-static struct report_log read_log(int fd)
+static void take_report(struct merge *merge, uint64_t process, int fd)
 {
-    struct report_log log = {.size = (size_t)lseek(fd, 0, SEEK_END)};
-    log.bytes = tool_allocate(log.size);
-    require(file_read_at(fd, log.bytes, log.size, 0), "read the report");
-    close(fd);
-    return log;
+    g_array_set_size(merge->logs, MAX(merge->logs->len, process + 1));
+    crashes_note_doing("in its combine");
+    g_array_index(merge->logs, struct report_log, process) =
+        report_unpack(merge->tool, merge->total, fd);
 }
 
-static bool finish(struct merge *merge, json_t *verdict)
+/* Returns whether the reply is one for the master. */
+static bool hear_reducer(struct merge *merge, struct stream *stream, struct merge_reply *reply)
 {
-    struct report_log log = merge->lane_report;
-    snprintf(doing, sizeof doing, "in its report");
-    if (log.bytes == NULL)
-        log = report_collect(merge->tool, merge->total,
-                             json_string_value(json_object_get(verdict, "result")),
-                             merge->outputs.text.path != NULL);
+    struct descriptors received;
+    require(channel_receive(stream->reducer.socket, reply, sizeof *reply, &received), "listen");
+    if (received.count == 0)
+        return true;
+    reducer_stop(&stream->reducer);
+    take_report(merge, stream->process, received.fds[0]);
+    g_ptr_array_remove(merge->streams, stream);
+    return false;
+}
+
+static bool finish(struct merge *merge, int fd)
+{
+    json_t *verdict = json_loadfd(fd, 0, NULL);
+    require(verdict == NULL ? -EPROTO : 0, "read a message");
+    const char *quality = json_string_value(json_object_get(verdict, "result"));
+    json_t *processes = json_incref(json_object_get(verdict, "processes"));
+    json_object_del(verdict, "processes");
+    g_array_set_size(merge->logs, MAX(json_array_size(processes), 1));
+    for (size_t process = 0; process < merge->logs->len; process++) {
+        if (g_array_index(merge->logs, struct report_log, process).bytes == NULL)
+            close_stream(find_stream(merge, process), quality);
+    }
+    while (merge->streams->len > 0)
+        hear_reducer(merge, merge->streams->pdata[0], &(struct merge_reply){0});
+
+    struct reports reports = {.of_processes = (const struct report_log *)merge->logs->data,
+                              .processes = processes,
+                              .verdict = verdict};
+    crashes_note_doing("in its report");
+    if (merge->logs->len == 1)
+        reports.total = reports.of_processes[0];
+    else if (merge->tool->combine != NULL)
+        reports.total =
+            report_collect(merge->tool, merge->total, quality, merge->words.output_name != NULL);
     fflush(NULL); /* what the tool has printed itself comes first */
-    struct findings findings = findings_read(log);
-    return outputs_write(&merge->outputs, &findings, verdict);
+    return outputs_write(&merge->outputs, &reports);
 }
 
-static bool has_input(int socket)
+static void hear_master(struct merge *merge)
 {
-    return poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, 0) > 0;
-}
-
-static bool serve(struct merge *merge)
-{
-    for (;;) {
-        /* Only when idle: replies must not pile up while the master is blocked sending. */
-        if (!has_input(merge->socket))
-            reply(merge);
-        struct merge_request request;
-        struct descriptors received;
-        require(channel_receive(merge->socket, &request, sizeof request, &received), "listen");
-        int fd = received.count > 0 ? received.fds[0] : -1;
-        switch (request.kind) {
-        case MERGE_RESULT:
-            order_add(&merge->order, (struct result){request.first, request.last, fd});
-            reduce_ready_results(merge);
-            break;
-        case MERGE_FINDINGS:
-            merge->lane_report = read_log(fd);
-            break;
-        case MERGE_FINISH:
-            return finish(merge, read_json(fd));
-        }
+    struct merge_request request;
+    struct descriptors received;
+    require(channel_receive(merge->socket, &request, sizeof request, &received), "listen");
+    int fd = received.count > 0 ? received.fds[0] : -1;
+    switch (request.kind) {
+    case MERGE_RESULT:
+        add_result(merge, request, fd);
+        break;
+    case MERGE_CLOSE:
+        close_stream(find_stream(merge, request.process), request.quality);
+        break;
+    case MERGE_REPORT:
+        take_report(merge, request.process, fd);
+        break;
+    case MERGE_FINISH:
+        exit(finish(merge, fd) ? EXIT_SUCCESS : EXIT_FAILURE);
     }
 }
 
-static bool prepare_output(struct output_file *file, const char *name, pid_t program)
+/* The master comes first: replies must not pile up while it is blocked sending. */
+static void serve_one(struct merge *merge)
 {
-    return name == NULL || output_file_prepare(file, name, program);
+    size_t count = 1 + merge->streams->len, ready = 0;
+    struct pollfd *sources = g_new(struct pollfd, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct stream *stream = i > 0 ? merge->streams->pdata[i - 1] : NULL;
+        sources[i] = (struct pollfd){stream ? stream->reducer.socket : merge->socket, POLLIN, 0};
+    }
+    require(TEMP_FAILURE_RETRY(poll(sources, count, -1)) < 0 ? -errno : 0, "wait");
+    while (ready + 1 < count && sources[ready].revents == 0)
+        ready++;
+    g_free(sources);
+    struct merge_reply reply;
+    if (ready == 0)
+        hear_master(merge);
+    else if (hear_reducer(merge, merge->streams->pdata[ready - 1], &reply))
+        require(channel_send(merge->socket, &reply, sizeof reply, NULL, 0), "answer");
 }
 
 int main(int argc, char **argv)
@@ -161,21 +215,25 @@ int main(int argc, char **argv)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     static struct merge merge;
     merge.socket = (int)strtol(argv[1], NULL, 10);
+    merge.streams = g_ptr_array_new_with_free_func(g_free);
+    merge.logs = g_array_new(FALSE, TRUE, sizeof(struct report_log));
     fcntl(merge.socket, F_SETFD, FD_CLOEXEC);
-    pid_t program = (pid_t)strtol(argv[2], NULL, 10);
 
     /* An output may be one of the descriptors that are then dropped. */
-    struct tool_words words = options_split(argv + 4);
-    if (!prepare_output(&merge.outputs.text, words.output_name, program) ||
-        !prepare_output(&merge.outputs.json, words.json_name, program))
+    merge.words = options_split(argv + 4);
+    if (!outputs_prepare(&merge.outputs, merge.words.output_name, merge.words.json_name,
+                         (pid_t)strtol(argv[2], NULL, 10)))
         return EXIT_FAILURE;
     descriptors_drop_inherited();
 
-    catch_crashes();
-    snprintf(doing, sizeof doing, "in its constructors or its setup");
+    crashes_catch();
+    crashes_note_doing("in its constructors or its setup");
     merge.tool = tool_load(argv[3]);
-    tool_start(merge.tool, words.own, words.command);
+    tool_start(merge.tool, merge.words.own, merge.words.command);
     merge.outputs.tool_name = merge.tool->name;
     merge.total = result_make_total(merge.tool);
-    return serve(&merge) ? EXIT_SUCCESS : EXIT_FAILURE;
+    struct merge_reply greeting = {.tool_has_reduce = merge.tool->reduce != NULL};
+    require(channel_send(merge.socket, &greeting, sizeof greeting, NULL, 0), "answer");
+    for (;;)
+        serve_one(&merge);
 }

@@ -37,3 +37,10 @@ bool order_take(struct order *order, struct result *result)
     }
     return false;
 }
+
+void order_list_descriptors(const struct order *order, GArray *descriptors)
+{
+    const struct waiting_result *entry;
+    DL_FOREACH (order->waiting, entry)
+        g_array_append_val(descriptors, entry->result.state_fd);
+}

@@ -2,6 +2,7 @@
 #ifndef MERGE_ORDER_H
 #define MERGE_ORDER_H
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -21,5 +22,8 @@ void order_add(struct order *order, struct result result);
 /* Hands out the result that starts at the next slice, if it has arrived, and drops the results
  * of the slices that it overran. The caller closes its descriptor. */
 bool order_take(struct order *order, struct result *result);
+
+/* Appends the descriptors of the results that wait to an array of int. */
+void order_list_descriptors(const struct order *order, GArray *descriptors);
 
 #endif

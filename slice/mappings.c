@@ -87,7 +87,7 @@ static long change_mappings(enum record_kind kind, const struct mapping_record *
 
 void mappings_apply(struct jit *jit, enum record_kind kind, const struct mapping_record *record)
 {
-    if (ranges_overlap(record->range, (struct range){WINDOW_START, WINDOW_START + WINDOW_BYTES}))
+    if (ranges_overlap(record->range, (struct range){WINDOW_START, RESERVED_END}))
         slice_fail(OUTCOME_UNSUPPORTED, "the program uses %#" PRIx64 ", where lanes lie",
                    record->range.start);
     if (change_mappings(kind, record) == -1)
@@ -97,4 +97,15 @@ void mappings_apply(struct jit *jit, enum record_kind kind, const struct mapping
         jit_mappings_changed(jit, (struct range){0, UINT64_MAX});
     else if ((record->protection & PROT_EXEC) || jit_holds_code(jit, record->range))
         jit_mappings_changed(jit, record->range);
+}
+
+/* It fails for a read-only view of a shared object, which the writable view has changed too. */
+void mappings_force_write(struct jit *jit, guest_addr address, const void *bytes, size_t size)
+{
+    int memory = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
+    (void)!file_write_at(memory, bytes, size, address);
+    close(memory);
+    struct range pages = {page_floor(address), page_ceiling(address + size)};
+    if (jit_holds_code(jit, pages))
+        jit_mappings_changed(jit, pages);
 }

@@ -11,4 +11,7 @@ void mappings_apply(struct jit *jit, enum record_kind kind, const struct mapping
 /* Call once a slice, before the first record. */
 void mappings_begin(void);
 
+/* Writes to memory that may be read-only, or hold code. */
+void mappings_force_write(struct jit *jit, guest_addr address, const void *bytes, size_t size);
+
 #endif

@@ -10,6 +10,7 @@
 #include "slice/mappings.h"
 #include "slice/source.h"
 #include "slice/syscall_callbacks.h"
+#include "slice/thread_callbacks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -58,7 +59,14 @@ static void apply_state(struct slice *slice)
     *jit_vectors(slice->jit) = state.vectors;
 }
 
-static void apply_write(struct slice *slice, uint64_t record_size)
+static void apply_thread(struct slice *slice)
+{
+    struct thread_record record;
+    read_bytes(slice, &record, sizeof record);
+    thread_callbacks_apply(slice->tool, slice->jit, &record);
+}
+
+static void apply_write(struct slice *slice, uint64_t record_size, bool by_force)
 {
     guest_addr address;
     read_bytes(slice, &address, sizeof address);
@@ -67,7 +75,9 @@ static void apply_write(struct slice *slice, uint64_t record_size)
         ssize_t size = journal_read_some(&slice->journal, &bytes, left);
         require_journal(size < 0 ? (int)size : 0);
         /* The master may have recorded more than the kernel wrote, read-only memory too. */
-        if (memcmp((const void *)address, bytes, (size_t)size) != 0)
+        if (by_force)
+            mappings_force_write(slice->jit, address, bytes, (size_t)size);
+        else if (memcmp((const void *)address, bytes, (size_t)size) != 0)
             memcpy((void *)address, bytes, (size_t)size);
         address += (uint64_t)size;
         left -= (uint64_t)size;
@@ -107,8 +117,12 @@ static void apply_effects(struct slice *slice)
         case RECORD_RETURN:
             apply_return(slice);
             break;
+        case RECORD_THREAD:
+            apply_thread(slice);
+            break;
         case RECORD_WRITE:
-            apply_write(slice, header.size);
+        case RECORD_FORCE:
+            apply_write(slice, header.size, header.kind == RECORD_FORCE);
             break;
         default:
             read_bytes(slice, &mapping, sizeof mapping);
@@ -117,31 +131,52 @@ static void apply_effects(struct slice *slice)
     }
 }
 
+/* Such as "pc 0x401136 (main+0x10)". */
+struct place {
+    char text[256];
+};
+
+static struct place describe_pc(guest_addr pc)
+{
+    struct place place;
+    sdbi_function *function = sdbi_function_at(pc);
+    sdbi_image *image = sdbi_image_at(pc);
+    if (image == NULL)
+        snprintf(place.text, sizeof place.text, "pc %#" PRIx64, pc);
+    else
+        snprintf(place.text, sizeof place.text, "pc %#" PRIx64 " (%.200s+%#" PRIx64 ")", pc,
+                 function != NULL ? sdbi_function_name(function) : basename(sdbi_image_path(image)),
+                 pc -
+                     (function != NULL ? sdbi_function_address(function) : sdbi_image_bias(image)));
+    return place;
+}
+
 /* `what` is what the slice did in place of reaching its next position. */
 static _Noreturn void fail_astray(const struct slice *slice, const char *what)
 {
     if (slice->at_end && slice->end.kind == END_AT_SIGNATURE)
-        slice_fail(OUTCOME_MISSED, "it never matched its end at pc %#" PRIx64 " (%s), and %s",
-                   slice->end.state.registers.pc, search_describe(&slice->search), what);
+        slice_fail(OUTCOME_MISSED, "it never matched its end at %s, where %s, and it %s",
+                   describe_pc(slice->end.state.registers.pc).text, search_describe(&slice->search),
+                   what);
     const struct registers *expected =
         slice->at_end ? &slice->end.state.registers : &slice->event.before;
     slice_fail(OUTCOME_DIVERGED,
-               "after event %" PRIu64 " the master went on to pc %#" PRIx64 ", but the slice %s",
-               slice->events_passed, expected->pc, what);
+               "after event %" PRIu64 " the master went on to %s, but the slice %s",
+               slice->events_passed, describe_pc(expected->pc).text, what);
 }
 
 static _Noreturn void fail_at_pc(const struct slice *slice, const char *what)
 {
-    char text[128];
-    snprintf(text, sizeof text, "%s at pc %#" PRIx64, what, slice->registers->pc);
+    char text[384];
+    snprintf(text, sizeof text, "%s at %s", what, describe_pc(slice->registers->pc).text);
     fail_astray(slice, text);
 }
 
 static void require_same(const struct slice *slice, const struct differences *differences)
 {
     if (differences->count > 0)
-        slice_fail(OUTCOME_DIVERGED, "after event %" PRIu64 ", at pc %#" PRIx64 ", %s",
-                   slice->events_passed, slice->registers->pc,
+        slice_fail(OUTCOME_DIVERGED, "after event %" PRIu64 ", at %s, %s", slice->events_passed,
+                   describe_pc(slice->registers->pc).text,
                    difference_describe(&differences->list[0]));
 }
 
@@ -173,7 +208,7 @@ static void pass_event(struct slice *slice, enum event_kind kind, const char *wh
     struct event_record passed = slice->event;
     jit_finish_instruction(slice->jit);
     apply_effects(slice);
-    if (kind == EVENT_SYSCALL)
+    if (kind == EVENT_SYSCALL && !passed.returns_later)
         syscall_callbacks_after(slice->tool, &passed);
 }
 
@@ -231,8 +266,8 @@ static bool on_fault(struct slice *slice, const struct jit_stop *stop)
         return true;
     }
     if (stop->kind == STOP_UNTRANSLATABLE)
-        slice_fail(OUTCOME_UNSUPPORTED, "at pc %#" PRIx64 " it met %s, which cannot be replayed",
-                   slice->registers->pc, stop->obstacle);
+        slice_fail(OUTCOME_UNSUPPORTED, "at %s it met %s, which cannot be replayed",
+                   describe_pc(slice->registers->pc).text, stop->obstacle);
     char what[32];
     snprintf(what, sizeof what, "got SIG%s", sigabbrev_np(stop->signal));
     fail_at_pc(slice, what);
@@ -276,11 +311,14 @@ bool slice_run(struct jit *jit, const struct sdbi_tool *tool, const struct job *
     comparison_reset(&slice.comparison, &slice.end, counters);
     noise_reset();
     mappings_begin();
+    thread_callbacks_begin();
 
     apply_effects(&slice);
     while (!runtime.ended) {
-        if (run_to_next_stop(&slice))
-            return !runtime.ended;
+        if (!run_to_next_stop(&slice))
+            continue;
+        thread_callbacks_finish(tool, jit);
+        return !runtime.ended;
     }
     return false;
 }

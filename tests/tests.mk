@@ -15,7 +15,7 @@ TEST_PROGRAMS := $(filter-out %/sorting,$(call test_binaries,tests/programs/*/*.
 $(BUILD)/obj/tests/%.o: OBJECT_FLAGS = $(TEST_FLAGS)
 
 $(SYSTEM_TESTS): $(BUILD)/obj/tests/support/command.o
-$(TEST_BUILD)/unit/test_journal: $(call objects,master/record/*.c master/trace/*.c master/host.c \
+$(TEST_BUILD)/unit/test_journal: $(call objects,master/record/*.c master/memory/*.c master/trace/*.c master/host.c \
     master/children.c master/ledger.c master/executable.c \
     slice/journal_reader.c slice/contract/*.c $(DECODER) merge/contract/channel.c)
 $(TEST_BUILD)/unit/test_merge: $(call objects,merge/order.c)
@@ -28,7 +28,7 @@ $(addprefix $(TEST_BUILD)/unit/test_,translator random_code actions accesses): $
 
 $(UNIT_TESTS) $(SYSTEM_TESTS): $(TEST_BUILD)/%: $(BUILD)/obj/tests/%.o
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -rdynamic -Wl,-z,now -o $@ $^ -lcmocka -ljansson -lZydis -lutil -lm $(SDK_LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) -rdynamic -Wl,-z,now -o $@ $^ -lcmocka -lglib-2.0 -ljansson -lZydis -lutil -lm $(SDK_LIBRARIES)
 
 $(BUILD)/%.so: %.cc $(TOOL_NEEDS)
 	@mkdir -p $(@D)
@@ -48,8 +48,16 @@ $(TEST_BUILD)/programs/stepped/sorting-%: tests/programs/stepped/sorting.c | $(S
 	@mkdir -p $(@D)
 	$(if $(findstring musl,$*),musl-gcc,$(CC)) $(PROGRAM_FLAGS) $(patsubst -musl%,%,-$*)
 
-.PHONY: test test-binaries
+.PHONY: test test-binaries test-programs soak
 test-binaries: all $(UNIT_TESTS) $(SYSTEM_TESTS) $(TEST_TOOLS) $(TEST_PROGRAMS)
+
+# `make setup test-programs` installs the further packages that these need.
+test-programs: test-binaries
+	timeout -k 5 1800 $(TEST_BUILD)/system/test_ordinary_programs all
+
+RUNS ?= 1000
+soak: test-binaries
+	RUNS=$(RUNS) SEED=$${SEED:-$$(date +%s)} $(TEST_BUILD)/system/test_soak
 
 test: test-binaries
 	@failed=; for test in $(UNIT_TESTS) $(SYSTEM_TESTS); do \

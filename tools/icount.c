@@ -22,4 +22,4 @@ static void report(const void *total, sdbi_report *out)
 
 SDBI_TOOL(.name = "icount", .summary = "Counts the instructions that the program completes.",
           .state_size = sizeof(struct counts), .instrument = instrument, .reduce = reduce,
-          .report = report);
+          .report = report, .combine = reduce);

@@ -86,7 +86,14 @@ static void report(const void *total, sdbi_report *out)
         report_breakdown(out, each, sum);
 }
 
+/* The tables are all there is, and they are folded already. */
+static void combine(void *total, const void *process)
+{
+    (void)total, (void)process;
+}
+
 SDBI_TOOL(.name = "opcodemix",
           .summary = "Counts instructions by mnemonic, category and ISA extension. -o writes the "
                      "whole lists.",
-          .setup = setup, .instrument_insn = instrument_insn, .reduce = reduce, .report = report);
+          .setup = setup, .instrument_insn = instrument_insn, .reduce = reduce, .report = report,
+          .combine = combine);

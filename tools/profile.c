@@ -58,7 +58,14 @@ static void report(const void *total, sdbi_report *out)
     places_write(file, FORMAT_CALLGRIND, total_counts, &instructions, 1);
 }
 
+/* The tables are all there is, and they are folded already. */
+static void combine(void *total, const void *process)
+{
+    (void)total, (void)process;
+}
+
 SDBI_TOOL(.name = "profile",
           .summary = "Counts instructions by function and source line. -o writes Callgrind's "
                      "format, for\nKCachegrind and callgrind_annotate.",
-          .setup = setup, .instrument_insn = instrument_insn, .reduce = reduce, .report = report);
+          .setup = setup, .instrument_insn = instrument_insn, .reduce = reduce, .report = report,
+          .combine = combine);

@@ -1,8 +1,15 @@
 #include "master/follow/boundaries.h"
 
+#include "master/follow/thread.h"
 #include "master/host.h"
+#include "master/record/syscall_outputs.h"
+#include "master/tree/pauses.h"
+#include "master/tree/release.h"
+#include "master/tree/tree.h"
 
+#include <errno.h>
 #include <sys/param.h>
+#include <utlist.h>
 
 #define MEMORY_REVIEW_NS (10 * MILLISECOND_NS)
 #define SHORTEST_REVIEW_NS (MILLISECOND_NS / 4)
@@ -10,15 +17,18 @@
 /* Even with memory to spare, so that a program that only reads keeps the lanes busy. */
 #define JOURNAL_LIMIT_BYTES (256 * MIB)
 
-static uint64_t native_ns(const struct process *p)
-{
-    return p->tracee.ended ? 0 : meter_read(&p->meter).native_ns;
-}
+/* Why an interval ends. */
+struct cause {
+    enum reason reason;
+    long detail; /* the system call or the signal */
+};
 
 bool boundary_review(struct process *p)
 {
-    const struct scheduler *s = p->scheduler;
+    const struct scheduler *s = p->tree->scheduler;
     uint64_t now = now_ns();
+    if (p->boundary_due != REASON_PAUSE && pauses_hold(p))
+        p->next_review_ns = 0;
     if (now < p->next_review_ns)
         return false;
     struct usage usage = meter_read(&p->meter);
@@ -26,9 +36,9 @@ bool boundary_review(struct process *p)
     uint64_t left = length - MIN(length, usage.native_ns);
     p->next_review_ns =
         now + (left > 0 ? MAX(MIN(left, MEMORY_REVIEW_NS), SHORTEST_REVIEW_NS) : MEMORY_REVIEW_NS);
-    if (s->abandoned)
-        p->boundary_due = REASON_RELEASE;
-    else if (scheduler_needs_certain_end(s))
+    if (pauses_hold(p))
+        p->boundary_due = REASON_PAUSE;
+    else if (scheduler_needs_certain_end(s, p->stream))
         p->boundary_due = REASON_RECOVERY;
     else if (left == 0)
         p->boundary_due = REASON_TIMER;
@@ -40,139 +50,244 @@ bool boundary_review(struct process *p)
 
 bool boundary_may_use_signature(const struct process *p)
 {
-    return p->boundary_due == REASON_RELEASE ||
+    return p->boundary_due == REASON_PAUSE ||
            (p->boundary_due != REASON_NONE && p->boundary_due != REASON_RECOVERY &&
-            !p->scheduler->serial);
+            !p->tree->scheduler->serial);
 }
 
-static struct snapshot *take_snapshot(struct process *p, int signal)
+static uint64_t native_ns(const struct process *p)
 {
-    uint64_t start = clock_ns(p->meter.clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    return p->has_ended ? 0 : meter_read(&p->meter).native_ns;
+}
+
+static struct snapshot *take_snapshot(struct thread *t, int signal)
+{
+    struct process *p = t->process;
     struct snapshot *snapshot;
-    int err = snapshot_take(&p->tracee, &p->mappings.views, signal, &snapshot);
+    uint64_t start, failing_since_ns = 0;
+    int err;
+    do {
+        start = clock_ns(p->meter.clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+        err = snapshot_take(&t->tracee, &p->mappings.views, p->pid == p->tree->root, &signal,
+                            &snapshot);
+    } while ((err == -EAGAIN || err == -ENOMEM) && tree_wait_for_room(p->tree, &failing_since_ns));
     if (err)
-        process_fail(p, "take a snapshot", err);
+        release_after_failure(t, signal, "take a snapshot", err);
     else
         p->last_snapshot_ns = clock_ns(p->meter.clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start;
     return snapshot;
 }
 
-static void seal(struct process *p, struct end_record *end, enum reason reason,
+static struct thread_record describe_thread(const struct thread *t, enum thread_change change)
+{
+    return (struct thread_record){t->number, change, t->tracee.pid};
+}
+
+static void put_thread(struct process *p, struct thread_record record)
+{
+    journal_put(&p->interval->journal, RECORD_THREAD, &record, sizeof record);
+}
+
+static void seal(struct process *p, struct end_record *end, struct cause cause,
                  struct snapshot *reference, uint64_t ran_ns)
 {
+    const struct thread *t;
+    DL_FOREACH (p->threads, t) {
+        if ((cause.reason == REASON_EXIT || cause.reason == REASON_DEATH) && t->is_in_journal)
+            put_thread(p, describe_thread(t, THREAD_ENDS_LAST));
+    }
+    struct scheduler *s = p->tree->scheduler;
     struct interval *interval = p->interval;
     p->interval = NULL;
+    p->replayed = NULL;
     interval->native_ns = ran_ns;
-    struct slice_entry *entry = ledger_slice(p->ledger, interval->index);
-    entry->reason = reason;
+    struct slice_entry *entry = ledger_slice(p->tree->ledger, interval->entry);
+    entry->reason = cause.reason;
+    entry->detail = cause.detail;
     entry->end_kind = (enum end_kind)end->kind;
-    entry->syscall = p->call.number;
     entry->master_end_ns = now_ns();
     entry->native_ns = ran_ns;
     entry->written_bytes = reference != NULL ? reference->written_bytes : 0;
-    pacing_note_interval(&p->scheduler->pacing, ran_ns, p->last_snapshot_ns, entry->written_bytes);
-    scheduler_seal(p->scheduler, interval, end, reference);
+    pacing_note_interval(&s->pacing, ran_ns, p->last_snapshot_ns, entry->written_bytes);
+    scheduler_seal(s, interval, end, reference);
 }
 
-static void open_interval(struct process *p, struct snapshot *start)
+static void make_replayed(struct thread *t)
 {
+    put_thread(t->process, describe_thread(t, t->is_in_journal ? THREAD_RUNS : THREAD_STARTS));
+    t->is_in_journal = true;
+    t->process->replayed = t;
+}
+
+static void open_interval(struct thread *t, struct snapshot *start)
+{
+    struct process *p = t->process;
+    struct tree *tree = p->tree;
     struct state_record state;
-    int err = tracee_capture(&p->tracee, &state);
+    int err = tracee_capture(&t->tracee, &state);
     if (err == 0)
-        err = scheduler_open(p->scheduler, start, &state, &p->interval);
+        err = scheduler_open(tree->scheduler, p->stream, start, &state, &p->interval);
     if (err) {
-        process_fail(p, "start a journal", err);
+        release_after_failure(t, 0, "start a journal", err);
         return;
     }
+    p->mappings.views.current_slice = p->interval->index;
+    make_replayed(t);
+    const struct thread_record *ended;
+    ARRAY_FOREACH (ended, &p->ended_threads)
+        put_thread(p, *ended);
+    utarray_clear(&p->ended_threads);
     if (p->cut_call.before.pc != 0)
         journal_put(&p->interval->journal, RECORD_RETURN, &p->cut_call, sizeof p->cut_call);
     p->cut_call.before.pc = 0;
-    ledger_slice(p->ledger, p->interval->index)->master_start_ns = now_ns();
+    ledger_slice(tree->ledger, p->interval->entry)->master_start_ns = now_ns();
     meter_restart(&p->meter);
     p->calls_recorded = 0;
     p->boundary_due = REASON_NONE;
     p->next_review_ns = 0;
-    affinity_review(&p->affinity, p->tracee.pid);
-    if (!scheduler_admits_master(p->scheduler))
-        process_park(p, PARKED_FOR_ROOM);
+    affinity_review(&t->affinity, t->tracee.pid, p->thread_count == HASH_COUNT(tree->threads));
+    if (!scheduler_admits_master(tree->scheduler))
+        thread_park(t, PARKED_FOR_ROOM);
 }
 
 /* Ends the open interval, if `end` is given, with the snapshot that starts the next. */
-static void end_and_open(struct process *p, struct end_record *end, enum reason reason)
+static void end_and_open(struct thread *t, struct end_record *end, struct cause cause,
+                         bool flows_on)
 {
-    if (p->scheduler->abandoned) {
-        process_release(p, 0, NULL);
-        return;
-    }
+    struct process *p = t->process;
+    bool pauses = pauses_hold(p);
     uint64_t ran_ns = native_ns(p);
-    struct snapshot *snapshot = take_snapshot(p, 0);
-    if (snapshot == NULL)
+    struct snapshot *snapshot = end != NULL || !pauses ? take_snapshot(t, 0) : NULL;
+    if (snapshot == NULL && (end != NULL || !pauses))
         return;
-    struct interval *ending = p->interval;
-    if (end != NULL)
-        seal(p, end, reason, snapshot, ran_ns);
-    open_interval(p, snapshot);
-    if (end != NULL)
-        ending->flows_on = reason != REASON_SIGNAL && p->interval != NULL;
+    if (end != NULL) {
+        p->interval->flows_on = flows_on && !pauses;
+        seal(p, end, cause, snapshot, ran_ns);
+    }
+    if (pauses)
+        thread_park(t, PARKED_IN_PAUSE);
+    else
+        open_interval(t, snapshot);
     snapshot_release(snapshot);
 }
 
-void boundary_pass(struct process *p, enum end_kind kind)
+static void pass(struct thread *t, enum end_kind kind, enum reason reason, bool flows_on)
 {
     struct end_record end = {.kind = kind};
-    if (tracee_capture(&p->tracee, &end.state) == 0)
-        end_and_open(p, &end, p->boundary_due);
+    if (tracee_capture(&t->tracee, &end.state) == 0)
+        end_and_open(t, &end, (struct cause){.reason = reason}, flows_on);
 }
 
-void boundary_pass_if_due(struct process *p)
+/* A slice that runs on past this boundary could not find the switch. */
+void boundary_at_signature(struct thread *t, bool passes_turn)
 {
+    const struct process *p = t->process;
+    pass(t, END_AT_SIGNATURE, boundary_may_use_signature(p) ? p->boundary_due : REASON_THREAD,
+         !passes_turn);
+}
+
+void boundary_pass_if_due(struct thread *t)
+{
+    struct process *p = t->process;
+    struct scheduler *s = p->tree->scheduler;
     boundary_review(p);
-    uint64_t journal_limit = MIN(JOURNAL_LIMIT_BYTES, pacing_slice_bytes(&p->scheduler->pacing));
+    uint64_t journal_limit = MIN(JOURNAL_LIMIT_BYTES, pacing_slice_bytes(&s->pacing));
     if (p->boundary_due == REASON_NONE && p->interval->journal.bytes > journal_limit)
         p->boundary_due = REASON_MEMORY;
     if (p->boundary_due != REASON_NONE)
-        boundary_pass(p, END_AT_ONCE);
+        pass(t, END_AT_ONCE, p->boundary_due, true);
     else
-        scheduler_note_event(p->scheduler, p->interval);
+        scheduler_note_event(s, p->interval);
 }
 
-void boundary_open(struct process *p)
+void boundary_open(struct thread *t)
 {
-    end_and_open(p, NULL, REASON_NONE);
+    end_and_open(t, NULL, (struct cause){0}, false);
 }
 
-void boundary_at_handler(struct process *p, struct end_record *end)
+void boundary_at_handler(struct thread *t, struct end_record *end, int signal)
 {
-    end_and_open(p, p->interval != NULL ? end : NULL, REASON_SIGNAL);
+    end_and_open(t, t->process->interval != NULL ? end : NULL,
+                 (struct cause){REASON_SIGNAL, signal}, false);
 }
 
-static void end_without_sequel(struct process *p, struct end_record *end, enum reason reason,
+static void end_without_sequel(struct thread *t, struct end_record *end, struct cause cause,
                                int signal, bool with_reference)
 {
-    uint64_t ran_ns = native_ns(p);
-    struct snapshot *reference = with_reference ? take_snapshot(p, signal) : NULL;
+    uint64_t ran_ns = native_ns(t->process);
+    struct snapshot *reference = with_reference ? take_snapshot(t, signal) : NULL;
     if (with_reference && reference == NULL)
         return;
-    seal(p, end, reason, reference, ran_ns);
+    seal(t->process, end, cause, reference, ran_ns);
     snapshot_release(reference);
 }
 
-void boundary_at_call(struct process *p, enum reason reason, bool with_reference)
+void boundary_at_call(struct thread *t, enum reason reason, bool with_reference)
 {
     struct end_record end = {.kind = END_AT_SYSCALL};
-    if (with_reference && tracee_capture(&p->tracee, &end.state) != 0)
+    if (with_reference && tracee_capture(&t->tracee, &end.state) != 0)
         return;
-    end.state.registers = p->call.before;
-    end_without_sequel(p, &end, reason, 0, with_reference);
+    end.state.registers = t->call.before;
+    end_without_sequel(t, &end, (struct cause){reason, t->call.number}, 0, with_reference);
 }
 
-void boundary_at_death(struct process *p, struct end_record *end, int signal, bool with_reference)
+void boundary_at_death(struct thread *t, struct end_record *end, int signal, bool with_reference)
 {
-    end_without_sequel(p, end, REASON_SIGNAL, signal, with_reference);
+    end_without_sequel(t, end, (struct cause){REASON_DEATH, signal}, signal, with_reference);
 }
 
-void boundary_cut_short(struct process *p)
+bool boundary_is_placed(const struct process *p)
 {
-    if (p->interval != NULL)
-        seal(p, &(struct end_record){.kind = END_CUT_SHORT}, REASON_RELEASE, NULL, native_ns(p));
+    return p->replayed == NULL || p->replayed->call_state != CALL_NONE ||
+           p->replayed->parked != PARKED_NOT;
+}
+
+void boundary_close(struct process *p, enum reason reason)
+{
+    if (p->interval == NULL)
+        return;
+    struct end_record end = {.kind = boundary_is_placed(p) ? END_AT_ONCE : END_CUT_SHORT};
+    if (p->replayed != NULL && end.kind == END_AT_ONCE)
+        boundary_let_rest(p->replayed);
+    end.state.registers = p->resting;
+    long detail = reason == REASON_DEATH ? SIGKILL : -1;
+    seal(p, &end, (struct cause){reason, detail}, NULL, native_ns(p));
+}
+
+void boundary_let_rest(struct thread *t)
+{
+    struct process *p = t->process;
+    if (p->replayed != t)
+        return;
+    p->replayed = NULL;
+    if (t->call_state == CALL_NONE) {
+        p->resting = tracee_convert_registers(&t->tracee.regs);
+        return;
+    }
+    struct event_record event = {
+        .kind = EVENT_SYSCALL, .returns_later = true, .before = t->call.before};
+    memcpy(event.after, event.before.gpr, sizeof event.after);
+    journal_put(&p->interval->journal, RECORD_EVENT, &event, sizeof event);
+    if (t->rule.waiting == WAITS_FOR_LOCK)
+        syscall_outputs_record(&p->interval->journal, &t->tracee, &t->rule, &t->call);
+    p->resting = t->call.before;
+    scheduler_note_event(p->tree->scheduler, p->interval);
+}
+
+void boundary_bring_in(struct thread *t)
+{
+    struct state_record state;
+    if (t->process->replayed == t || tracee_capture(&t->tracee, &state) != 0)
+        return;
+    journal_put(&t->process->interval->journal, RECORD_STATE, &state, sizeof state);
+    make_replayed(t);
+}
+
+void boundary_note_thread_end(struct thread *t)
+{
+    struct thread_record record = describe_thread(t, THREAD_ENDS);
+    if (t->is_in_journal && t->process->interval != NULL)
+        put_thread(t->process, record);
+    else if (t->is_in_journal)
+        utarray_push_back(&t->process->ended_threads, &record);
 }

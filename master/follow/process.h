@@ -1,12 +1,10 @@
-/* The master: the program, running natively, whose stops are turned into intervals.
- *
- * The files of this folder share this struct. process.c takes each stop and passes it to
- * syscalls.c, signals.c or traps.c; boundaries.c ends one interval and starts the next.
- */
+/* The master: the program's processes and threads, running natively, whose stops are turned into
+ * intervals. The files of follow/ and tree/ share these structs. */
 #ifndef FOLLOW_PROCESS_H
 #define FOLLOW_PROCESS_H
 
-#include "master/record/mapping_calls.h"
+#include "master/memory/mapping_calls.h"
+#include "master/record/relay.h"
 #include "master/record/repeatable.h"
 #include "master/schedule/scheduler.h"
 #include "master/trace/affinity.h"
@@ -18,7 +16,7 @@ struct kernel_sigaction {
     uint64_t handler, flags, restorer, mask;
 };
 
-/* What is known of where the program stands, beyond its registers. */
+/* What is known of where a thread stands, beyond its registers. */
 enum standing {
     STANDING_ANYWHERE,
     STANDING_AT_BLOCK,  /* at the start of a block */
@@ -27,37 +25,27 @@ enum standing {
 
 struct signal_state {
     uint64_t program_mask;
-    uint64_t held_mask; /* blocked by us, until the program is where a slice can end */
+    uint64_t held_mask; /* blocked by us, until the thread is where a slice can end */
     uint64_t hold_until_ns;
-    enum standing standing; /* at the next stop, if that is for a signal */
-    struct kernel_sigaction segv_action, trap_action; /* which our own traps can reset */
-    struct kernel_sigaction new_action;               /* of the rt_sigaction in progress */
+    enum standing standing;             /* at the next stop, if that is for a signal */
+    struct registers standing_at;       /* and if it still has these */
+    struct kernel_sigaction new_action; /* of the rt_sigaction in progress */
 };
 
-struct process {
-    const struct options *options;
-    struct scheduler *scheduler;
-    struct ledger *ledger;
+/* While it waits for something other than its turn, a thread stays in its stop. */
+enum parking {
+    PARKED_NOT,
+    PARKED_FOR_ROOM,
+    PARKED_FOR_OTHERS, /* at a call's entry, until the processes that it affects have paused */
+    PARKED_IN_PAUSE,   /* with no interval, for another's call */
+};
+
+struct thread {
+    struct process *process;
     struct tracee tracee;
-    bool released; /* it runs on untraced */
-    bool traps_cpuid;
-
-    struct interval *interval; /* NULL during a cut */
-    struct meter meter;
-    uint64_t calls_recorded;
-    enum reason boundary_due;
-    uint64_t next_review_ns;
-    uint64_t last_snapshot_ns; /* how long it took */
-    bool interrupt_sent;
-    struct seek seek;
-
-    /* While it waits for the scheduler, it stays in its stop. */
-    enum {
-        PARKED_NOT,
-        PARKED_FOR_ROOM,
-        PARKED_FOR_DRAIN
-    } parked;
-    uint64_t parked_since_ns;
+    uint64_t number;
+    bool is_in_journal;     /* slices have heard of its start */
+    guest_addr tid_address; /* which the kernel clears when it ends */
 
     enum {
         CALL_NONE,
@@ -65,38 +53,114 @@ struct process {
         CALL_INTERRUPTED
     } call_state;
     struct call call;
+    uint64_t call_entered_ns;
     struct syscall_rule rule;
-    bool image_replaced;          /* by the execve in progress */
-    struct event_record cut_call; /* which has returned, if its pc is not 0; for the next journal */
+    struct demand demand;
+    struct relay relay;
+    bool image_replaced; /* by the execve in progress */
+    bool is_retrying;    /* the call has failed once for want of processes */
 
+    bool is_pauser, pauses_for_kill;
+    pid_t victim; /* as kill takes it */
+
+    bool is_ready;      /* it waits for its turn */
+    int waiting_status; /* the stop that is to be dealt with then, or 0 */
+    enum parking parked;
+    uint64_t parked_since_ns;
+    bool is_listening; /* stopped by job control */
+    bool owes_stop;    /* job control has stopped it, but it is being moved to a boundary first */
+    bool interrupt_sent;
+    bool is_hurried, is_detached; /* once it is released */
+    struct seek seek;
     struct signal_state signals;
-    struct mapping_state mappings;
-    struct repeatable repeatable;
     struct affinity affinity;
-    struct vdso vdso;
+
+    UT_hash_handle hh;          /* in the tree, by tid */
+    struct thread *prev, *next; /* in the process */
+    struct thread *ready_prev, *ready_next;
+    struct thread *next_pauser;
 };
 
-/* Takes over the tracee, which is stopped inside its first execve. */
-void process_begin(struct process *p);
+/* Threads that share memory, and so take turns: those of a process, or of several. */
+struct crew {
+    struct thread *holder; /* or NULL */
+    struct thread *ready;
+    size_t process_count;
+    struct process *last_process; /* to have held the turn, or NULL */
+    uint64_t turn_start_ns, next_look_ns;
+    bool turn_is_over;
+    bool waits_for_room;        /* before the next turn */
+    struct registers last_seen; /* of the holder, to tell whether it spins */
+};
 
-/* `status` is from waitpid, and may be that of its end. */
-void process_on_status(struct process *p, int status);
+enum mode {
+    MODE_ANALYSED,
+    MODE_WATCHED,  /* traced only to find the programs that -only names */
+    MODE_RELEASED, /* each thread is detached at its next stop */
+};
 
-/* Lets it go on if it is parked and may, and stops it if a boundary is due. Returns when to call
- * again at the latest, or UINT64_MAX. */
-uint64_t process_poll(struct process *p);
+struct process {
+    struct tree *tree;
+    pid_t pid, parent;
+    enum mode mode;
+    bool has_traps; /* as opposed to a watched process */
+    bool is_dying, has_ended;
+    int memory_fd;
+    struct thread *threads;
+    size_t thread_count;
+    uint64_t threads_made;
+    struct crew *crew;
+    struct stream *stream; /* NULL until it is first analysed */
 
-/* For the other files of this folder. */
+    struct interval *interval; /* NULL during a cut */
+    /* The thread that the journal has running. With NULL it is at rest, with these registers. */
+    struct thread *replayed;
+    struct registers resting;
+    struct event_record cut_call; /* which has returned, if its pc is not 0; for the next journal */
+    UT_array ended_threads;       /* struct thread_record; likewise */
+    struct meter meter;
+    uint64_t calls_recorded;
+    enum reason boundary_due;
+    uint64_t next_review_ns;
+    uint64_t last_snapshot_ns; /* how long it took */
+    uint64_t swept_to;
 
-/* Resumes it. After a new interval has been opened, it may be parked instead. */
-void process_resume(struct process *p, int signal);
-void process_park(struct process *p, unsigned waiting_for);
+    struct kernel_sigaction segv_action, trap_action; /* which our own traps can reset */
+    struct mapping_state mappings;
+    UT_array digest; /* of its shared memory, while another process has the turn */
+    struct scratch scratch;
+    struct repeatable repeatable;
+    struct vdso vdso;
 
-/* Gives up on following it: ends the interval, undoes all that tracing changed, and detaches.
- * `cause` finishes a sentence that starts "the program"; with NULL, the ledger has the cause. */
-void process_release(struct process *p, int signal, const char *cause);
+    struct process *prev, *next;
+};
 
-/* The same, after a failure of ours. Does nothing if the cause is that it has been killed. */
-void process_fail(struct process *p, const char *action, int err);
+struct tree {
+    const struct options *options;
+    struct scheduler *scheduler;
+    struct ledger *ledger;
+    bool traps_cpuid;
+    struct files files;
+    struct process *processes;
+    struct thread *threads;
+    struct thread *pausers; /* whose calls others pause for */
+
+    pid_t root;
+    bool root_has_ended;
+    int root_status;
+    int root_stop_signal; /* while job control has it stopped */
+    struct {
+        int number;
+        pid_t sender;
+        uint64_t at_ns;
+    } root_signal; /* the last that it got */
+    struct {
+        uint64_t since_ns, cpu_ns, slices;
+    } idle; /* of the processes that outlive the root */
+
+    /* Serves the lanes and the merge for a moment, and leaves the program's stops waiting. */
+    void (*serve_slices)(void *loop);
+    void *loop;
+};
 
 #endif

@@ -6,21 +6,28 @@
 
 #include "master/follow/process.h"
 
-/* Takes a signal's stop, and resumes or parks the process. */
-void signals_on_delivery(struct process *p, const siginfo_t *info);
+/* Takes a signal's stop, and resumes or parks the thread. */
+void signals_on_delivery(struct thread *t, const siginfo_t *info);
 
 /* Lets held signals come. */
-void signals_stop_holding(struct process *p);
+void signals_stop_holding(struct thread *t);
 
-/* Says where the program stands. That is kept only if a signal will come before it moves. */
-void signals_note_standing(struct process *p, enum standing standing);
+bool signals_are_pending(const struct thread *t);
+
+/* Says where the thread stands. That is kept only if a signal will come before it moves. */
+void signals_note_standing(struct thread *t, enum standing standing);
+
+/* The same, where a stop for job control or an interruption will. */
+void signals_set_standing(struct thread *t, enum standing standing);
+enum standing signals_standing(const struct thread *t);
 
 /* Call after a trap of ours has raised SIGSEGV or SIGTRAP. If the signal was blocked or ignored,
  * the kernel has unblocked it and reset its action; this undoes that. */
-void signals_repair(struct process *p, int signal);
+void signals_repair(struct thread *t, int signal);
 
 /* These keep track of the mask and the actions. */
-void signals_begin_call(struct process *p);
-void signals_finish_call(struct process *p);
+void signals_begin_call(struct thread *t);
+void signals_finish_call(struct thread *t);
+void signals_start_image(struct thread *t);
 
 #endif

@@ -1,18 +1,23 @@
 #include "master/follow/syscalls.h"
 
-#include "master/executable.h"
 #include "master/follow/boundaries.h"
+#include "master/follow/restarts.h"
 #include "master/follow/signals.h"
-#include "master/follow/traps.h"
+#include "master/follow/thread.h"
 #include "master/host.h"
 #include "master/record/syscall_outputs.h"
 #include "master/trace/mirror.h"
+#include "master/tree/births.h"
+#include "master/tree/images.h"
+#include "master/tree/pauses.h"
+#include "master/tree/release.h"
+#include "master/tree/tree.h"
+#include "master/tree/turns.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/param.h>
+#include <sched.h>
 #include <sys/syscall.h>
+#include <utlist.h>
 
 /* Through int 0x80, calls have other numbers and other registers. */
 static bool is_32_bit_call(const struct tracee *t)
@@ -22,193 +27,263 @@ static bool is_32_bit_call(const struct tracee *t)
            opcode == 0xcd;
 }
 
-static void release_at_call(struct process *p, const char *cause)
+static struct demand plan_call(struct thread *t)
 {
-    boundary_at_call(p, REASON_RELEASE, true);
-    if (!p->released && !p->tracee.ended)
-        process_release(p, 0, cause);
-}
-
-static void enter_exec(struct process *p)
-{
-    const struct call *call = &p->call;
-    bool is_at = call->number == SYS_execveat;
-    char path[CALL_PATH_BYTES];
-    call_file_path(&p->tracee, is_at ? (int)call->args[0] : AT_FDCWD, call->args[is_at], path);
-    enum executable_kind kind = executable_inspect(path);
-    if (kind == EXECUTABLE_X86_64) {
-        boundary_at_call(p, REASON_EXEC, true);
-        return;
-    }
-    char *cause = format_text("executes %s", executable_kind_name(kind));
-    release_at_call(p, cause);
-    free(cause);
-}
-
-static enum plan plan_call(struct process *p)
-{
-    switch (p->rule.handling) {
+    struct mapping_state *mappings = &t->process->mappings;
+    switch (t->rule.handling) {
     case HANDLE_CUT:
-        return PLAN_CUT;
+        return (struct demand){.plan = PLAN_CUT};
+    case HANDLE_CLONE: /* after vfork, the child writes to this memory */
+        return (struct demand){.plan = t->call.args[CLONE_FLAGS] & CLONE_VFORK ? PLAN_CUT
+                                                                               : PLAN_JOURNAL};
     case HANDLE_MAPPING:
-        return mapping_call_plan(&p->mappings, &p->tracee, &p->call);
+        return mapping_call_plan(mappings, &t->tracee, &t->call);
     default:
-        return views_prepare_use(&p->mappings.views, &p->tracee, p->rule.file, &p->call);
+        return file_call_plan_use(&mappings->views, &t->tracee, t->rule.file, &t->call);
     }
 }
 
-static void enter_call(struct process *p)
+static void begin_relay(struct thread *t)
 {
-    struct tracee *t = &p->tracee;
-    switch (p->rule.handling) {
+    struct process *p = t->process;
+    struct timespec deadline;
+    int argument = p->tree->options->repeatable
+                       ? repeatable_find_deadline(&p->repeatable, &t->tracee, &t->call, &deadline)
+                       : -1;
+    struct substitute substitute = {(size_t)argument, sizeof deadline,
+                                    argument >= 0 ? &deadline : NULL};
+    bool waits = t->rule.waiting == WAITS_AT_TIMES || t->rule.waiting == WAITS_MOSTLY;
+    bool has_company = p->thread_count > 1 || p->crew->process_count > 1;
+    if ((waits && has_company) || argument >= 0)
+        relay_begin(&t->relay, &p->scratch, &t->tracee, &t->call, &t->rule, substitute);
+}
+
+static void enter_planned_call(struct thread *t)
+{
+    t->demand = plan_call(t);
+    bool needs_pause = pauses_begin(t);
+    if (t->demand.plan != PLAN_JOURNAL || needs_pause)
+        boundary_at_call(t, REASON_SYSCALL, true);
+    if (!thread_is_followed(t))
+        return;
+    if (needs_pause)
+        thread_park(t, PARKED_FOR_OTHERS);
+    signals_begin_call(t);
+    if (t->rule.handling == HANDLE_MAPPING)
+        mapping_call_begin(&t->tracee, &t->call);
+    else
+        begin_relay(t);
+}
+
+/* Returns false if the thread is gone. */
+static bool enter_call(struct thread *t)
+{
+    switch (t->rule.handling) {
     case HANDLE_EXIT:
-        boundary_at_call(p, REASON_EXIT, true);
-        return;
-    case HANDLE_EXEC:
-        enter_exec(p);
-        return;
-    case HANDLE_RELEASE:
-        release_at_call(p, p->rule.release_cause);
-        return;
-    case HANDLE_SKIP:
-        t->regs.orig_rax = UINT64_MAX;
-        tracee_store_registers(t);
-        return;
-    default:
+        if (t->call.number == SYS_exit && t->process->thread_count > 1) {
+            births_end_thread(t);
+            return false;
+        }
+        boundary_at_call(t, REASON_EXIT, true);
         break;
+    case HANDLE_EXEC:
+        images_enter_exec(t);
+        break;
+    case HANDLE_RELEASE:
+        release_at_call(t, t->rule.release_cause);
+        break;
+    case HANDLE_SKIP:
+        t->tracee.regs.orig_rax = UINT64_MAX;
+        tracee_store_registers(&t->tracee);
+        break;
+    default:
+        enter_planned_call(t);
     }
-    enum plan plan = plan_call(p);
-    if (plan != PLAN_JOURNAL)
-        boundary_at_call(p, REASON_SYSCALL, true);
-    if (p->released)
-        return;
-    if (plan == PLAN_DRAIN)
-        process_park(p, PARKED_FOR_DRAIN);
-    signals_begin_call(p);
-    if (p->options->repeatable)
-        repeatable_begin_call(&p->repeatable, t, &p->call);
+    return true;
 }
 
-void syscalls_on_entry(struct process *p, bool was_interrupted)
+void syscalls_on_entry(struct thread *t, bool was_interrupted)
 {
-    struct tracee *t = &p->tracee;
+    struct tracee *tracee = &t->tracee;
     mirror_on();
-    t->at_syscall_entry = true;
-    signals_stop_holding(p);
-    p->signals.standing = STANDING_ANYWHERE;
+    tracee->at_syscall_entry = true;
+    signals_stop_holding(t);
+    t->signals.standing = STANDING_ANYWHERE;
+    /* With no handler in between, a restart is the tracer's doing, and is the same call. */
+    bool is_restart = t->call_state == CALL_INTERRUPTED;
+    t->call_state = CALL_ENTERED;
+    if (!is_restart) {
+        t->call = call_from_entry(tracee);
+        t->call_entered_ns = now_ns();
+        if (is_32_bit_call(tracee))
+            t->call.number = -1;
+        t->rule = syscall_rule_for(&t->call);
+        t->demand = (struct demand){0};
+        t->is_retrying = false;
+        t->process->tree->ledger->syscalls++;
+        affinity_note_call(&t->affinity, tracee->pid);
+    }
     if (was_interrupted) {
         /* The interruption is still pending, and would end a blocking call with EINTR. */
         struct loan loan;
-        int err = tracee_borrow(t, &loan, 0);
-        if (err || (err = tracee_give_back(t, &loan)) != 0)
-            process_fail(p, "repeat a system call", err);
+        int err = tracee_borrow(tracee, &loan, 0);
+        if (err || (err = tracee_give_back(tracee, &loan)) != 0)
+            release_after_failure(t, 0, "repeat a system call", err);
     }
-    /* With no handler in between, a restart is the tracer's doing, and is the same call. */
-    bool is_restart = p->call_state == CALL_INTERRUPTED;
-    p->call_state = CALL_ENTERED;
-    if (!is_restart && p->interval != NULL) {
-        p->call = call_from_entry(t);
-        if (is_32_bit_call(t))
-            p->call.number = -1;
-        p->rule = syscall_rule_for(&p->call);
-        p->ledger->syscalls++;
-        enter_call(p);
-    }
-    process_resume(p, 0);
+    if (thread_is_followed(t) && (is_restart || enter_call(t)))
+        thread_resume(t, 0);
 }
 
 static struct event_record describe_call(const struct call *call)
 {
-    struct event_record event = {.kind = EVENT_SYSCALL, .before = call->before};
+    struct event_record event = {.kind = call->number == -1 ? EVENT_SYSCALL_32 : EVENT_SYSCALL,
+                                 .before = call->before};
     memcpy(event.after, event.before.gpr, sizeof event.after);
     event.after[RAX] = (uint64_t)call->result;
     return event;
 }
 
-static void record_call(struct process *p)
+static void record_effects(struct thread *t)
 {
+    struct process *p = t->process;
     struct journal_writer *journal = &p->interval->journal;
-    struct event_record event = describe_call(&p->call);
-    journal_put(journal, RECORD_EVENT, &event, sizeof event);
-    syscall_outputs_record(journal, &p->tracee, &p->rule, &p->call);
+    syscall_outputs_record(journal, &t->tracee, &t->rule, &t->call);
     struct state_record state;
-    if (p->rule.handling == HANDLE_REGISTERS && tracee_capture(&p->tracee, &state) == 0)
+    if (t->rule.handling == HANDLE_REGISTERS && tracee_capture(&t->tracee, &state) == 0)
         journal_put(journal, RECORD_STATE, &state, sizeof state);
-    if (++p->calls_recorded >= p->options->call_limit && p->boundary_due == REASON_NONE)
+    if (++p->calls_recorded >= p->tree->options->call_limit && p->boundary_due == REASON_NONE)
         p->boundary_due = REASON_CALL_LIMIT;
 }
 
+/* All who map the file are of this crew, and so the others are at rest. */
+static void tell_viewers_of_write(const struct thread *t)
+{
+    const struct mapped_file *file = t->demand.file;
+    bool is_plain = file_call_is_plain_write(&t->call);
+    struct range written =
+        is_plain ? file_call_find_written(&t->tracee, &t->call) : (struct range){0};
+    struct process *p;
+    DL_FOREACH (t->process->tree->processes, p) {
+        if (p->interval == NULL || !views_map(&p->mappings.views, file))
+            continue;
+        if (is_plain)
+            file_call_record_write(&p->interval->journal, &p->mappings.views, &p->threads->tracee,
+                                   file, written);
+        else
+            boundary_close(p, REASON_PAUSE);
+    }
+}
+
 /* A call that fails halfway leaves effects that its result does not tell. */
-static bool left_unknown_effects(const struct process *p)
+static bool left_unknown_effects(const struct thread *t)
 {
-    if (p->rule.handling == HANDLE_MAPPING)
-        return mapping_call_failed_midway(&p->call);
-    return p->call.result == -EFAULT && p->rule.outputs[0].kind != OUTPUT_NONE;
+    if (t->rule.handling == HANDLE_MAPPING)
+        return mapping_call_failed_midway(&t->call);
+    return t->rule.handling == HANDLE_CUT || t->image_replaced ||
+           (t->call.result == -EFAULT && t->rule.outputs[0].kind != OUTPUT_NONE);
 }
 
-static void finish_call(struct process *p)
+static void finish_call(struct thread *t)
 {
-    p->call_state = CALL_NONE;
-    if (p->interval != NULL && left_unknown_effects(p))
-        boundary_at_call(p, REASON_SYSCALL, false);
-    if (p->interval != NULL) {
-        record_call(p);
-    } else if (!p->image_replaced) {
-        p->cut_call = describe_call(&p->call);
-        p->cut_call.kind = p->call.number == -1 ? EVENT_SYSCALL_32 : EVENT_SYSCALL;
+    struct process *p = t->process;
+    if (left_unknown_effects(t) && p->replayed == t)
+        boundary_at_call(t, t->image_replaced ? REASON_EXEC : REASON_SYSCALL, false);
+    else if (left_unknown_effects(t))
+        boundary_close(p, REASON_SYSCALL);
+    t->call_state = CALL_NONE;
+    struct event_record event = describe_call(&t->call);
+    if (p->interval == NULL) {
+        if (!t->image_replaced)
+            p->cut_call = event;
+    } else if (p->replayed == t) {
+        journal_put(&p->interval->journal, RECORD_EVENT, &event, sizeof event);
+        record_effects(t);
+    } else {
+        boundary_bring_in(t);
+        record_effects(t);
+        journal_put(&p->interval->journal, RECORD_RETURN, &event, sizeof event);
     }
-    if (p->rule.handling == HANDLE_MAPPING)
-        mapping_call_finish(&p->mappings, &p->call,
+    if (t->rule.handling == HANDLE_MAPPING)
+        mapping_call_finish(&p->mappings, &t->call, t->demand.file,
                             p->interval != NULL ? &p->interval->journal : NULL);
+    else if (t->demand.takes_turns)
+        tell_viewers_of_write(t);
+    if (t->call.number == SYS_set_tid_address)
+        t->tid_address = t->call.args[0];
+    pauses_end(t);
 }
 
-/* Where the program is to see something else than the kernel gave. */
-static void adjust_result(struct process *p)
+static void show_affinity(const struct thread *t)
 {
-    struct tracee *t = &p->tracee;
-    struct call *call = &p->call;
-    if (p->rule.handling == HANDLE_SKIP) {
-        call->result = p->rule.skip_result;
-        t->regs.orig_rax = (uint64_t)call->number;
+    const struct call *call = &t->call;
+    if (call_failed(call) ||
+        (call->number != SYS_sched_getaffinity && call->number != SYS_sched_setaffinity))
+        return;
+    pid_t tid = (pid_t)call->args[0] != 0 ? (pid_t)call->args[0] : t->tracee.pid;
+    struct thread *subject = tree_find_thread(t->process->tree, tid);
+    if (subject != NULL && subject->process->has_traps)
+        affinity_finish_call(&subject->affinity, tid, &t->tracee, call);
+}
+
+void syscalls_settle(struct thread *t)
+{
+    struct process *p = t->process;
+    struct tracee *tracee = &t->tracee;
+    struct call *call = &t->call;
+    const int64_t given = call->result;
+    call_restore_arguments(tracee, call);
+    relay_finish(&t->relay, &p->scratch, tracee, call);
+    if (t->rule.handling == HANDLE_SKIP) {
+        call->result = t->rule.skip_result;
+        tracee->regs.orig_rax = (uint64_t)call->number;
     }
-    affinity_finish_call(&p->affinity, t, call);
-    if (p->options->repeatable)
-        repeatable_finish_call(&p->repeatable, t, call);
-    if (p->rule.handling == HANDLE_SKIP || t->regs.rax != (uint64_t)call->result) {
-        t->regs.rax = (uint64_t)call->result;
-        tracee_store_registers(t);
+    show_affinity(t);
+    if (p->tree->options->repeatable)
+        repeatable_finish_call(&p->repeatable, tracee, call);
+    if (t->rule.handling == HANDLE_SKIP || call->result != given) {
+        tracee->regs.rax = (uint64_t)call->result;
+        tracee_store_registers(tracee);
     }
 }
 
-void syscalls_end_interrupted_call(struct process *p)
+/* The kernel may have set the restart up already, so the journal gets all registers. */
+void syscalls_end_interrupted_call(struct thread *t)
 {
-    adjust_result(p);
-    finish_call(p);
+    boundary_let_rest(t);
+    syscalls_settle(t);
+    finish_call(t);
 }
 
-void syscalls_on_exit(struct process *p)
+void syscalls_on_exit(struct thread *t)
 {
-    p->call.result = (int64_t)p->tracee.regs.rax;
-    if (p->call.number != SYS_rt_sigreturn && call_will_restart(p->call.result)) {
-        p->call_state = CALL_INTERRUPTED;
-        process_resume(p, 0);
+    struct process *p = t->process;
+    t->call.result = (int64_t)t->tracee.regs.rax;
+    if (restarts_call(t)) {
+        t->call_state = CALL_INTERRUPTED;
+        thread_resume(t, 0);
         return;
     }
-    adjust_result(p);
-    finish_call(p);
-    signals_finish_call(p);
-    if (p->image_replaced)
-        traps_arm(p);
+    syscalls_settle(t);
+    finish_call(t);
+    signals_finish_call(t);
+    if (t->image_replaced)
+        images_start(t);
+    if (!thread_is_followed(t))
+        return;
 
     /* After EINTR, a call such as epoll_pwait still has its own signal mask in force for the
      * signal that is coming, and a snapshot would undo that. */
-    if (p->released || p->tracee.ended)
-        return;
     if (p->interval == NULL)
-        boundary_open(p);
-    else if (p->call.result != -EINTR)
-        boundary_pass_if_due(p);
-    if (p->call.number == SYS_rt_sigreturn)
-        signals_note_standing(p, STANDING_AT_RECORD);
-    process_resume(p, 0);
+        boundary_open(t);
+    else if (t->call.result != -EINTR)
+        boundary_pass_if_due(t);
+    if (!thread_is_followed(t))
+        return;
+    if (turn_is_due_at_call(p->crew) || t->owes_stop) {
+        turn_pass(t);
+        return;
+    }
+    if (t->call.number == SYS_rt_sigreturn)
+        signals_note_standing(t, STANDING_AT_RECORD);
+    thread_resume(t, 0);
 }

@@ -1,14 +1,16 @@
-/* The two stops of a system call. Each function resumes, parks or releases the process. */
+/* The stops at a system call's entry and exit. Each resumes or parks the thread. */
 #ifndef FOLLOW_SYSCALLS_H
 #define FOLLOW_SYSCALLS_H
 
 #include "master/follow/process.h"
 
-/* `was_interrupted`: a PTRACE_INTERRUPT was sent, and this stop came first. */
-void syscalls_on_entry(struct process *p, bool was_interrupted);
-void syscalls_on_exit(struct process *p);
+void syscalls_on_entry(struct thread *t, bool was_interrupted);
+void syscalls_on_exit(struct thread *t);
 
-/* A handler is about to run: the call that waited to be restarted has ended as it stands. */
-void syscalls_end_interrupted_call(struct process *p);
+/* For a call that was to be restarted, when a handler runs after all. */
+void syscalls_end_interrupted_call(struct thread *t);
+
+/* Undoes what was done to the call's arguments and result. It has returned, or been interrupted. */
+void syscalls_settle(struct thread *t);
 
 #endif

@@ -2,8 +2,10 @@
 
 #include "master/follow/boundaries.h"
 #include "master/follow/signals.h"
+#include "master/follow/thread.h"
 #include "master/trace/cpu_model.h"
 #include "master/trace/mirror.h"
+#include "master/tree/turns.h"
 #include "slice/contract/instruction.h"
 
 #include <asm/prctl.h>
@@ -19,7 +21,7 @@ enum {
 };
 
 /* On a new stack: argc, the arguments and a zero, the environment and a zero, then the vector. */
-static guest_addr find_auxiliary_value(const struct tracee *t, uint64_t type)
+guest_addr traps_find_auxiliary_value(const struct tracee *t, uint64_t type)
 {
     uint64_t word = 0;
     guest_addr at = t->regs.rsp;
@@ -39,108 +41,122 @@ static long set_traps(const struct process *p, struct tracee *t, struct loan *lo
 {
     long result =
         TRACEE_CALL(t, loan, SYS_prctl, PR_SET_TSC, armed ? PR_TSC_SIGSEGV : PR_TSC_ENABLE);
-    if (result == 0 && p->traps_cpuid)
+    if (result == 0 && p->tree->traps_cpuid)
         result = TRACEE_CALL(t, loan, SYS_arch_prctl, ARCH_SET_CPUID, !armed);
     return result;
 }
 
-static int arm(struct process *p)
+int traps_arm(struct thread *thread)
 {
-    struct tracee *t = &p->tracee;
+    struct process *p = thread->process;
+    struct tracee *t = &thread->tracee;
     struct loan loan;
-    p->vdso.count = 0;
-    int err = t->regs.cs == CODE_SEGMENT_64 ? tracee_open_memory(t) : -ENOEXEC;
-    if (err == 0)
-        err = vdso_patch(&p->vdso, t, find_auxiliary_value(t, AT_SYSINFO_EHDR));
+    int err = t->regs.cs == CODE_SEGMENT_64
+                  ? vdso_patch(&p->vdso, t, traps_find_auxiliary_value(t, AT_SYSINFO_EHDR))
+                  : -ENOEXEC;
     if (err || (err = tracee_borrow(t, &loan, 0)) != 0)
         return err;
     p->mappings.program_break = (guest_addr)TRACEE_CALL(t, &loan, SYS_brk, 0);
     long result = set_traps(p, t, &loan, true);
     err = tracee_give_back(t, &loan);
+    if (p->tree->options->repeatable)
+        repeatable_fill_random(&p->repeatable, t, traps_find_auxiliary_value(t, AT_RANDOM),
+                               RANDOM_BYTES);
     return result < 0 ? (int)result : err;
 }
 
-void traps_arm(struct process *p)
+/* Another thread might be inside a patch, which does no harm where it is. */
+void traps_disarm(struct thread *thread, int signal)
 {
-    p->image_replaced = false;
-    views_remove(&p->mappings.views, (struct range){0, UINT64_MAX});
-    int err = arm(p);
-    if (err)
-        process_fail(p, "take control of its clocks", err);
-    else if (p->options->repeatable)
-        repeatable_fill_random(&p->repeatable, &p->tracee,
-                               find_auxiliary_value(&p->tracee, AT_RANDOM), RANDOM_BYTES);
-}
-
-void traps_disarm(struct process *p, int signal)
-{
-    struct tracee *t = &p->tracee;
+    struct process *p = thread->process;
+    struct tracee *t = &thread->tracee;
     struct loan loan;
-    vdso_restore(&p->vdso, t);
+    if (p->thread_count == 1)
+        vdso_restore(&p->vdso, t);
     if (t->regs.cs != CODE_SEGMENT_64 || tracee_borrow(t, &loan, signal) != 0)
         return;
     long result = set_traps(p, t, &loan, false);
     if ((tracee_give_back(t, &loan) != 0 || result < 0) && !t->ended)
-        ledger_add_note(p->ledger, "rdtsc or cpuid may still be trapped in the program");
+        ledger_add_note(p->tree->ledger, "rdtsc or cpuid may still be trapped in process %d",
+                        p->pid);
 }
 
-static void emulate_cpuid(struct process *p)
+static void emulate_cpuid(struct thread *t)
 {
-    struct user_regs_struct *regs = &p->tracee.regs;
-    struct cpuid_answer answer =
-        cpu_model_answer(p->options->cpu_level, (uint32_t)regs->rax, (uint32_t)regs->rcx);
+    struct user_regs_struct *regs = &t->tracee.regs;
+    struct cpuid_answer answer = cpu_model_answer(t->process->tree->options->cpu_level,
+                                                  (uint32_t)regs->rax, (uint32_t)regs->rcx);
     regs->rax = answer.eax;
     regs->rbx = answer.ebx;
     regs->rcx = answer.ecx;
     regs->rdx = answer.edx;
 }
 
-static void emulate_timestamp(struct process *p, bool with_core)
+static void emulate_timestamp(struct thread *t, bool with_core)
 {
     enum {
         NODE_SHIFT = 12
     };
-    struct user_regs_struct *regs = &p->tracee.regs;
-    bool repeatable = p->options->repeatable;
-    uint64_t ticks = repeatable ? repeatable_tick(&p->repeatable) : mirror_timestamp();
+    struct user_regs_struct *regs = &t->tracee.regs;
+    bool repeatable = t->process->tree->options->repeatable;
+    uint64_t ticks = repeatable ? repeatable_tick(&t->process->repeatable) : mirror_timestamp();
     mirror_on();
     regs->rax = (uint32_t)ticks;
     regs->rdx = ticks >> 32;
     unsigned core = 0, node = 0;
     if (with_core && !repeatable)
-        getcpu(&core, &node); /* the tracer shares the program's */
+        getcpu(&core, &node); /* the tracer mostly shares the program's */
     if (with_core)
         regs->rcx = node << NODE_SHIFT | core;
 }
 
-bool traps_emulate(struct process *p, const siginfo_t *info)
+static bool find_trapped(const struct tracee *t, const siginfo_t *info,
+                         struct instruction *instruction)
 {
-    struct tracee *t = &p->tracee;
     uint8_t code[INSTRUCTION_MAX_BYTES];
+    return info->si_signo == SIGSEGV && info->si_code == SI_KERNEL &&
+           (int64_t)t->regs.orig_rax < 0 &&
+           instruction_decode(instruction, t->regs.rip, code,
+                              tracee_read_some(t, t->regs.rip, code, sizeof code)) &&
+           (instruction->flow == FLOW_CPUID || instruction->flow == FLOW_TIMESTAMP);
+}
+
+bool traps_own_signal(const struct thread *t, const siginfo_t *info)
+{
+    return t->process->has_traps && find_trapped(&t->tracee, info, &(struct instruction){0});
+}
+
+bool traps_emulate(struct thread *t, const siginfo_t *info)
+{
+    struct user_regs_struct *regs = &t->tracee.regs;
     struct instruction instruction;
-    if (info->si_signo != SIGSEGV || info->si_code != SI_KERNEL || (int64_t)t->regs.orig_rax >= 0 ||
-        !instruction_decode(&instruction, t->regs.rip, code,
-                            tracee_read_some(t, t->regs.rip, code, sizeof code)) ||
-        (instruction.flow != FLOW_CPUID && instruction.flow != FLOW_TIMESTAMP))
+    if (!find_trapped(&t->tracee, info, &instruction))
         return false;
 
-    t->regs.rip = instruction_end(&instruction);
-    t->regs.eflags &= ~(uint64_t)RESUME_FLAG;
+    regs->rip = instruction_end(&instruction);
+    regs->eflags &= ~(uint64_t)RESUME_FLAG;
     struct event_record event = {
         .kind = instruction.flow == FLOW_CPUID ? EVENT_CPUID : EVENT_TIMESTAMP,
-        .before = tracee_convert_registers(&t->regs),
+        .before = tracee_convert_registers(regs),
     };
     if (instruction.flow == FLOW_CPUID)
-        emulate_cpuid(p);
+        emulate_cpuid(t);
     else
-        emulate_timestamp(p, strcmp(instruction.mnemonic, "rdtscp") == 0);
-    tracee_store_registers(t);
-    signals_repair(p, SIGSEGV);
-    memcpy(event.after, tracee_convert_registers(&t->regs).gpr, sizeof event.after);
-    if (p->interval != NULL) {
-        journal_put(&p->interval->journal, RECORD_EVENT, &event, sizeof event);
-        boundary_pass_if_due(p);
+        emulate_timestamp(t, strcmp(instruction.mnemonic, "rdtscp") == 0);
+    tracee_store_registers(&t->tracee);
+    signals_repair(t, SIGSEGV);
+    memcpy(event.after, tracee_convert_registers(regs).gpr, sizeof event.after);
+    affinity_note_call(&t->affinity, t->tracee.pid);
+    if (t->process->interval != NULL) {
+        journal_put(&t->process->interval->journal, RECORD_EVENT, &event, sizeof event);
+        boundary_pass_if_due(t);
     }
-    process_resume(p, 0);
+    /* A loop that waits on the counter never comes to a boundary of its own. */
+    if (thread_is_followed(t) && (turn_is_due_at_call(t->process->crew) || t->owes_stop)) {
+        signals_stop_holding(t);
+        turn_pass(t);
+    } else {
+        thread_resume(t, 0);
+    }
     return true;
 }

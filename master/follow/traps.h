@@ -1,17 +1,19 @@
-/* Closes the inputs that are not system calls: the vDSO, the time stamp counter and cpuid. */
+/* The inputs that are not system calls: the vDSO, rdtsc and cpuid. */
 #ifndef FOLLOW_TRAPS_H
 #define FOLLOW_TRAPS_H
 
 #include "master/follow/process.h"
 
-/* Sets a new image up, at the exit of its execve. Releases the process on failure. */
-void traps_arm(struct process *p);
+/* These two are for a new image, before its first instruction. */
+guest_addr traps_find_auxiliary_value(const struct tracee *t, uint64_t type);
+MUST_CHECK int traps_arm(struct thread *thread);
 
-/* A process let go with a trap still armed would die of it. `signal` is as for tracee_borrow. */
-void traps_disarm(struct process *p, int signal);
+/* `signal` is that of a delivery stop, which is queued again. */
+void traps_disarm(struct thread *thread, int signal);
 
-/* If the signal comes from a trapped instruction, carries that out, journals it, resumes the
- * process and returns true. */
-bool traps_emulate(struct process *p, const siginfo_t *info);
+bool traps_own_signal(const struct thread *t, const siginfo_t *info);
+
+/* If the signal is one of our traps, carries the instruction out, resumes, and returns true. */
+bool traps_emulate(struct thread *t, const siginfo_t *info);
 
 #endif

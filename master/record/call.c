@@ -1,32 +1,75 @@
 #include "master/record/call.h"
 
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 /* The kernel's own, which only a tracer sees. */
 enum {
     ERESTARTSYS = 512,
     ERESTARTNOINTR = 513,
-    ERESTARTNOHAND = 514,
     ERESTART_RESTARTBLOCK = 516,
 };
+
+static void put_clone_in_order(const struct tracee *t, struct call *call)
+{
+    struct clone_args given = {0};
+    if (call->number == SYS_clone3)
+        tracee_read_some(t, call->args[0], &given, CLONE_ARGS_SIZE_VER0);
+    else if (call->number == SYS_clone)
+        given = (struct clone_args){.flags = (uint32_t)call->args[0],
+                                    .pidfd = call->args[2],
+                                    .parent_tid = call->args[2],
+                                    .child_tid = call->args[3]};
+    else if (call->number == SYS_vfork)
+        given.flags = CLONE_VM | CLONE_VFORK;
+    else if (call->number != SYS_fork)
+        return;
+    call->args[CLONE_FLAGS] =
+        call->number == SYS_clone ? given.flags & ~(uint64_t)CSIGNAL : given.flags;
+    call->args[CLONE_PARENT_TID] = given.flags & CLONE_PARENT_SETTID ? given.parent_tid : 0;
+    call->args[CLONE_CHILD_TID] =
+        given.flags & (CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID) ? given.child_tid : 0;
+    call->args[CLONE_PIDFD_PLACE] = given.flags & CLONE_PIDFD ? given.pidfd : 0;
+}
 
 struct call call_from_entry(const struct tracee *t)
 {
     const struct user_regs_struct *r = &t->regs;
     struct call call = {
-        .number = (long)r->orig_rax,
+        .number = (int32_t)r->orig_rax, /* the kernel reads eax alone */
         .args = {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9},
         .before = tracee_convert_registers(r),
     };
     call.before.gpr[RAX] = r->orig_rax;
+    put_clone_in_order(t, &call);
     return call;
+}
+
+static void store_arguments(struct tracee *t, const uint64_t args[6])
+{
+    tracee_set_arguments(t, args);
+    tracee_store_registers(t);
+}
+
+void call_change_arguments(struct tracee *t, struct call *call, const uint64_t args[6])
+{
+    call->has_changed_arguments = true;
+    store_arguments(t, args);
+}
+
+void call_restore_arguments(struct tracee *t, struct call *call)
+{
+    if (call->has_changed_arguments)
+        store_arguments(t, call->args);
+    call->has_changed_arguments = false;
 }
 
 bool call_will_restart(int64_t result)
 {
-    return result == -ERESTARTSYS || result == -ERESTARTNOINTR || result == -ERESTARTNOHAND ||
-           result == -ERESTART_RESTARTBLOCK;
+    return result == -ERESTARTSYS || result == -ERESTARTNOINTR ||
+           result == RESTART_UNLESS_HANDLED || result == -ERESTART_RESTARTBLOCK;
 }
 
 void call_descriptor_path(const struct tracee *t, uint64_t fd, char path[CALL_PATH_BYTES])

@@ -11,21 +11,38 @@ struct call {
     uint64_t args[6];
     struct registers before;
     int64_t result;
+    bool has_changed_arguments; /* in the registers; `args` stay the program's */
 };
 
 /* What must happen before a call may go ahead, from least to most. */
 enum plan {
     PLAN_JOURNAL,
     PLAN_CUT,   /* end the slice at the call, and start the next after it */
-    PLAN_DRAIN, /* and make the call wait until no snapshot or slice is left */
+    PLAN_DRAIN, /* and make the call wait until no slice is left that sees its file */
 };
 
 enum {
     CALL_PATH_BYTES = 4096 + 64,
 };
 
+/* The arguments of fork, vfork, clone and clone3 are all given in this order. */
+enum {
+    CLONE_FLAGS,
+    CLONE_PARENT_TID = 2,
+    CLONE_CHILD_TID,
+    CLONE_PIDFD_PLACE,
+};
+
+enum {
+    RESTART_UNLESS_HANDLED = -514, /* the kernel's ERESTARTNOHAND */
+};
+
 /* Reads a call from the registers at its entry. */
 struct call call_from_entry(const struct tracee *t);
+
+/* The kernel gets other arguments, and the program finds its own again afterwards. */
+void call_change_arguments(struct tracee *t, struct call *call, const uint64_t args[6]);
+void call_restore_arguments(struct tracee *t, struct call *call);
 
 static inline bool call_failed(const struct call *call)
 {

@@ -2,6 +2,8 @@
 
 #include "master/host.h"
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -25,6 +27,13 @@ void repeatable_fill_random(struct repeatable *state, const struct tracee *t, gu
             words[i] = XXH3_64bits(&state->random_state, sizeof state->random_state);
         tracee_write(t, address + done, words, length);
     }
+}
+
+struct repeatable repeatable_inherit(struct repeatable *parent)
+{
+    parent->random_state++;
+    return (struct repeatable){parent->elapsed_ns,
+                               XXH3_64bits_withSeed(NULL, 0, parent->random_state)};
 }
 
 uint64_t repeatable_tick(struct repeatable *state)
@@ -55,36 +64,49 @@ static uint64_t timespec_ns(struct timespec time)
     return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
 }
 
-static bool sleeps_until(const struct call *call)
+struct wait {
+    int argument; /* that points to its time; -1 if the call has none */
+    bool is_absolute;
+    clockid_t clock;
+};
+
+static struct wait describe_wait(const struct call *call)
 {
-    return call->number == SYS_clock_nanosleep && (call->args[1] & TIMER_ABSTIME);
+    int operation = (int)call->args[1] & FUTEX_CMD_MASK;
+    if (call->number == SYS_nanosleep)
+        return (struct wait){0, false, CLOCK_MONOTONIC};
+    if (call->number == SYS_clock_nanosleep)
+        return (struct wait){2, call->args[1] & TIMER_ABSTIME, (clockid_t)call->args[0]};
+    if (call->number == SYS_futex && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET))
+        return (struct wait){3, operation == FUTEX_WAIT_BITSET,
+                             call->args[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME
+                                                                  : CLOCK_MONOTONIC};
+    return (struct wait){.argument = -1};
 }
 
-static uint64_t time_to_deadline(const struct repeatable *state, clockid_t clock)
+/* Returns false if the call has no time that can be read. */
+static bool find_length(const struct repeatable *state, const struct tracee *t,
+                        const struct call *call, uint64_t *length_ns)
 {
-    uint64_t now = clock_origin(clock) + state->elapsed_ns;
-    return MAX(timespec_ns(state->deadline), now) - now;
+    struct wait wait = describe_wait(call);
+    struct timespec time;
+    if (wait.argument < 0 || tracee_read(t, call->args[wait.argument], &time, sizeof time) != 0 ||
+        time.tv_sec > UINT32_MAX)
+        return false;
+    uint64_t from = wait.is_absolute ? clock_origin(wait.clock) + state->elapsed_ns : 0;
+    *length_ns = MAX(timespec_ns(time), from) - from;
+    return true;
 }
 
-void repeatable_begin_call(struct repeatable *state, const struct tracee *t,
-                           const struct call *call)
+int repeatable_find_deadline(const struct repeatable *state, const struct tracee *t,
+                             const struct call *call, struct timespec *real)
 {
-    if (!sleeps_until(call) ||
-        tracee_read(t, call->args[2], &state->deadline, sizeof state->deadline) != 0)
-        return;
-    clockid_t clock = (clockid_t)call->args[0];
-    struct timespec real = to_timespec(clock_ns(clock) + time_to_deadline(state, clock));
-    tracee_write(t, call->args[2], &real, sizeof real);
-}
-
-static void finish_sleep(struct repeatable *state, const struct tracee *t, const struct call *call)
-{
-    struct timespec length;
-    guest_addr request = call->args[call->number == SYS_nanosleep ? 0 : 2];
-    if (sleeps_until(call))
-        state->elapsed_ns += time_to_deadline(state, (clockid_t)call->args[0]);
-    else if (tracee_read(t, request, &length, sizeof length) == 0)
-        state->elapsed_ns += timespec_ns(length);
+    struct wait wait = describe_wait(call);
+    uint64_t length_ns;
+    if (!wait.is_absolute || !find_length(state, t, call, &length_ns))
+        return -1;
+    *real = to_timespec(clock_ns(wait.clock) + length_ns);
+    return wait.argument;
 }
 
 static bool reads_random_device(const struct tracee *t, const struct call *call)
@@ -105,8 +127,10 @@ static bool reads_random_device(const struct tracee *t, const struct call *call)
 void repeatable_finish_call(struct repeatable *state, const struct tracee *t, struct call *call)
 {
     const uint64_t *args = call->args;
-    if (sleeps_until(call))
-        STORE(t, args[2], state->deadline);
+    uint64_t length_ns;
+    if (call->result == (call->number == SYS_futex ? -ETIMEDOUT : 0) &&
+        find_length(state, t, call, &length_ns))
+        state->elapsed_ns += length_ns;
     if (call_failed(call))
         return;
     switch (call->number) {
@@ -130,10 +154,6 @@ void repeatable_finish_call(struct repeatable *state, const struct tracee *t, st
     case SYS_getcpu:
         STORE(t, args[0], 0U);
         STORE(t, args[1], 0U);
-        break;
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-        finish_sleep(state, t, call);
         break;
     case SYS_getrandom:
         repeatable_fill_random(state, t, args[0], (uint64_t)call->result);

@@ -6,11 +6,14 @@
 
 #include <time.h>
 
+/* Each process has its own. */
 struct repeatable {
     uint64_t elapsed_ns;
     uint64_t random_state;
-    struct timespec deadline; /* as the program gave it, while the real one stands in its place */
 };
+
+/* For a child: it goes on with the clock, and draws other bytes than its parent and siblings. */
+struct repeatable repeatable_inherit(struct repeatable *parent);
 
 void repeatable_fill_random(struct repeatable *state, const struct tracee *t, guest_addr address,
                             uint64_t size);
@@ -18,8 +21,10 @@ void repeatable_fill_random(struct repeatable *state, const struct tracee *t, gu
 /* Ticks, and returns the nanoseconds since the start. */
 uint64_t repeatable_tick(struct repeatable *state);
 
-void repeatable_begin_call(struct repeatable *state, const struct tracee *t,
-                           const struct call *call);
+/* If the call waits until a time of the program's clock, puts that in `real` by the true one, and
+ * returns the number of the argument that it must stand in for. Otherwise returns -1. */
+int repeatable_find_deadline(const struct repeatable *state, const struct tracee *t,
+                             const struct call *call, struct timespec *real);
 
 /* Overwrites the call's outputs and its result. */
 void repeatable_finish_call(struct repeatable *state, const struct tracee *t, struct call *call);

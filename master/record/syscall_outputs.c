@@ -4,16 +4,15 @@
 #include <sys/param.h>
 #include <sys/uio.h>
 
-/* Stops where the memory does: the kernel cannot have written further. */
-static void record_memory(struct journal_writer *journal, const struct tracee *t,
-                          guest_addr address, uint64_t size)
+void record_memory(struct journal_writer *journal, enum record_kind kind, const struct tracee *t,
+                   guest_addr address, uint64_t size)
 {
     static uint8_t buffer[256 * KIB];
     while (address != 0 && size > 0) {
         size_t length = tracee_read_some(t, address, buffer, MIN(size, sizeof buffer));
         if (length == 0)
             return;
-        journal_begin_record(journal, RECORD_WRITE, sizeof address + length);
+        journal_begin_record(journal, kind, sizeof address + length);
         journal_append(journal, &address, sizeof address);
         journal_append(journal, buffer, length);
         address += length;
@@ -29,7 +28,7 @@ static void record_iovec(struct journal_writer *journal, const struct tracee *t,
         if (tracee_read(t, vector + i * sizeof part, &part, sizeof part) != 0)
             return;
         uint64_t length = MIN(size, part.iov_len);
-        record_memory(journal, t, (guest_addr)part.iov_base, length);
+        record_memory(journal, RECORD_WRITE, t, (guest_addr)part.iov_base, length);
         size -= length;
     }
 }
@@ -40,8 +39,8 @@ static void record_sized(struct journal_writer *journal, const struct tracee *t,
     socklen_t length;
     if (tracee_read(t, length_address, &length, sizeof length) != 0)
         return;
-    record_memory(journal, t, length_address, sizeof length);
-    record_memory(journal, t, address, failed ? 0 : length);
+    record_memory(journal, RECORD_WRITE, t, length_address, sizeof length);
+    record_memory(journal, RECORD_WRITE, t, address, failed ? 0 : length);
 }
 
 static void record_message(struct journal_writer *journal, const struct tracee *t,
@@ -50,9 +49,10 @@ static void record_message(struct journal_writer *journal, const struct tracee *
     struct msghdr message;
     if (tracee_read(t, address, &message, sizeof message) != 0)
         return;
-    record_memory(journal, t, address, sizeof message);
-    record_memory(journal, t, (guest_addr)message.msg_name, message.msg_namelen);
-    record_memory(journal, t, (guest_addr)message.msg_control, message.msg_controllen);
+    record_memory(journal, RECORD_WRITE, t, address, sizeof message);
+    record_memory(journal, RECORD_WRITE, t, (guest_addr)message.msg_name, message.msg_namelen);
+    record_memory(journal, RECORD_WRITE, t, (guest_addr)message.msg_control,
+                  message.msg_controllen);
     record_iovec(journal, t, (guest_addr)message.msg_iov, message.msg_iovlen, size);
 }
 
@@ -68,16 +68,18 @@ static void record_output(struct journal_writer *journal, const struct tracee *t
     case OUTPUT_NONE:
         break;
     case OUTPUT_FIXED:
-        record_memory(journal, t, address, output.unit);
+        record_memory(journal, RECORD_WRITE, t, address, output.unit);
         break;
     case OUTPUT_ARRAY:
-        record_memory(journal, t, address, invalid ? 0 : (uint32_t)count * (uint64_t)output.unit);
+        record_memory(journal, RECORD_WRITE, t, address,
+                      invalid ? 0 : (uint32_t)count * (uint64_t)output.unit);
         break;
     case OUTPUT_RESULT:
-        record_memory(journal, t, address, MIN(result, count) * output.unit);
+        record_memory(journal, RECORD_WRITE, t, address, MIN(result, count) * output.unit);
         break;
     case OUTPUT_BITS:
-        record_memory(journal, t, address, invalid ? 0 : howmany((uint32_t)count, 64ULL) * 8);
+        record_memory(journal, RECORD_WRITE, t, address,
+                      invalid ? 0 : howmany((uint32_t)count, 64ULL) * 8);
         break;
     case OUTPUT_SIZED:
         record_sized(journal, t, address, count, call_failed(call));

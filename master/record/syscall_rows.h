@@ -8,6 +8,10 @@
 #define PLAIN              {.handling = HANDLE_JOURNAL}
 #define WRITES(...)        {.handling = HANDLE_JOURNAL, .outputs = {__VA_ARGS__}}
 #define USES(kind, n, ...) {.handling = HANDLE_JOURNAL, .file = {kind, n}, __VA_ARGS__}
+#define NAMES(kind, n, by) {.handling = HANDLE_JOURNAL, .file = {kind, n, by}}
+#define WAITS(...)         {.handling = HANDLE_JOURNAL, .waiting = WAITS_AT_TIMES, .outputs = {__VA_ARGS__}}
+#define SLEEPS(...)        {.handling = HANDLE_JOURNAL, .waiting = WAITS_MOSTLY, .outputs = {__VA_ARGS__}}
+#define NOTHING            {OUTPUT_NONE, 0, 0, 0}
 #define HANDLED(how)       {.handling = (how)}
 #define REFUSED(error)     {.handling = HANDLE_SKIP, .skip_result = -(error)}
 #define RELEASES(cause)    {.handling = HANDLE_RELEASE, .release_cause = (cause)}
@@ -24,6 +28,7 @@
 /* clang-format on */
 
 #define FILTER_CAUSE "installs a seccomp filter, which would see superdbi's own calls"
+#define NAMESPACE_CAUSE "changes its namespaces or its root, where slices could not follow"
 
 struct syscall_rule rule_for_arch_prctl(const struct call *call);
 struct syscall_rule rule_for_clone(const struct call *call);
@@ -34,5 +39,6 @@ struct syscall_rule rule_for_madvise(const struct call *call);
 struct syscall_rule rule_for_open(const struct call *call);
 struct syscall_rule rule_for_prctl(const struct call *call);
 struct syscall_rule rule_for_rlimit(const struct call *call);
+struct syscall_rule rule_for_seccomp(const struct call *call);
 
 #endif

@@ -19,17 +19,14 @@ enum {
     CAPABILITIES_BYTES = 24,
 };
 
-#define CHILD_CAUSE "starts a child process, and superdbi follows only one process"
-#define NAMESPACE_CAUSE "changes its namespaces"
-
 /* clang-format off */
 static const struct syscall_rule rules[] = {
     /* Reading and writing */
-    [SYS_read]            = WRITES(RESULT(1, 2, char)),
+    [SYS_read]            = WAITS(RESULT(1, 2, char)),
     [SYS_pread64]         = WRITES(RESULT(1, 2, char)),
-    [SYS_readv]           = WRITES(IOVEC(1, 2)),
+    [SYS_readv]           = WAITS(IOVEC(1, 2)),
     [SYS_preadv]          = WRITES(IOVEC(1, 2)),
-    [SYS_preadv2]         = WRITES(IOVEC(1, 2)),
+    [SYS_preadv2]         = WAITS(IOVEC(1, 2)),
     [SYS_write]           = USES(FILE_WRITTEN, 0),
     [SYS_pwrite64]        = USES(FILE_WRITTEN, 0),
     [SYS_writev]          = USES(FILE_WRITTEN, 0),
@@ -37,10 +34,11 @@ static const struct syscall_rule rules[] = {
     [SYS_pwritev2]        = USES(FILE_WRITTEN, 0),
     [SYS_ftruncate]       = USES(FILE_WRITTEN, 0),
     [SYS_fallocate]       = USES(FILE_WRITTEN, 0),
-    [SYS_sendfile]        = USES(FILE_WRITTEN, 0, .outputs = {ONE(2, off_t)}),
-    [SYS_splice]          = USES(FILE_WRITTEN, 2, .outputs = {ONE(1, off_t), ONE(3, off_t)}),
+    [SYS_sendfile]        = USES(FILE_WRITTEN, 0, .outputs = {ONE(2, off_t)}, .waiting = WAITS_AT_TIMES),
+    [SYS_splice]          = USES(FILE_WRITTEN, 2, .outputs = {ONE(1, off_t), ONE(3, off_t)},
+                                 .waiting = WAITS_AT_TIMES),
     [SYS_copy_file_range] = USES(FILE_WRITTEN, 2, .outputs = {ONE(1, off_t), ONE(3, off_t)}),
-    [SYS_truncate]        = USES(FILE_TRUNCATED, 0),
+    [SYS_truncate]        = NAMES(FILE_WRITTEN, 0, BY_PATH),
     [SYS_lseek]           = PLAIN,
     [SYS_tee]             = PLAIN,
     [SYS_fadvise64]       = PLAIN,
@@ -54,8 +52,8 @@ static const struct syscall_rule rules[] = {
     /* Descriptors */
     [SYS_open]            = VARIES(rule_for_open),
     [SYS_openat]          = VARIES(rule_for_open),
-    [SYS_openat2]         = USES(FILE_TRUNCATED_AT, 1),
-    [SYS_creat]           = USES(FILE_TRUNCATED, 0),
+    [SYS_openat2]         = NAMES(FILE_WRITTEN, 1, BY_PATH_AT),
+    [SYS_creat]           = NAMES(FILE_WRITTEN, 0, BY_PATH),
     [SYS_close]           = PLAIN,
     [SYS_close_range]     = PLAIN,
     [SYS_dup]             = PLAIN,
@@ -140,26 +138,27 @@ static const struct syscall_rule rules[] = {
     [SYS_listen]          = PLAIN,
     [SYS_connect]         = PLAIN,
     [SYS_shutdown]        = PLAIN,
-    [SYS_accept]          = WRITES(SIZED(1, 2)),
-    [SYS_accept4]         = WRITES(SIZED(1, 2)),
+    [SYS_accept]          = WAITS(SIZED(1, 2)),
+    [SYS_accept4]         = WAITS(SIZED(1, 2)),
     [SYS_getsockname]     = WRITES(SIZED(1, 2)),
     [SYS_getpeername]     = WRITES(SIZED(1, 2)),
     [SYS_getsockopt]      = WRITES(SIZED(3, 4)),
     [SYS_setsockopt]      = PLAIN,
     [SYS_sendto]          = PLAIN,
     [SYS_sendmsg]         = PLAIN,
-    [SYS_recvfrom]        = WRITES(RESULT(1, 2, char), SIZED(4, 5)),
-    [SYS_recvmsg]         = WRITES(MESSAGE(1)),
-    [SYS_poll]            = WRITES(ARRAY(0, 1, struct pollfd)),
-    [SYS_ppoll]           = WRITES(ARRAY(0, 1, struct pollfd), ONE(2, struct timespec)),
-    [SYS_select]          = WRITES(BITS(1, 0), BITS(2, 0), BITS(3, 0), ONE(4, struct timeval)),
-    [SYS_pselect6]        = WRITES(BITS(1, 0), BITS(2, 0), BITS(3, 0), ONE(4, struct timespec)),
+    [SYS_sendmmsg]        = WAITS(ARRAY(1, 2, struct mmsghdr)),
+    [SYS_recvfrom]        = WAITS(RESULT(1, 2, char), SIZED(4, 5)),
+    [SYS_recvmsg]         = WAITS(MESSAGE(1)),
+    [SYS_poll]            = WAITS(ARRAY(0, 1, struct pollfd)),
+    [SYS_ppoll]           = WAITS(ARRAY(0, 1, struct pollfd), ONE(2, struct timespec)),
+    [SYS_select]          = WAITS(BITS(1, 0), BITS(2, 0), BITS(3, 0), ONE(4, struct timeval)),
+    [SYS_pselect6]        = WAITS(BITS(1, 0), BITS(2, 0), BITS(3, 0), ONE(4, struct timespec)),
     [SYS_epoll_create]    = PLAIN,
     [SYS_epoll_create1]   = PLAIN,
     [SYS_epoll_ctl]       = PLAIN,
-    [SYS_epoll_wait]      = WRITES(RESULT(1, 2, struct epoll_event)),
-    [SYS_epoll_pwait]     = WRITES(RESULT(1, 2, struct epoll_event)),
-    [SYS_epoll_pwait2]    = WRITES(RESULT(1, 2, struct epoll_event)),
+    [SYS_epoll_wait]      = WAITS(RESULT(1, 2, struct epoll_event)),
+    [SYS_epoll_pwait]     = WAITS(RESULT(1, 2, struct epoll_event)),
+    [SYS_epoll_pwait2]    = WAITS(RESULT(1, 2, struct epoll_event)),
 
     /* Memory */
     [SYS_brk]             = HANDLED(HANDLE_MAPPING),
@@ -174,6 +173,9 @@ static const struct syscall_rule rules[] = {
     [SYS_munlock]         = PLAIN,
     [SYS_mlockall]        = PLAIN,
     [SYS_munlockall]      = PLAIN,
+    [SYS_mbind]           = PLAIN,
+    [SYS_set_mempolicy]   = PLAIN,
+    [SYS_pkey_alloc]      = REFUSED(ENOSPC), /* slices do not keep the rights of keys */
     [SYS_membarrier]      = PLAIN,
     [SYS_futex]           = VARIES(rule_for_futex),
 
@@ -182,8 +184,8 @@ static const struct syscall_rule rules[] = {
     [SYS_gettimeofday]    = WRITES(ONE(0, struct timeval), ONE(1, struct timezone)),
     [SYS_clock_gettime]   = WRITES(ONE(1, struct timespec)),
     [SYS_clock_getres]    = WRITES(ONE(1, struct timespec)),
-    [SYS_nanosleep]       = WRITES(ONE(1, struct timespec)),
-    [SYS_clock_nanosleep] = WRITES(ONE(3, struct timespec)),
+    [SYS_nanosleep]       = SLEEPS(ONE(1, struct timespec)),
+    [SYS_clock_nanosleep] = SLEEPS(ONE(3, struct timespec)),
     [SYS_times]           = WRITES(ONE(0, struct tms)),
     [SYS_alarm]           = PLAIN,
     [SYS_getitimer]       = WRITES(ONE(1, struct itimerval)),
@@ -201,12 +203,14 @@ static const struct syscall_rule rules[] = {
     [SYS_rt_sigaction]    = WRITES(BYTES(2, KERNEL_SIGACTION_BYTES)),
     [SYS_rt_sigprocmask]  = WRITES(BYTES(2, KERNEL_SIGSET_BYTES)),
     [SYS_rt_sigpending]   = WRITES(BYTES(0, KERNEL_SIGSET_BYTES)),
-    [SYS_rt_sigtimedwait] = WRITES(ONE(1, siginfo_t)),
-    [SYS_rt_sigsuspend]   = PLAIN,
+    [SYS_rt_sigtimedwait] = WAITS(ONE(1, siginfo_t)),
+    [SYS_rt_sigsuspend]   = SLEEPS(NOTHING),
     [SYS_rt_sigreturn]    = HANDLED(HANDLE_REGISTERS),
     [SYS_rt_sigqueueinfo] = PLAIN,
+    [SYS_rt_tgsigqueueinfo] = PLAIN,
+    [SYS_pidfd_send_signal] = PLAIN,
     [SYS_sigaltstack]     = WRITES(ONE(1, stack_t)),
-    [SYS_pause]           = PLAIN,
+    [SYS_pause]           = SLEEPS(NOTHING),
     [SYS_kill]            = PLAIN,
     [SYS_tkill]           = PLAIN,
     [SYS_tgkill]          = PLAIN,
@@ -232,9 +236,20 @@ static const struct syscall_rule rules[] = {
     [SYS_setrlimit]       = VARIES(rule_for_rlimit),
     [SYS_prlimit64]       = VARIES(rule_for_rlimit),
     [SYS_getrusage]       = WRITES(ONE(1, struct rusage)),
+    [SYS_setuid]          = PLAIN,
+    [SYS_setgid]          = PLAIN,
+    [SYS_setreuid]        = PLAIN,
+    [SYS_setregid]        = PLAIN,
+    [SYS_setresuid]       = PLAIN,
+    [SYS_setresgid]       = PLAIN,
+    [SYS_setgroups]       = PLAIN,
+    [SYS_ioprio_get]      = PLAIN,
+    [SYS_ioprio_set]      = PLAIN,
+    [SYS_sched_setparam]  = PLAIN,
+    [SYS_sched_setscheduler]     = PLAIN,
     [SYS_getpriority]     = PLAIN,
     [SYS_setpriority]     = PLAIN,
-    [SYS_sched_yield]     = PLAIN,
+    [SYS_sched_yield]     = SLEEPS(NOTHING),
     [SYS_sched_getaffinity] = WRITES(RESULT(2, 1, char)),
     [SYS_sched_setaffinity] = PLAIN,
     [SYS_sched_getparam]  = WRITES(ONE(1, struct sched_param)),
@@ -249,20 +264,35 @@ static const struct syscall_rule rules[] = {
     [SYS_set_robust_list] = PLAIN,
     [SYS_prctl]           = VARIES(rule_for_prctl),
     [SYS_arch_prctl]      = VARIES(rule_for_arch_prctl),
-    [SYS_wait4]           = WRITES(ONE(1, int), ONE(3, struct rusage)),
-    [SYS_waitid]          = WRITES(ONE(2, siginfo_t), ONE(4, struct rusage)),
+    [SYS_wait4]           = WAITS(ONE(1, int), ONE(3, struct rusage)),
+    [SYS_waitid]          = WAITS(ONE(2, siginfo_t), ONE(4, struct rusage)),
     [SYS_execve]          = HANDLED(HANDLE_EXEC),
     [SYS_execveat]        = HANDLED(HANDLE_EXEC),
     [SYS_exit]            = HANDLED(HANDLE_EXIT),
     [SYS_exit_group]      = HANDLED(HANDLE_EXIT),
     [SYS_clone]           = VARIES(rule_for_clone),
-    [SYS_fork]            = RELEASES(CHILD_CAUSE),
-    [SYS_vfork]           = RELEASES(CHILD_CAUSE),
+    [SYS_clone3]          = VARIES(rule_for_clone),
+    [SYS_fork]            = VARIES(rule_for_clone),
+    [SYS_vfork]           = VARIES(rule_for_clone),
     [SYS_unshare]         = RELEASES(NAMESPACE_CAUSE),
     [SYS_setns]           = RELEASES(NAMESPACE_CAUSE),
-    [SYS_seccomp]         = RELEASES(FILTER_CAUSE),
-    [SYS_clone3]          = RELEASES("starts a thread or a child process, and superdbi follows "
-                                     "only one thread"),
+    [SYS_chroot]          = RELEASES(NAMESPACE_CAUSE),
+    [SYS_seccomp]         = VARIES(rule_for_seccomp),
+    [SYS_landlock_restrict_self] = RELEASES("enters a sandbox, where slices could not follow"),
+
+    /* System V and POSIX messages */
+    [SYS_shmget]          = PLAIN,
+    [SYS_shmat]           = HANDLED(HANDLE_MAPPING),
+    [SYS_shmdt]           = HANDLED(HANDLE_MAPPING),
+    [SYS_semget]          = PLAIN,
+    [SYS_semop]           = PLAIN,
+    [SYS_semtimedop]      = PLAIN,
+    [SYS_msgget]          = PLAIN,
+    [SYS_msgsnd]          = PLAIN,
+    [SYS_mq_open]         = PLAIN,
+    [SYS_mq_unlink]       = PLAIN,
+    [SYS_mq_timedsend]    = PLAIN,
+    [SYS_mq_timedreceive] = WAITS(RESULT(1, 2, char), ONE(3, unsigned)),
 
     /* These would let the kernel write to memory at any time. Programs do without them. */
     [SYS_rseq]            = REFUSED(ENOSYS),
@@ -271,13 +301,6 @@ static const struct syscall_rule rules[] = {
     [SYS_userfaultfd]     = REFUSED(ENOSYS),
 };
 /* clang-format on */
-
-struct syscall_rule rule_for_clone(const struct call *call)
-{
-    if (call->args[0] & CLONE_THREAD)
-        return (struct syscall_rule)RELEASES("starts a thread, and superdbi follows only one");
-    return rules[SYS_fork];
-}
 
 struct syscall_rule syscall_rule_for(const struct call *call)
 {

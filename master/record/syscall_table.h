@@ -11,6 +11,7 @@ enum handling {
     HANDLE_REGISTERS, /* it sets registers too */
     HANDLE_MAPPING,   /* see mapping_calls.h */
     HANDLE_SKIP,      /* it is not made, and returns `skip_result` */
+    HANDLE_CLONE,
     HANDLE_EXEC,
     HANDLE_EXIT,
     HANDLE_RELEASE, /* the program cannot be followed past it, because it `release_cause` */
@@ -33,22 +34,35 @@ struct output {
     uint16_t unit;
 };
 
-/* The file that a call changes or locks. That matters if the program has it mapped. */
+/* The file that a call changes or locks. That matters if any process has it mapped. */
 struct file_use {
     enum {
         FILE_UNUSED,
-        FILE_WRITTEN,      /* the descriptor in `argument` */
-        FILE_LOCKED,       /* likewise, by a lock that lasts as long as any mapping does */
-        FILE_TRUNCATED,    /* the path in `argument` */
-        FILE_TRUNCATED_AT, /* likewise, from the directory in the argument before */
+        FILE_WRITTEN,
+        FILE_LOCKED, /* by a lock that lasts as long as any mapping does */
+        FILE_OPENED, /* for writing */
     } kind : 8;
     uint8_t argument;
+    enum {
+        BY_DESCRIPTOR,
+        BY_PATH,
+        BY_PATH_AT, /* from the directory in the argument before */
+    } named_by : 8;
+};
+
+/* Whether other threads may run during a call. Without outputs, they may once it is asleep. */
+enum waiting {
+    WAITS_BRIEFLY, /* its outputs are written in place, so they may not */
+    WAITS_AT_TIMES,
+    WAITS_MOSTLY,   /* so the turn passes on at once */
+    WAITS_FOR_LOCK, /* its output must stay in place, and is recorded when it falls asleep too */
 };
 
 struct syscall_rule {
     enum handling handling;
     struct output outputs[4];
     struct file_use file;
+    enum waiting waiting;
     int skip_result;
     const char *release_cause;
     /* For a call that does many things: picks the rule by the arguments. */

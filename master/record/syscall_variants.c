@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -36,6 +38,22 @@ struct syscall_rule rule_for_arch_prctl(const struct call *call)
     default: /* shadow stacks and AMX among them, which slices would not share */
         return RULE REFUSED(EINVAL);
     }
+}
+
+struct syscall_rule rule_for_clone(const struct call *call)
+{
+    const uint64_t namespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
+                                CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWTIME;
+    uint64_t flags = call->args[CLONE_FLAGS];
+    if (flags & namespaces)
+        return RULE RELEASES(NAMESPACE_CAUSE);
+    if (flags & CLONE_UNTRACED)
+        return RULE RELEASES("starts a child that may not be traced");
+    if ((flags & CLONE_VM) && !(flags & (CLONE_THREAD | CLONE_VFORK)))
+        return RULE RELEASES("shares all its memory with a child that is no thread");
+    return RULE{.handling = HANDLE_CLONE,
+                .outputs = {ONE(CLONE_PARENT_TID, pid_t), ONE(CLONE_CHILD_TID, pid_t),
+                            ONE(CLONE_PIDFD_PLACE, int)}};
 }
 
 struct syscall_rule rule_for_fcntl(const struct call *call)
@@ -71,10 +89,24 @@ struct syscall_rule rule_for_futex(const struct call *call)
 {
     switch ((int)call->args[1] & FUTEX_CMD_MASK) {
     case FUTEX_WAIT:
-    case FUTEX_WAKE:
     case FUTEX_WAIT_BITSET:
+        return RULE SLEEPS(NOTHING);
+    case FUTEX_WAKE:
     case FUTEX_WAKE_BITSET:
+    case FUTEX_REQUEUE:
+    case FUTEX_CMP_REQUEUE:
         return RULE PLAIN;
+    case FUTEX_WAKE_OP:
+    case FUTEX_CMP_REQUEUE_PI:
+        return RULE WRITES(ONE(4, uint32_t));
+    case FUTEX_UNLOCK_PI:
+    case FUTEX_TRYLOCK_PI:
+        return RULE WRITES(ONE(0, uint32_t));
+    case FUTEX_LOCK_PI:
+    case FUTEX_LOCK_PI2:
+        return RULE{HANDLE_JOURNAL, {ONE(0, uint32_t)}, .waiting = WAITS_FOR_LOCK};
+    case FUTEX_WAIT_REQUEUE_PI:
+        return RULE{HANDLE_JOURNAL, {ONE(4, uint32_t)}, .waiting = WAITS_FOR_LOCK};
     default:
         return RULE HANDLED(HANDLE_CUT);
     }
@@ -90,13 +122,23 @@ struct syscall_rule rule_for_ioctl(const struct call *call)
     case TIOCGWINSZ:
         return RULE WRITES(ONE(2, struct winsize));
     case TIOCGPGRP:
+    case TIOCGSID:
+    case TIOCGPTN:
+    case TIOCOUTQ:
     case FIONREAD:
         return RULE WRITES(ONE(2, int));
     case TCSETS:
     case TCSETSW:
     case TCSETSF:
     case TCFLSH:
+    case TCXONC:
+    case TCSBRK:
+    case TIOCSCTTY:
+    case TIOCNOTTY:
+    case TIOCSPTLCK:
+    case TIOCGPTPEER:
     case TIOCSPGRP:
+    case FIOASYNC:
     case TIOCSWINSZ:
     case FIONBIO:
     case FIOCLEX:
@@ -120,6 +162,9 @@ struct syscall_rule rule_for_madvise(const struct call *call)
     case MADV_DODUMP:
     case MADV_COLD:
     case MADV_PAGEOUT:
+    case MADV_POPULATE_READ:
+    case MADV_POPULATE_WRITE:
+    case MADV_UNMERGEABLE:
     case MADV_DOFORK:
     case MADV_KEEPONFORK:
         return RULE PLAIN;
@@ -127,6 +172,7 @@ struct syscall_rule rule_for_madvise(const struct call *call)
     case MADV_MERGEABLE: /* a merged page would not show as written */
         return RULE{.handling = HANDLE_SKIP};
     case MADV_DONTNEED:
+    case MADV_DONTNEED_LOCKED:
     case MADV_DONTFORK:
     case MADV_WIPEONFORK:
         return RULE HANDLED(HANDLE_MAPPING);
@@ -137,11 +183,12 @@ struct syscall_rule rule_for_madvise(const struct call *call)
 
 struct syscall_rule rule_for_open(const struct call *call)
 {
-    if (call->number == SYS_open && (call->args[1] & O_TRUNC))
-        return RULE USES(FILE_TRUNCATED, 0);
-    if (call->number == SYS_openat && (call->args[2] & O_TRUNC))
-        return RULE USES(FILE_TRUNCATED_AT, 1);
-    return RULE PLAIN;
+    bool is_at = call->number == SYS_openat;
+    uint64_t flags = call->args[1 + is_at];
+    if (!(flags & (O_TRUNC | O_WRONLY | O_RDWR)))
+        return RULE PLAIN;
+    return RULE NAMES(flags & O_TRUNC ? FILE_WRITTEN : FILE_OPENED, is_at,
+                      is_at ? BY_PATH_AT : BY_PATH);
 }
 
 struct syscall_rule rule_for_prctl(const struct call *call)
@@ -154,11 +201,22 @@ struct syscall_rule rule_for_prctl(const struct call *call)
     case PR_GET_NO_NEW_PRIVS:
     case PR_SET_NO_NEW_PRIVS:
     case PR_SET_VMA:
+    case PR_SET_PDEATHSIG:
+    case PR_SET_PTRACER:
+    case PR_GET_TIMERSLACK:
+    case PR_SET_TIMERSLACK:
+    case PR_GET_THP_DISABLE:
+    case PR_SET_THP_DISABLE:
         return RULE PLAIN;
     case PR_GET_NAME:
         return RULE WRITES(BYTES(1, TASK_NAME_BYTES));
     case PR_SET_TSC:
         return RULE REFUSED(EINVAL);
+    case PR_SET_DUMPABLE: /* snapshots could not be read */
+        return RULE{.handling = HANDLE_SKIP};
+    case PR_SET_CHILD_SUBREAPER:
+        return call->args[1] != 0 ? RULE RELEASES("adopts orphans, and would get the snapshots too")
+                                  : RULE PLAIN;
     case PR_SET_SECCOMP:
         return RULE RELEASES(FILTER_CAUSE);
     default:
@@ -174,4 +232,13 @@ struct syscall_rule rule_for_rlimit(const struct call *call)
     if ((int)args[0] == RLIMIT_STACK && args[1] != 0)
         return RULE HANDLED(HANDLE_CUT);
     return old_form ? RULE PLAIN : RULE WRITES(ONE(3, struct rlimit));
+}
+
+/* Libraries ask what the kernel has by installing no filter at all. */
+struct syscall_rule rule_for_seccomp(const struct call *call)
+{
+    bool installs = (unsigned)call->args[0] == SECCOMP_SET_MODE_STRICT
+                        ? call->args[1] == 0
+                        : (unsigned)call->args[0] == SECCOMP_SET_MODE_FILTER && call->args[2] != 0;
+    return installs ? RULE RELEASES(FILTER_CAUSE) : RULE HANDLED(HANDLE_CUT);
 }

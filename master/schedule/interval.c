@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-struct interval *interval_open(uint64_t index, struct snapshot *start,
+struct interval *interval_open(struct stream *stream, uint64_t entry, struct snapshot *start,
                                const struct state_record *state, int *err)
 {
     struct journal_writer journal;
@@ -19,8 +19,11 @@ struct interval *interval_open(uint64_t index, struct snapshot *start,
 
     struct interval *interval = allocate(sizeof *interval);
     *interval = (struct interval){
-        .index = index,
-        .last_index = index,
+        .stream = stream,
+        .index = stream->opened,
+        .last_index = stream->opened,
+        .entry = entry,
+        .last_entry = entry,
         .start = snapshot_hold(start),
         .journal = journal,
         .events_offset = journal.bytes,
@@ -58,6 +61,7 @@ void interval_absorb(struct interval *interval, struct interval *sequel)
     journal_splice(&interval->journal, sequel_start, &sequel->journal, sequel->events_offset);
     interval->end_offset = sequel_start + sequel->end_offset - sequel->events_offset;
     interval->last_index = sequel->last_index;
+    interval->last_entry = sequel->last_entry;
     interval->end_kind = sequel->end_kind;
     interval->flows_on = sequel->flows_on;
     interval->native_ns += sequel->native_ns;

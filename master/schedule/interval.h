@@ -12,8 +12,28 @@ enum interval_state {
     INTERVAL_DONE,
 };
 
+/* The intervals of one process. */
+struct stream {
+    uint64_t process; /* its number */
+    pid_t pid;
+    const struct views *views;
+    uint64_t opened, merged;
+    size_t live;
+    bool has_named_shared;
+    bool has_ended; /* it opens no more */
+    enum {
+        REPORT_NOT_BEGUN,
+        REPORT_RUNNING,
+        REPORT_SENT
+    } report;
+    struct stream *prev, *next;
+};
+
 struct interval {
-    uint64_t index, last_index; /* these differ once it has taken in others */
+    struct stream *stream;
+    /* Its number in the stream, and in the ledger. The last differ once it has taken in others. */
+    uint64_t index, last_index;
+    uint64_t entry, last_entry;
     enum interval_state state;
     unsigned failed_runs;
     struct snapshot *start;
@@ -34,7 +54,7 @@ struct interval {
 };
 
 /* Starts the journal with `state`. Returns NULL and sets `err` on failure. */
-struct interval *interval_open(uint64_t index, struct snapshot *start,
+struct interval *interval_open(struct stream *stream, uint64_t entry, struct snapshot *start,
                                const struct state_record *state, int *err);
 
 /* Ends the journal. `reference` may be NULL. */

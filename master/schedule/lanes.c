@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
+#include <utlist.h>
 
 /* An abstract address leaves no file behind. The kernel picks a free one. */
 static int listen_for_lanes(struct lanes *lanes)
@@ -29,26 +30,35 @@ static int listen_for_lanes(struct lanes *lanes)
     return 0;
 }
 
+struct lane *lanes_find_cold(struct lanes *lanes)
+{
+    struct lane *lane;
+    DL_SEARCH_SCALAR(lanes->list, lane, state, LANE_COLD);
+    if (lane == NULL && lanes->count < lanes->limit) {
+        lane = allocate(sizeof *lane);
+        *lane = (struct lane){.number = (int)lanes->count++, .socket = -1};
+        DL_APPEND(lanes->list, lane);
+    }
+    return lane;
+}
+
 int lanes_init(struct lanes *lanes, const struct options *options, int poller)
 {
-    size_t count = options->lanes;
     *lanes = (struct lanes){
-        .list = allocate(count * sizeof *lanes->list),
-        .count = count,
+        .limit = 1,
         .poller = poller,
         .directory = open(".", O_PATH | O_CLOEXEC),
         .options = options,
     };
     if (lanes->directory < 0)
         lanes->directory = open("/", O_PATH | O_CLOEXEC);
-    for (size_t i = 0; i < count; i++)
-        lanes->list[i] = (struct lane){.number = (int)i, .socket = -1};
+    lanes_find_cold(lanes);
     return listen_for_lanes(lanes);
 }
 
 struct lane *lanes_find_process(const struct lanes *lanes, pid_t pid)
 {
-    for (struct lane *lane = lanes->list; lane < lanes->list + lanes->count; lane++) {
+    for (struct lane *lane = lanes->list; lane != NULL; lane = lane->next) {
         if (lane->pid == pid && pid != 0)
             return lane;
     }
@@ -105,6 +115,7 @@ int lane_boot(struct lanes *lanes, struct lane *lane)
 int lane_take_back(struct lanes *lanes, struct lane *lane, const struct lane_message *message,
                    struct descriptors *received)
 {
+    children_signal(lane->pid, SIGKILL); /* it is ending anyway, and so can be waited for */
     part_with_process(lanes, lane);
     lane->state = LANE_IDLE;
     descriptors_close(&lane->tool_fds);
@@ -213,5 +224,6 @@ void lane_discard(struct lanes *lanes, struct lane *lane)
     if (lane->segment != NULL)
         shmdt(lane->segment);
     lane->segment = NULL;
+    lane->owner = NULL;
     lane->state = LANE_COLD;
 }

@@ -14,6 +14,8 @@ struct lane {
         LANE_BUSY
     } state;
     int number;
+    struct stream *owner;  /* under -sp 0, whose state it holds; or NULL */
+    uint64_t last_process; /* whose code it has translated last */
     struct lane_entry entry;
     void *segment; /* attached only to keep it alive */
     struct descriptors tool_fds;
@@ -26,11 +28,13 @@ struct lane {
     struct interval *interval; /* NULL if it is reporting, or its interval has been dropped */
     bool awaits_journal;
     uint64_t start_ns;
+
+    struct lane *prev, *next;
 };
 
 struct lanes {
     struct lane *list;
-    size_t count;
+    size_t count, limit;
     int poller; /* an epoll descriptor; a lane's socket is added with the lane as its data */
     int listener;
     int directory;
@@ -38,7 +42,11 @@ struct lanes {
     const struct options *options;
 };
 
+/* Makes the first lane, which is cold. */
 MUST_CHECK int lanes_init(struct lanes *lanes, const struct options *options, int poller);
+
+/* Returns a cold lane, or NULL if there is none and the limit allows no more. */
+struct lane *lanes_find_cold(struct lanes *lanes);
 
 /* Call when the listener is readable. Returns the lane whose process has connected, or NULL. */
 struct lane *lanes_accept(struct lanes *lanes);

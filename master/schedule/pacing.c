@@ -48,6 +48,11 @@ uint64_t pacing_slice_ns(const struct pacing *pacing)
     return MAX(FIRST_SLICE_NS, (uint64_t)fmin(best, cost * LONGEST_SLICE_FACTOR));
 }
 
+uint64_t pacing_turn_ns(const struct pacing *pacing)
+{
+    return MIN(pacing_slice_ns(pacing), MAX(FIRST_SLICE_NS, 4 * pacing->boundary_cost_ns));
+}
+
 /* Each written page is held twice: by the snapshot before, and by the slice. */
 uint64_t pacing_slice_bytes(const struct pacing *pacing)
 {

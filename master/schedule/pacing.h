@@ -28,6 +28,9 @@ void pacing_note_slice(struct pacing *pacing, uint64_t native_ns, uint64_t slice
 
 uint64_t pacing_slice_ns(const struct pacing *pacing);
 
+/* How long a thread may run without a call while others are ready. */
+uint64_t pacing_turn_ns(const struct pacing *pacing);
+
 /* How much the master may write or journal before its slice is cut short. */
 uint64_t pacing_slice_bytes(const struct pacing *pacing);
 

@@ -4,9 +4,13 @@
 #define SCHEDULE_SCHEDULER_H
 
 #include "master/ledger.h"
+#include "master/memory/files.h"
 #include "master/schedule/lanes.h"
 #include "master/schedule/merge_link.h"
 #include "master/schedule/pacing.h"
+
+/* How long forks may keep failing before they are given up. */
+#define FORK_PATIENCE_NS (20 * SECOND_NS)
 
 struct scheduler {
     const struct options *options;
@@ -14,23 +18,24 @@ struct scheduler {
     struct lanes lanes;
     struct merge_link *merge;
     struct pacing pacing;
-    struct views *views;
+    const struct files *files;
+    struct stream *streams;
     struct interval *intervals; /* in order */
-    uint64_t intervals_opened;
+    uint64_t failing_since_ns;  /* forks for slices or lanes; or 0 */
     bool serial;
     int cpuid_core;
     unsigned slices_lost_to_crashes;
     bool abandoned; /* no more slices will run */
-    enum {
-        REPORT_NOT_BEGUN,
-        REPORT_RUNNING,
-        REPORT_SENT
-    } lane_report;
 };
 
 /* For the master. An open interval is the master's to write to, until it is sealed. */
 
-MUST_CHECK int scheduler_open(struct scheduler *s, struct snapshot *start,
+/* The stream lasts until the master removes it, once it has ended and the scheduler is done. */
+struct stream *scheduler_add_stream(struct scheduler *s, pid_t pid, pid_t parent);
+bool scheduler_is_done_with(const struct scheduler *s, const struct stream *stream);
+void scheduler_remove_stream(struct scheduler *s, struct stream *stream);
+
+MUST_CHECK int scheduler_open(struct scheduler *s, struct stream *stream, struct snapshot *start,
                               const struct state_record *state, struct interval **opened);
 void scheduler_seal(struct scheduler *s, struct interval *interval, struct end_record *end,
                     struct snapshot *reference);
@@ -38,11 +43,12 @@ void scheduler_note_event(struct scheduler *s, struct interval *interval);
 
 bool scheduler_admits_master(const struct scheduler *s);
 
-/* Whether no snapshot or slice is left. */
-bool scheduler_is_drained(const struct scheduler *s);
+/* Whether any slice can run, or be merged, without the master. */
+bool scheduler_is_busy(const struct scheduler *s);
 
-/* Whether a slice is waiting for a boundary whose position is certain. */
-bool scheduler_needs_certain_end(const struct scheduler *s);
+/* Whether a slice is waiting for a boundary whose position is certain; in any stream,
+ * if that is NULL. */
+bool scheduler_needs_certain_end(const struct scheduler *s, const struct stream *stream);
 
 /* For the event loop. */
 
@@ -59,8 +65,5 @@ void scheduler_enforce_budgets(struct scheduler *s);
 
 /* Drops all that is in flight. The caller says why in the ledger. */
 void scheduler_abandon(struct scheduler *s);
-
-/* Call once the master has sealed its last interval, until it returns true. */
-bool scheduler_wind_up(struct scheduler *s);
 
 #endif

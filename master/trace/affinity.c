@@ -7,6 +7,12 @@
 
 #define REVIEW_AFTER_NS (200 * MILLISECOND_NS)
 
+enum {
+    CALLS_AWAY_LIMIT = 200,
+};
+
+static int tracer_core;
+
 static void put_on_core(pid_t pid, int core)
 {
     cpu_set_t only;
@@ -17,7 +23,7 @@ static void put_on_core(pid_t pid, int core)
 
 void affinity_bring_here(pid_t pid)
 {
-    put_on_core(pid, sched_getcpu());
+    put_on_core(pid, tracer_core);
 }
 
 void affinity_set_free(pid_t pid)
@@ -25,60 +31,76 @@ void affinity_set_free(pid_t pid)
     sched_setaffinity(pid, sizeof(cpu_set_t), host_cpus());
 }
 
-static void pin_both(const struct affinity *affinity, pid_t program)
+int affinity_pin_tracer(void)
 {
-    put_on_core(0, affinity->core);
-    put_on_core(program, affinity->core);
+    tracer_core = sched_getcpu();
+    put_on_core(0, tracer_core);
+    return tracer_core;
 }
 
-void affinity_pin(struct affinity *affinity, pid_t program, bool fixed)
+void affinity_pin(struct affinity *affinity, pid_t thread, bool fixed)
 {
-    *affinity = (struct affinity){.shown = *host_cpus(), .core = sched_getcpu(), .fixed = fixed};
-    pin_both(affinity, program);
+    *affinity = (struct affinity){.core = tracer_core, .fixed = fixed};
+    sched_getaffinity(thread, sizeof affinity->shown, &affinity->shown);
+    put_on_core(thread, tracer_core);
+}
+
+struct affinity affinity_inherit(const struct affinity *parent)
+{
+    return (struct affinity){.shown = parent->shown, .core = parent->core, .fixed = parent->fixed};
 }
 
 /* At random, so that two runs that meet on a core do not move in step. */
-static void move_on(struct affinity *affinity, pid_t program)
+static void choose_core(struct affinity *affinity)
 {
-    if (!affinity->fixed) {
-        uint64_t steps = now_ns() / 1000 % (uint64_t)CPU_COUNT(&affinity->shown);
-        for (affinity->core = 0; !CPU_ISSET(affinity->core, &affinity->shown) || steps-- > 0;)
-            affinity->core++;
-    }
-    pin_both(affinity, program);
+    uint64_t steps = now_ns() / 1000 % (uint64_t)CPU_COUNT(&affinity->shown);
+    for (affinity->core = 0; !CPU_ISSET(affinity->core, &affinity->shown) || steps-- > 0;)
+        affinity->core++;
+    affinity->calls_away = 0;
 }
 
-void affinity_review(struct affinity *affinity, pid_t program)
+void affinity_review(struct affinity *affinity, pid_t thread, bool brings_tracer)
 {
     char text[128];
-    read_text(text, sizeof text, "/proc/%d/schedstat", program);
+    read_text(text, sizeof text, "/proc/%d/schedstat", thread);
     uint64_t ran = number_after(text, "", 10, 0) - affinity->ran_ns;
     uint64_t queued = number_after(text, " ", 10, 0) - affinity->queued_ns;
     if (ran + queued < REVIEW_AFTER_NS)
         return;
     affinity->ran_ns += ran;
     affinity->queued_ns += queued;
-    if (queued > ran / 2)
-        move_on(affinity, program);
+    if (queued <= ran / 2 || affinity->fixed)
+        return;
+    choose_core(affinity);
+    put_on_core(thread, affinity->core);
+    if (brings_tracer)
+        put_on_core(0, tracer_core = affinity->core);
 }
 
-void affinity_finish_call(struct affinity *affinity, const struct tracee *t,
+void affinity_note_call(struct affinity *affinity, pid_t thread)
+{
+    if (affinity->core == tracer_core || ++affinity->calls_away < CALLS_AWAY_LIMIT)
+        return;
+    affinity->calls_away = 0;
+    if (CPU_ISSET(tracer_core, &affinity->shown))
+        put_on_core(thread, affinity->core = tracer_core);
+}
+
+void affinity_finish_call(struct affinity *affinity, pid_t thread, const struct tracee *caller,
                           const struct call *call)
 {
-    pid_t subject = (pid_t)call->args[0];
-    if (call->result < 0 || (subject != 0 && subject != t->pid))
-        return;
     if (call->number == SYS_sched_getaffinity) {
-        tracee_write(t, call->args[2], &affinity->shown,
+        tracee_write(caller, call->args[2], &affinity->shown,
                      MIN((size_t)call->result, sizeof affinity->shown));
-    } else if (call->number == SYS_sched_setaffinity) {
-        sched_getaffinity(t->pid, sizeof affinity->shown, &affinity->shown);
-        move_on(affinity, t->pid);
+        return;
     }
+    sched_getaffinity(thread, sizeof affinity->shown, &affinity->shown);
+    if (!affinity->fixed && !CPU_ISSET(affinity->core, &affinity->shown))
+        choose_core(affinity);
+    put_on_core(thread, affinity->core);
 }
 
-void affinity_restore(const struct affinity *affinity, pid_t program)
+void affinity_restore(const struct affinity *affinity, pid_t thread)
 {
-    sched_setaffinity(program, sizeof affinity->shown, &affinity->shown);
-    affinity_set_free(0);
+    sched_setaffinity(thread, sizeof affinity->shown, &affinity->shown);
 }

@@ -3,6 +3,7 @@
 #include "master/children.h"
 #include "master/host.h"
 #include "master/trace/affinity.h"
+#include "slice/contract/job.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -16,23 +17,48 @@
 
 static const UT_icd mapping_icd = {.sz = sizeof(struct mapping_record)};
 
-/* CLONE_PARENT makes the child superdbi's, so that the program cannot wait for it. */
-static int inject_fork(struct tracee *parent, struct loan *loan, enum role role,
-                       struct tracee *child)
+static int inject_clone(struct tracee *parent, struct loan *loan, uint64_t flags,
+                        struct tracee *child)
 {
     long pid;
     do
-        pid = TRACEE_CALL(parent, loan, SYS_clone, CLONE_PARENT | CLONE_PTRACE | SIGCHLD);
+        pid = TRACEE_CALL(parent, loan, SYS_clone, flags | CLONE_PTRACE);
     while (call_will_restart(pid));
     if (pid < 0)
         return (int)pid;
-    children_add((pid_t)pid, role);
     *child = (struct tracee){.pid = (pid_t)pid,
                              .memory_fd = -1,
                              .regs = parent->regs,
                              .syscall_site = parent->syscall_site};
     int status;
     return tracee_wait(child, &status);
+}
+
+static int inject_fork(struct tracee *parent, struct loan *loan, uint64_t flags, enum role role,
+                       struct tracee *child)
+{
+    int err = inject_clone(parent, loan, flags | SIGCHLD, child);
+    if (err == 0)
+        children_add(child->pid, role);
+    return err;
+}
+
+/* The snapshot's parent ends at once, so that it passes to superdbi as the subreaper. That parent
+ * sends no signal, and only a wait for clones could see it. */
+static int inject_orphan(struct tracee *master, struct loan *loan, struct tracee *snapshot)
+{
+    struct tracee middle;
+    int err = inject_clone(master, loan, CLONE_VM | CLONE_FILES | CLONE_FS, &middle), status;
+    if (err)
+        return err;
+    err = inject_fork(&middle, &(struct loan){0}, 0, ROLE_SNAPSHOT, snapshot);
+    if (!middle.ended)
+        kill(middle.pid, SIGKILL);
+    while (children_wait(middle.pid, &status, 0) == middle.pid && WIFSTOPPED(status))
+        continue;
+    while (call_will_restart(TRACEE_CALL(master, loan, SYS_wait4, (uint64_t)middle.pid, 0, __WALL)))
+        continue;
+    return err;
 }
 
 static int close_descriptors(struct snapshot *snapshot)
@@ -133,7 +159,8 @@ static int survey(struct snapshot *snapshot, pid_t master, const struct views *v
     const struct region *region;
     ARRAY_FOREACH (region, &all) {
         UT_array *kind = views_must_copy(views, region) ? copied : &forked;
-        utarray_push_back(kind, region);
+        if (!range_contains((struct range){SCRATCH_START, RESERVED_END}, region->range.start))
+            utarray_push_back(kind, region);
     }
     int64_t private_bytes =
         err ? err : address_space_find_written(master, &forked, &snapshot->written);
@@ -150,13 +177,16 @@ static int survey(struct snapshot *snapshot, pid_t master, const struct views *v
     return private_bytes < 0 ? (int)private_bytes : 0;
 }
 
-static int fork_master(struct snapshot *snapshot, struct tracee *master, int signal)
+static int fork_master(struct snapshot *snapshot, struct tracee *master, bool is_our_child,
+                       int *signal)
 {
     struct loan loan;
-    int err = tracee_borrow(master, &loan, signal);
+    int err = tracee_borrow(master, &loan, *signal);
     if (err)
         return err;
-    err = inject_fork(master, &loan, ROLE_SNAPSHOT, &snapshot->tracee);
+    *signal = 0;
+    err = is_our_child ? inject_fork(master, &loan, CLONE_PARENT, ROLE_SNAPSHOT, &snapshot->tracee)
+                       : inject_orphan(master, &loan, &snapshot->tracee);
     int restore_err = tracee_give_back(master, &loan);
     return err ? err : restore_err;
 }
@@ -165,6 +195,8 @@ static int detach_from_world(struct snapshot *snapshot, const struct tracee *mas
                              const UT_array *copied)
 {
     lift_limits(snapshot->tracee.pid);
+    /* What is sent to the program's process group is not for snapshots and slices. */
+    TRACEE_CALL(&snapshot->tracee, &snapshot->loan, SYS_setpgid, 0, 0);
     int err = close_descriptors(snapshot);
     if (err == 0)
         err = tracee_open_memory(&snapshot->tracee);
@@ -177,7 +209,7 @@ static int detach_from_world(struct snapshot *snapshot, const struct tracee *mas
     return err;
 }
 
-int snapshot_take(struct tracee *master, const struct views *views, int signal,
+int snapshot_take(struct tracee *master, const struct views *views, bool is_our_child, int *signal,
                   struct snapshot **taken)
 {
     struct snapshot *snapshot = allocate(sizeof *snapshot);
@@ -190,7 +222,7 @@ int snapshot_take(struct tracee *master, const struct views *views, int signal,
 
     int err = survey(snapshot, master->pid, views, &copied);
     if (err == 0)
-        err = fork_master(snapshot, master, signal);
+        err = fork_master(snapshot, master, is_our_child, signal);
     if (err == 0)
         err = detach_from_world(snapshot, master, &copied);
     utarray_done(&copied);
@@ -224,5 +256,5 @@ void snapshot_release(struct snapshot *snapshot)
 int snapshot_fork(struct snapshot *snapshot, struct tracee *child)
 {
     affinity_bring_here(snapshot->tracee.pid);
-    return inject_fork(&snapshot->tracee, &snapshot->loan, ROLE_SLICE, child);
+    return inject_fork(&snapshot->tracee, &snapshot->loan, CLONE_PARENT, ROLE_SLICE, child);
 }

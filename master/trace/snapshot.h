@@ -3,7 +3,8 @@
 #ifndef TRACE_SNAPSHOT_H
 #define TRACE_SNAPSHOT_H
 
-#include "master/record/views.h"
+#include "master/memory/views.h"
+#include "master/trace/tracee.h"
 
 struct snapshot {
     struct tracee tracee;
@@ -15,11 +16,13 @@ struct snapshot {
     uint64_t written_bytes;
     uint64_t private_bytes; /* all that the program holds of its own */
     uint64_t copied_bytes;
+    char shared_names[256]; /* of the shared files that an outsider might write, for a message */
 };
 
-/* `signal` is as for tracee_borrow. The new snapshot has one reference. */
-MUST_CHECK int snapshot_take(struct tracee *master, const struct views *views, int signal,
-                             struct snapshot **taken);
+/* `*signal` is as for tracee_borrow, and becomes 0 once it is queued again. The new snapshot has
+ * one reference. */
+MUST_CHECK int snapshot_take(struct tracee *master, const struct views *views, bool is_our_child,
+                             int *signal, struct snapshot **taken);
 
 struct snapshot *snapshot_hold(struct snapshot *snapshot);
 

@@ -1,6 +1,7 @@
 #include "master/trace/tracee.h"
 
 #include "master/children.h"
+#include "master/host.h"
 #include "slice/contract/address_space.h"
 
 #include <elf.h>
@@ -50,6 +51,16 @@ int tracee_store_registers(const struct tracee *t)
     return ptrace(PTRACE_SETREGS, t->pid, NULL, &t->regs) == 0 ? 0 : -errno;
 }
 
+void tracee_set_arguments(struct tracee *t, const uint64_t args[6])
+{
+    t->regs.rdi = args[0];
+    t->regs.rsi = args[1];
+    t->regs.rdx = args[2];
+    t->regs.r10 = args[3];
+    t->regs.r8 = args[4];
+    t->regs.r9 = args[5];
+}
+
 struct registers tracee_convert_registers(const struct user_regs_struct *r)
 {
     return (struct registers){
@@ -67,6 +78,14 @@ int tracee_capture(const struct tracee *t, struct state_record *state)
     *state = (struct state_record){.registers = tracee_convert_registers(&t->regs)};
     struct iovec vectors = {state->vectors.bytes, sizeof state->vectors.bytes};
     return ptrace(PTRACE_GETREGSET, t->pid, NT_X86_XSTATE, &vectors) == 0 ? 0 : -errno;
+}
+
+char tracee_state(const struct tracee *t)
+{
+    char text[128];
+    read_text(text, sizeof text, "/proc/%d/task/%d/stat", t->group, t->pid);
+    const char *name_end = strrchr(text, ')');
+    return (char)(name_end != NULL ? name_end[2] : 0);
 }
 
 uint64_t tracee_signal_mask(const struct tracee *t)
@@ -89,12 +108,14 @@ void tracee_resume(struct tracee *t, enum __ptrace_request how, int signal)
 
 int tracee_wait(struct tracee *t, int *status)
 {
-    if (t->ended || children_wait(t->pid, status, 0) != t->pid)
+    /* The end of a thread that leads others is told only after theirs. */
+    if (t->ended || (t->pid == t->group ? children_wait_among_all(t->pid, status)
+                                        : children_wait(t->pid, status, 0)) != t->pid)
         return -ESRCH;
     if (WIFSTOPPED(*status))
         return 0;
     t->ended = true;
-    t->end_status = *status;
+    children_set_aside(t->pid, *status, false);
     return -ESRCH;
 }
 
@@ -182,7 +203,7 @@ int tracee_give_back(struct tracee *t, struct loan *loan)
     }
     tracee_set_signal_mask(t, loan->signal_mask);
     if (loan->owes_stop)
-        children_signal(t->pid, SIGSTOP);
+        tgkill(t->group, t->pid, SIGSTOP);
     return err;
 }
 
@@ -193,12 +214,7 @@ long tracee_call(struct tracee *t, struct loan *loan, long number, const uint64_
     regs->rax = (uint64_t)number;
     regs->orig_rax = UINT64_MAX; /* or the kernel might restart the call that was interrupted */
     regs->eflags &= FLAGS_STATUS;
-    regs->rdi = args[0];
-    regs->rsi = args[1];
-    regs->rdx = args[2];
-    regs->r10 = args[3];
-    regs->r8 = args[4];
-    regs->r9 = args[5];
+    tracee_set_arguments(t, args);
     int err = tracee_store_registers(t);
     if (err == 0)
         err = run_to_syscall_stop(t, loan);

@@ -17,13 +17,13 @@ enum {
 };
 
 struct tracee {
-    pid_t pid;
+    pid_t pid;   /* of the thread */
+    pid_t group; /* of its process, if it is one of the program's; otherwise 0 */
     int memory_fd;
     struct user_regs_struct regs; /* as last fetched; changes take tracee_store_registers */
     guest_addr syscall_site;      /* somewhere with a `syscall` instruction */
     bool at_syscall_entry;
-    bool ended;
-    int end_status;
+    bool ended; /* children_wait is yet to tell how */
 };
 
 /* What an injected call would disturb. */
@@ -52,8 +52,12 @@ int tracee_write(const struct tracee *t, guest_addr address, const void *bytes, 
 
 MUST_CHECK int tracee_fetch_registers(struct tracee *t);
 int tracee_store_registers(const struct tracee *t);
+void tracee_set_arguments(struct tracee *t, const uint64_t args[6]); /* in `regs` */
 struct registers tracee_convert_registers(const struct user_regs_struct *regs);
 MUST_CHECK int tracee_capture(const struct tracee *t, struct state_record *state);
+
+/* The letter that /proc gives, such as 'S' for asleep; or 0 if it is gone. */
+char tracee_state(const struct tracee *t);
 
 uint64_t tracee_signal_mask(const struct tracee *t);
 void tracee_set_signal_mask(const struct tracee *t, uint64_t mask);

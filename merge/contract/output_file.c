@@ -8,12 +8,12 @@
 #include <unistd.h>
 #include <utstring.h>
 
-static char *expand_name(const char *name, pid_t pid)
+char *output_file_expand(const char *name, const char *label)
 {
     UT_string path;
     utstring_init(&path);
     for (const char *mark; (mark = strstr(name, "%p")) != NULL; name = mark + 2)
-        utstring_printf(&path, "%.*s%d", (int)(mark - name), name, pid);
+        utstring_printf(&path, "%.*s%s", (int)(mark - name), name, label);
     utstring_printf(&path, "%s", name);
     return utstring_body(&path);
 }
@@ -46,7 +46,9 @@ static bool can_write(const char *path)
 
 bool output_file_prepare(struct output_file *file, const char *name, pid_t pid)
 {
-    *file = (struct output_file){.path = expand_name(name, pid)};
+    char label[16];
+    snprintf(label, sizeof label, "%d", pid);
+    *file = (struct output_file){.path = output_file_expand(name, label)};
     if (names_stream(file->path)) {
         file->stream = fopen(file->path, "ae");
         if (file->stream != NULL)

@@ -14,6 +14,9 @@ struct output_file {
     FILE *stream; /* open early for a device or a descriptor, which may be closed by the end */
 };
 
+/* Puts `label` in the place of each `%p`. The caller frees the result. */
+char *output_file_expand(const char *name, const char *label);
+
 /* Each of these says on stderr why it failed. */
 
 /* `%p` in `name` stands for `pid`. */

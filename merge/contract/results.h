@@ -10,25 +10,31 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Processes are numbered from 0 as their analysis begins, and each numbers its own slices. */
 enum merge_request_kind {
     /* The result of slices `first` to `last`, which ran as one. The descriptor holds it, as
      * tools/sdk/result.h says; with none, there is nothing to reduce. Results come in any order. */
     MERGE_RESULT,
-    /* Under -sp 0, the findings that the lane reported. The descriptor holds their log. */
-    MERGE_FINDINGS,
-    /* Write the report and exit. The descriptor holds JSON: "result", "problems" and "run". */
+    /* All of the process's slices are merged, so its report can be made. */
+    MERGE_CLOSE,
+    /* Under -sp 0, the descriptor holds the process's report, packed by its lane. */
+    MERGE_REPORT,
+    /* Write the report and exit. The descriptor holds JSON: "result", "problems", "run", and a list
+     * of the "processes". */
     MERGE_FINISH,
 };
 
 struct merge_request {
     enum merge_request_kind kind;
+    uint64_t process;
     uint64_t first, last;
+    char quality[16]; /* MERGE_CLOSE */
 };
 
 /* Sent once when the tool is loaded and its options are good, and then as slices are merged. */
 struct merge_reply {
     bool tool_has_reduce;
-    uint64_t slices_merged;
+    uint64_t process, slices_merged;
 };
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "slice/boundary/noise.h"
 #include "slice/contract/address_space.h"
+#include "slice/jit/context.h"
 #include "slice/jit/xstate.h"
 #include "slice/slice.h"
 #include "slice/source.h"
@@ -149,18 +150,28 @@ static void sample_page(struct comparison *comparison, guest_addr page, const ui
         add_difference(differences, chosen[i]);
 }
 
+/* Returns false for a page that neither side can read: pagemap lists guard pages as written. */
+static bool read_page(const struct comparison *comparison, guest_addr page, uint8_t *bytes)
+{
+    int err = file_read_at(comparison->reference_fd, bytes, PAGE_BYTES, page);
+    if (err && jit_can_read(page))
+        slice_fail(OUTCOME_DIVERGED, "the master's memory at %#" PRIx64 " cannot be read: %s", page,
+                   strerror(-err));
+    return err == 0;
+}
+
 static void compare_piece(struct comparison *comparison, struct range piece,
                           struct differences *differences)
 {
     static uint8_t theirs[PIECE_BYTES];
-    int err = file_read_at(comparison->reference_fd, theirs, range_bytes(piece), piece.start);
-    if (err)
-        slice_fail(OUTCOME_DIVERGED, "the master's memory at %#" PRIx64 " cannot be read: %s",
-                   piece.start, strerror(-err));
+    bool is_read =
+        file_read_at(comparison->reference_fd, theirs, range_bytes(piece), piece.start) == 0;
     size_t before = differences->count;
     for (guest_addr page = piece.start; page < piece.end && differences->count == before;
          page += PAGE_BYTES) {
-        const uint8_t *their_page = theirs + (page - piece.start);
+        uint8_t *their_page = theirs + (page - piece.start);
+        if (!is_read && !read_page(comparison, page, their_page))
+            continue;
         comparison->counters->pages_compared++;
         if (memcmp((const void *)page, their_page, PAGE_BYTES) != 0)
             sample_page(comparison, page, their_page, differences);

@@ -128,5 +128,5 @@ bool search_examine(struct search *search)
 const char *search_describe(const struct search *search)
 {
     return search->calls > 0 ? difference_describe(&search->last_difference)
-                             : "it never came there with the master's stack pointer";
+                             : "it never came with the master's stack pointer";
 }

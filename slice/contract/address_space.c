@@ -67,9 +67,9 @@ int address_space_read(pid_t pid, UT_array *regions)
     return err;
 }
 
-char *address_space_find_path(guest_addr start)
+char *address_space_find_path(pid_t pid, guest_addr start)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
+    FILE *maps = fdopen(open_proc(pid, "maps"), "r");
     if (maps == NULL)
         return NULL;
     char *line = NULL, *path = NULL;

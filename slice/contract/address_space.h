@@ -21,8 +21,8 @@ extern const UT_icd region_icd, range_icd;
  * 0, in address order. Returns 0 or -errno. */
 MUST_CHECK int address_space_read(pid_t pid, UT_array *regions);
 
-/* The name of this process's mapping that starts at `start`, or NULL. The caller frees it. */
-char *address_space_find_path(guest_addr start);
+/* The name of the mapping that starts at `start`, or NULL. The caller frees it. */
+char *address_space_find_path(pid_t pid, guest_addr start);
 
 /* Appends to `written` the readable pages of `regions` that the process has written since it
  * last forked or was forked, provided that the other side still lives. Returns the bytes of

@@ -14,6 +14,10 @@
 #define WINDOW_START ((uint64_t)0x3f0000000000)
 #define WINDOW_BYTES (52 * GIB)
 
+/* Above it, the master has scratch memory for calls that wait. Slices leave that alone. */
+#define SCRATCH_START (WINDOW_START + 64 * GIB)
+#define RESERVED_END (SCRATCH_START + 256 * GIB)
+
 enum {
     /* A tool's descriptors below this number pass from slice to slice. */
     LANE_DESCRIPTOR_LIMIT = 240,
@@ -33,7 +37,7 @@ struct descriptor_numbers {
 
 enum job_kind {
     JOB_SLICE,
-    JOB_REPORT, /* under -sp 0: run the tool's report; the result is its log */
+    JOB_REPORT, /* under -sp 0: run the tool's report; the result is that, packed */
 };
 
 /* The first descriptors of a job. */
@@ -48,7 +52,7 @@ struct job {
     bool serial;    /* keep the tool's state for the next slice, and return none */
     bool careful;   /* translate without the shortcuts */
     int cpuid_core; /* whose answers the master got; -1 if they are in the journal */
-    uint64_t slice;
+    uint64_t process, slice;
     uint64_t native_ns;  /* how long the master took; 0 if it has not finished */
     uint64_t patience_s; /* for a tool that lets the program make no progress */
     char quality[16];    /* JOB_REPORT */

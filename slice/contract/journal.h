@@ -17,7 +17,9 @@ enum record_kind {
     RECORD_END,       /* position: struct end_record, then its struct ranges */
     RECORD_STATE,     /* struct state_record */
     RECORD_WRITE,     /* a guest_addr, then the bytes that go there */
-    RECORD_RETURN,    /* struct event_record of the cut call that the interval follows */
+    RECORD_FORCE,     /* the same, whatever the protection: a mapped file has changed */
+    RECORD_RETURN,    /* struct event_record of a call that was cut, or that returns later */
+    RECORD_THREAD,    /* struct thread_record */
     RECORD_MAP,       /* this and the rest: struct mapping_record */
     RECORD_UNMAP,
     RECORD_PROTECT,
@@ -40,9 +42,23 @@ enum event_kind {
 
 /* An instruction whose result came from outside. */
 struct event_record {
-    uint64_t kind;
+    uint32_t kind;
+    uint32_t returns_later;  /* other threads may run first */
     struct registers before; /* but with the pc past it, and rcx and r11 as `syscall` sets them */
     uint64_t after[RBX + 1];
+};
+
+enum thread_change {
+    THREAD_RUNS,
+    THREAD_STARTS, /* it runs for the first time */
+    THREAD_ENDS,
+    THREAD_ENDS_LAST, /* with its process, at the end of the interval */
+};
+
+struct thread_record {
+    uint64_t number;
+    uint32_t change;
+    int32_t system_id;
 };
 
 struct state_record {

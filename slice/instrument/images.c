@@ -43,7 +43,7 @@ static int open_mapped_file(const void *owner)
 
 static struct sdbi_image *load_image(const struct region *region)
 {
-    char *path = address_space_find_path(region->range.start);
+    char *path = address_space_find_path(0, region->range.start);
     if (path == NULL)
         return NULL;
     struct sdbi_image *image = tool_allocate(sizeof *image);

@@ -47,6 +47,7 @@ struct jit_context {
     uint64_t *filter_tables[FILTERS_MAX];
     uint32_t loaned_mxcsr, default_mxcsr;
     uint8_t loaned_vectors[16][16];
+    uint64_t thread;
     uint64_t service_value; /* what the engine is asked, and then its answer */
     uint64_t arguments[SDBI_MAX_VALUES];
     uint64_t lanes_left;

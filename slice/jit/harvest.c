@@ -45,3 +45,12 @@ void harvest_all(struct jit *jit)
         cache->counts[i] = 0;
     }
 }
+
+void jit_switch_thread(struct jit *jit, uint64_t number, bool needs_counts)
+{
+    if (needs_counts)
+        harvest_all(jit);
+    else
+        jit_deliver_records(jit);
+    jit->translator.cache.context->thread = number;
+}

@@ -80,6 +80,9 @@ uint64_t jit_probe_flags(const struct jit *jit);
 /* Hands the tool what its buffers hold. */
 void jit_deliver_records(struct jit *jit);
 
+/* Hands the tool the last thread's records, and if it `needs_counts`, its counts too. */
+void jit_switch_thread(struct jit *jit, uint64_t number, bool needs_counts);
+
 /* Removes the probe, and hands the tool what has been counted and recorded. */
 void jit_end(struct jit *jit);
 

@@ -97,10 +97,8 @@ static _Noreturn void run_report(const struct job *job)
         total = result_make_total(lane.tool);
         result_reduce_own(lane.tool, total);
     }
-    struct report_log log = report_collect(lane.tool, total, job->quality, lane.has_output);
-    int fd = channel_make_file(log.bytes, log.size);
-    if (fd < 0)
-        slice_fail(OUTCOME_CRASHED, "its report cannot be stored: %s", strerror(-fd));
+    int fd = report_pack(lane.tool, total, job->quality,
+                         options_want_output(&lane.words, lane.tool, job->process));
     finish(&(struct lane_message){.outcome = OUTCOME_VERIFIED}, fd);
 }
 

@@ -81,10 +81,9 @@ int main(int argc, char **argv)
     descriptors_drop_inherited();
 
     tool_keep_quiet();
-    struct tool_words words = options_split(argv + 4);
-    lane.has_output = words.output_name != NULL;
+    lane.words = options_split(argv + 4);
     lane.tool = tool_load(argv[3]);
-    tool_start(lane.tool, words.own, words.command);
+    tool_start(lane.tool, lane.words.own, lane.words.command);
     lane.jit = jit_create((void *)WINDOW_ARENA, lane.tool, &lane.counters);
     if (lane.jit == NULL)
         fail("the processor lacks XSAVE, or memory has run out");

@@ -269,6 +269,8 @@ void value_load(struct weaver *w, enum gpr to, sdbi_value value)
         load_xsave_size(w, to, &in_hand(w)->accesses[value.number_]);
     else if (value.kind_ == VALUE_TARGET)
         load_target(w, to);
+    else if (value.kind_ == VALUE_THREAD)
+        emit_load(&w->cache->hot, to, &w->cache->context->thread);
     else if (value.kind_ == VALUE_TAKEN)
         load_outcome(w, to);
     else

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PAGE ((size_t)4096)
@@ -44,6 +46,31 @@ static inline int make_file(const char *path, size_t size)
     int fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
     CHECK(fd >= 0 && ftruncate(fd, (off_t)size) == 0);
     return fd;
+}
+
+static inline pthread_t start_thread(void *(*routine)(void *), void *argument)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, routine, argument) == 0);
+    return thread;
+}
+
+static inline pid_t start_child(void (*routine)(void))
+{
+    pid_t child = fork();
+    CHECK(child >= 0);
+    if (child == 0) {
+        routine();
+        _exit(0);
+    }
+    return child;
+}
+
+static inline int status_of(pid_t child)
+{
+    int status;
+    CHECK(waitpid(child, &status, 0) == child);
+    return status;
 }
 
 /* Writes a function that runs `nops` nops and returns `value`. */

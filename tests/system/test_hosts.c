@@ -11,10 +11,13 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     NOBODY = 65534,
+    UNUSED_ID = 61234,
+    FEW_PROCESSES = 16,
 };
 
 static void check_exact_under(void (*prepare)(void), const char *program)
@@ -107,6 +110,31 @@ static void test_installed_copy_runs_unprivileged(void **state)
     assert_says(&outcome, "every boundary verified");
 }
 
+/* Only root can become a user who has no other processes. */
+static void become_user_with_few_processes(void)
+{
+    setrlimit(RLIMIT_NPROC, &(struct rlimit){FEW_PROCESSES, FEW_PROCESSES});
+    if (setgroups(0, NULL) != 0 || setgid(UNUSED_ID) != 0 || setuid(UNUSED_ID) != 0)
+        _exit(EXIT_FAILURE);
+}
+
+static void test_failing_forks_are_retried(void **state)
+{
+    (void)state;
+    if (getuid() != 0)
+        skip();
+    run_script("mkdir -p few && cd few && cp -r $0/bin $0/lib "
+               "$0/tests/programs/counted/processes_tally . && chmod -R a+rwX . && chmod a+x ..",
+               BUILD_DIRECTORY);
+    struct outcome outcome = command_finish(
+        command_start(WORDS("few/bin/superdbi", "-spmsec", "1", "-spmp", "8", "-stats", "few/stats",
+                            "-t", "icount", "--", "few/processes_tally"),
+                      become_user_with_few_processes));
+    assert_exit_status(&outcome, 0);
+    assert_says(&outcome, "icount: instructions: 180000064\n");
+    assert_true(number_in(json_load_file("few/stats", 0, NULL), "forks_failed") > 0);
+}
+
 static int output_pipe[2];
 
 static void write_to_pipe(void)
@@ -137,6 +165,45 @@ static void test_signal_to_superdbi_reaches_program(void **state)
     struct outcome outcome = command_finish(command);
     assert_exit_status(&outcome, 7);
     assert_says(&outcome, "every boundary verified");
+}
+
+static void expect_line(const char *line)
+{
+    char text[16] = "";
+    alarm(60);
+    assert_int_equal(read(output_pipe[0], text, strlen(line)), strlen(line));
+    assert_string_equal(text, line);
+}
+
+/* A terminal and a shell signal the whole group. */
+static void test_job_control(void **state)
+{
+    (void)state;
+    assert_int_equal(pipe2(output_pipe, O_CLOEXEC), 0);
+    struct command command = command_start(
+        WORDS(SUPERDBI, "-t", "icount", "--", PROGRAM("special/suspends")), write_to_pipe);
+    close(output_pipe[1]);
+    expect_line("started\n");
+    kill(-command.pid, SIGTSTP);
+    int status;
+    assert_int_equal(waitpid(command.pid, &status, WUNTRACED), command.pid);
+    assert_int_equal(status, W_STOPCODE(SIGTSTP));
+    expect_line("tidied\n");
+    kill(-command.pid, SIGCONT);
+    expect_line("resumed\n");
+    kill(-command.pid, SIGINT);
+    struct outcome outcome = command_finish(command);
+    close(output_pipe[0]);
+    assert_int_equal(outcome.status, SIGINT);
+    assert_says(&outcome, "every boundary verified");
+}
+
+static void test_closed_pipe(void **state)
+{
+    (void)state;
+    const char *output = run_script(
+        "exec 3>&1; { $0 -t icount -- yes 2>&3; echo status $? >&3; } | head -1", SUPERDBI);
+    assert_non_null(strstr(output, "every boundary verified\nstatus 141\n"));
 }
 
 /* Lanes are known by their size. One whose creator is gone and that no one has attached is lost. */
@@ -180,6 +247,9 @@ int main(void)
         cmocka_unit_test(test_forced_randomisation_is_named),
         cmocka_unit_test(test_installed_copy_runs_unprivileged),
         cmocka_unit_test(test_signal_to_superdbi_reaches_program),
+        cmocka_unit_test(test_failing_forks_are_retried),
+        cmocka_unit_test(test_job_control),
+        cmocka_unit_test(test_closed_pipe),
         cmocka_unit_test(test_kill_leaves_nothing),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory) != 0;

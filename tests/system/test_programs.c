@@ -105,7 +105,7 @@ static void test_released(void **state)
     struct outcome native = run_natively(*state);
     for (size_t i = 0; i < LENGTH(settings); i++) {
         struct outcome outcome = run_icount(settings[i], WORDS(*state));
-        assert_not_whole(&outcome, "the program starts a");
+        assert_not_whole(&outcome, "ran natively, unanalysed");
         assert_string_equal(outcome.output, native.output);
         assert_int_equal(number_in(outcome.stats, "program_status"), 0);
     }

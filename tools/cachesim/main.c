@@ -146,19 +146,30 @@ static void slice_end(void *state)
 
 static void reduce(void *total, const void *slice)
 {
-    (void)total, (void)slice;
+    (void)slice;
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(slice_counts, row)) != NULL;)
         hierarchy.rows[row->number] = row->columns;
     static struct log_entry entries[LOG_BATCH];
     for (size_t size; (size = sdbi_data_read(entries, sizeof entries)) > 0;)
         hierarchy_replay(&hierarchy, entries, size / sizeof *entries);
     sdbi_table_reduce(total_counts, slice_counts);
+    for (size_t i = 0; i < configs.count; i++) {
+        const struct plugged_cache *plugged = configs.list[i].levels[PART_LL]->plugged;
+        ((struct total *)total)->prefetches[i] = plugged != NULL ? plugged->prefetches : 0;
+    }
+}
+
+static void combine(void *total, const void *process)
+{
+    struct total *sum = total;
+    sum->is_of_processes = true;
+    for (size_t i = 0; i < configs.count; i++)
+        sum->prefetches[i] += ((const struct total *)process)->prefetches[i];
 }
 
 static void report(const void *total, sdbi_report *out)
 {
-    (void)total;
-    report_write(out, &configs, total_counts, hierarchy_columns(&hierarchy));
+    report_write(out, &configs, total, total_counts, hierarchy_columns(&hierarchy));
 }
 
 SDBI_TOOL(.name = "cachesim",
@@ -166,5 +177,6 @@ SDBI_TOOL(.name = "cachesim",
               "Simulates caches and TLBs by Cachegrind's model. Sizes are bytes, and may end "
               "in K, M or G.\nRepeated options simulate every combination of their values. "
               "-o writes counts by\nfunction and line, for cg_annotate and KCachegrind.",
-          .options = config_options, .setup = setup, .instrument = instrument,
-          .slice_begin = slice_begin, .slice_end = slice_end, .reduce = reduce, .report = report);
+          .options = config_options, .setup = setup, .total_size = sizeof(struct total),
+          .instrument = instrument, .slice_begin = slice_begin, .slice_end = slice_end,
+          .reduce = reduce, .report = report, .combine = combine);

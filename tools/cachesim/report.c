@@ -76,7 +76,8 @@ static void report_choices(sdbi_report *out, const struct configs *configs,
 }
 
 static void report_config(sdbi_report *out, const struct configs *configs,
-                          const struct config *config, const uint64_t *sums)
+                          const struct config *config, const struct total *total,
+                          const uint64_t *sums)
 {
     report_choices(out, configs, config);
     report_counts(out, config, sums);
@@ -93,8 +94,8 @@ static void report_config(sdbi_report *out, const struct configs *configs,
     }
     const struct plugged_cache *plugged = config->levels[PART_LL]->plugged;
     if (configs->has_plugins)
-        sdbi_report_count(out, "prefetches", plugged != NULL ? plugged->prefetches : 0);
-    if (plugged != NULL)
+        sdbi_report_count(out, "prefetches", total->prefetches[config - configs->list]);
+    if (plugged != NULL && !total->is_of_processes)
         plugged_report(plugged, out);
 }
 
@@ -140,16 +141,16 @@ static void write_file(FILE *file, const char *quality, const struct configs *co
     free(events);
 }
 
-void report_write(sdbi_report *out, const struct configs *configs, const sdbi_table *counts,
-                  size_t columns)
+void report_write(sdbi_report *out, const struct configs *configs, const struct total *total,
+                  const sdbi_table *counts, size_t columns)
 {
     struct place_list functions = places_by_function(counts, columns);
     uint64_t *sums = places_sum(functions, columns);
-    report_config(out, configs, configs->list, sums);
+    report_config(out, configs, configs->list, total, sums);
     sdbi_report_list(out, "configurations", configs->count > 1 ? configs->count : 0);
     for (size_t i = 0; i < configs->count; i++) {
         sdbi_report_group(out, NULL);
-        report_config(out, configs, &configs->list[i], sums);
+        report_config(out, configs, &configs->list[i], total, sums);
         sdbi_report_close(out);
     }
     sdbi_report_close(out);

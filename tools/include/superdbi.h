@@ -189,6 +189,9 @@ SDBI_PUBLIC sdbi_value sdbi_taken(void);
 SDBI_PUBLIC sdbi_value sdbi_argument(size_t index);
 SDBI_PUBLIC sdbi_value sdbi_return_value(void);
 
+/* As sdbi_thread_id. */
+SDBI_PUBLIC sdbi_value sdbi_thread(void);
+
 /* A `const sdbi_context *` with all registers, valid until the routine returns. It is slow. */
 SDBI_PUBLIC sdbi_value sdbi_all_registers(void);
 
@@ -221,8 +224,8 @@ SDBI_PUBLIC void sdbi_add(sdbi_point point, uint64_t *sum, sdbi_value value);
 SDBI_PUBLIC void sdbi_store(sdbi_point point, uint64_t *place, sdbi_value value);
 
 /* Records are written inline, and handed to `take` in order: some thousands at a time, and the
- * rest before before_syscall and slice_end. `setup` may make 8 buffers, for records of up to
- * 1,024 bytes. */
+ * rest before before_syscall, a switch of threads and slice_end. `setup` may make 8 buffers, for
+ * records of up to 1,024 bytes. */
 typedef struct sdbi_buffer sdbi_buffer;
 typedef void sdbi_take(const void *records, size_t count);
 SDBI_PUBLIC sdbi_buffer *sdbi_buffer_create(size_t record_size, sdbi_take *take);
@@ -285,7 +288,13 @@ typedef struct sdbi_syscall {
 /* Copies the program's memory up to the first byte that it cannot read. Returns how many. */
 SDBI_PUBLIC size_t sdbi_read(uint64_t address, void *bytes, size_t size);
 
+/* Each process numbers its own from 0. */
 SDBI_PUBLIC uint64_t sdbi_slice_number(void);
+
+/* The running thread. A process's threads run one at a time, so a tool needs no locks. They are
+ * numbered from 0 as they are made, and a number is not used again; the system's id is gettid's. */
+SDBI_PUBLIC uint64_t sdbi_thread_id(void);
+SDBI_PUBLIC int sdbi_thread_system_id(void);
 
 /* Whether the run is one slice, as under -sp 0. Known from the first slice_begin on. */
 SDBI_PUBLIC bool sdbi_is_serial(void);
@@ -297,6 +306,10 @@ SDBI_PUBLIC void sdbi_end_slice(void);
 
 /* `state_size` bytes, zero when a slice begins. Its address never changes. */
 SDBI_PUBLIC void *sdbi_state(void);
+
+/* `thread_state_size` bytes of the running thread, zero when it first runs in a slice. The address
+ * never changes: the contents do, at each switch. So any action may point into it. */
+SDBI_PUBLIC void *sdbi_thread_state(void);
 
 /* A table maps keys, which are any bytes, to rows of uint64_t columns. A new row holds its
  * reducer's neutral value: UINT64_MAX for SDBI_MIN, otherwise 0. Make tables in `setup`. */
@@ -340,8 +353,8 @@ SDBI_PUBLIC size_t sdbi_data_read(void *bytes, size_t size);
 
 typedef struct sdbi_report sdbi_report;
 
-/* At the top level, the names "result", "problems" and "run" are superdbi's own. JSON holds
- * counts below 2^63; a larger one is written as a string. */
+/* At the top level, "result", "problems", "run", "process" and "processes" are superdbi's own
+ * names. JSON holds counts below 2^63; a larger one is written as a string. */
 SDBI_PUBLIC void sdbi_report_count(sdbi_report *report, const char *name, uint64_t count);
 SDBI_PUBLIC void sdbi_report_real(sdbi_report *report, const char *name, double number);
 SDBI_PUBLIC void sdbi_report_text(sdbi_report *report, const char *name, const char *text);
@@ -426,6 +439,21 @@ struct sdbi_tool {
     void (*reduce)(void *total, const void *slice);
 
     void (*report)(const void *total, sdbi_report *report);
+
+    /* Each process has a total and a report of its own. This folds one such total, as plain bytes
+     * and in any order, into the total of the run, which is then reported too. The total tables
+     * that `setup` made are folded by their reducers. Without it, there is no total of the run. */
+    void (*combine)(void *total, const void *process);
+
+    /* Called as that thread, before its first instruction and after its last. The two may lie in
+     * different slices. */
+    void (*thread_start)(uint64_t thread);
+    void (*thread_exit)(uint64_t thread);
+
+    /* At most 1 MiB. After `reduce`, each thread's state from that slice, unless it is all zero,
+     * goes to `reduce_thread`. */
+    size_t thread_state_size;
+    void (*reduce_thread)(void *total, uint64_t thread, const void *state);
 };
 
 SDBI_PUBLIC extern const struct sdbi_tool sdbi_tool_definition;

@@ -194,3 +194,10 @@ void options_print_help(const struct sdbi_tool *tool)
     print_option("json", "FILE", "write the report as JSON\n");
     print_option("help", "", "show this text\n");
 }
+
+bool options_want_output(const struct tool_words *words, const struct sdbi_tool *tool,
+                         uint64_t process)
+{
+    return words->output_name != NULL &&
+           (process == 0 || tool->combine == NULL || strstr(words->output_name, "%p") != NULL);
+}

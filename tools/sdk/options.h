@@ -18,4 +18,8 @@ void options_read(const struct sdbi_tool *tool, char *const *words);
 
 void options_print_help(const struct sdbi_tool *tool);
 
+/* Whether anything that the report of this process writes to sdbi_report_output can be wanted. */
+bool options_want_output(const struct tool_words *words, const struct sdbi_tool *tool,
+                         uint64_t process);
+
 #endif

@@ -1,9 +1,14 @@
 #include "tools/sdk/report.h"
 
+#include "tools/sdk/result.h"
+#include "tools/sdk/table.h"
 #include "tools/sdk/tool.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     DEPTH_LIMIT = 32,
@@ -36,9 +41,11 @@ static void put(sdbi_report *report, struct finding_header header, const char *n
                 const char *text)
 {
     name = name != NULL ? name : "";
-    if (report->depth == 0 &&
-        (strcmp(name, "result") == 0 || strcmp(name, "problems") == 0 || strcmp(name, "run") == 0))
-        tool_misuse("the report's name \"%s\" is superdbi's own", name);
+    static const char *const reserved[] = {"result", "problems", "run", "process", "processes"};
+    for (size_t i = 0; report->depth == 0 && i < sizeof reserved / sizeof *reserved; i++) {
+        if (strcmp(name, reserved[i]) == 0)
+            tool_misuse("the report's name \"%s\" is superdbi's own", name);
+    }
     header.name_size = strlen(name);
     fwrite(&header, sizeof header, 1, report->log);
     fwrite(name, 1, header.name_size + 1, report->log);
@@ -117,5 +124,48 @@ struct report_log report_collect(const struct sdbi_tool *tool, const void *total
         free(report.output_text.bytes);
     }
     close_in_memory(report.log);
+    return log;
+}
+
+static void require(bool succeeded)
+{
+    if (!succeeded)
+        sdbi_refuse("a report cannot be passed on: %s", strerror(errno));
+}
+
+int report_pack(const struct sdbi_tool *tool, const void *total, const char *quality,
+                bool has_output)
+{
+    struct report_log log = report_collect(tool, total, quality, has_output);
+    int fd = memfd_create("superdbi", MFD_CLOEXEC);
+    FILE *stream = fdopen(dup(fd), "w");
+    require(stream != NULL);
+    fwrite(&log.size, sizeof log.size, 1, stream);
+    fwrite(log.bytes, 1, log.size, stream);
+    free(log.bytes);
+    if (tool->combine != NULL) {
+        fwrite(total, 1, result_total_size(tool), stream);
+        tables_write_totals(stream);
+    }
+    require(!ferror(stream) && fclose(stream) == 0);
+    return fd;
+}
+
+struct report_log report_unpack(const struct sdbi_tool *tool, void *total, int fd)
+{
+    struct report_log log;
+    FILE *stream = fdopen(fd, "r");
+    require(stream != NULL && fseeko(stream, 0, SEEK_SET) == 0 &&
+            fread(&log.size, sizeof log.size, 1, stream) == 1);
+    log.bytes = tool_allocate(log.size);
+    require(fread(log.bytes, 1, log.size, stream) == log.size);
+    if (tool->combine != NULL) {
+        size_t size = result_total_size(tool);
+        void *other = result_make_total(tool);
+        require(fread(other, 1, size, stream) == size && tables_fold_totals(stream));
+        tool->combine(total, other);
+        free(other);
+    }
+    fclose(stream);
     return log;
 }

@@ -1,5 +1,5 @@
-/* A tool's report, taken down as a log of its calls. Under -sp 0 the log travels from the lane to
- * the merge process, which makes text and JSON of it. */
+/* A tool's report, taken down as a log of its calls. The log travels to the merge process, which
+ * makes text and JSON of it. */
 #ifndef SDK_REPORT_H
 #define SDK_REPORT_H
 
@@ -33,5 +33,13 @@ struct report_log {
 /* Runs the tool's `report` on `total`. */
 struct report_log report_collect(const struct sdbi_tool *tool, const void *total,
                                  const char *quality, bool has_output);
+
+/* Returns the descriptor of a file that holds the log's size and the log; and for a tool with a
+ * `combine`, the total and its tables. */
+int report_pack(const struct sdbi_tool *tool, const void *total, const char *quality,
+                bool has_output);
+
+/* Returns the log, combines what follows it into `total`, and closes the descriptor. */
+struct report_log report_unpack(const struct sdbi_tool *tool, void *total, int fd);
 
 #endif

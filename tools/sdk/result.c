@@ -1,6 +1,7 @@
 #include "tools/sdk/result.h"
 
 #include "tools/sdk/table.h"
+#include "tools/sdk/threads.h"
 #include "tools/sdk/tool.h"
 
 #include <errno.h>
@@ -133,12 +134,14 @@ size_t sdbi_data_read(void *bytes, size_t size)
 void result_reset(void)
 {
     memset(result.state, 0, result.state_size);
+    threads_leave(false);
     tables_reset();
     close_stream();
 }
 
 int result_pack(void)
 {
+    threads_leave(true);
     fwrite(result.state, 1, result.state_size, stream());
     tables_write(result.stream);
     fwrite(&result.data_bytes, sizeof result.data_bytes, 1, result.stream);
@@ -153,7 +156,9 @@ void result_reduce_own(const struct sdbi_tool *tool, void *total)
 {
     require(fseeko(stream(), 0, SEEK_SET) == 0);
     result.is_being_reduced = true;
+    threads_leave(true);
     tool->reduce(total, result.state);
+    threads_reduce(tool, total);
     close_stream();
 }
 
@@ -168,7 +173,12 @@ void result_reduce_packed(const struct sdbi_tool *tool, void *total, int fd)
     result_reduce_own(tool, total);
 }
 
+size_t result_total_size(const struct sdbi_tool *tool)
+{
+    return tool->total_size != 0 && tool->reduce != NULL ? tool->total_size : tool->state_size;
+}
+
 void *result_make_total(const struct sdbi_tool *tool)
 {
-    return tool_allocate(tool->total_size != 0 ? tool->total_size : tool->state_size);
+    return tool_allocate(result_total_size(tool));
 }

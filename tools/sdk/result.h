@@ -22,7 +22,9 @@ int result_pack(void);
 void result_reduce_packed(const struct sdbi_tool *tool, void *total, int fd);
 void result_reduce_own(const struct sdbi_tool *tool, void *total);
 
-/* Zeroed, and of the size that the tool asked for. */
+size_t result_total_size(const struct sdbi_tool *tool);
+
+/* Zeroed, and of that size. */
 void *result_make_total(const struct sdbi_tool *tool);
 
 #endif

@@ -30,7 +30,7 @@ struct sdbi_table {
     sdbi_reducer reducer;
     struct entry *entries;
     uint64_t next_number;
-    struct sdbi_table *next; /* of the slice's */
+    struct sdbi_table *next; /* of its kind */
 };
 
 /* In a stream, a row's key and columns follow this. */
@@ -38,7 +38,7 @@ struct row_header {
     uint64_t number, key_size;
 };
 
-static struct sdbi_table *slice_tables;
+static struct sdbi_table *slice_tables, *total_tables; /* those that `setup` made */
 static bool pins_rows;
 
 bool tables_pin_rows(bool pinning)
@@ -48,7 +48,7 @@ bool tables_pin_rows(bool pinning)
     return before;
 }
 
-sdbi_table *sdbi_total_table(size_t columns, sdbi_reducer reducer)
+static sdbi_table *make_table(size_t columns, sdbi_reducer reducer)
 {
     if (columns == 0 || columns > COLUMNS_MAX || reducer > SDBI_UNION)
         tool_misuse("a table has from 1 to %d columns, and one of the four reducers", COLUMNS_MAX);
@@ -58,10 +58,18 @@ sdbi_table *sdbi_total_table(size_t columns, sdbi_reducer reducer)
     return table;
 }
 
+sdbi_table *sdbi_total_table(size_t columns, sdbi_reducer reducer)
+{
+    struct sdbi_table *table = make_table(columns, reducer);
+    if (!tool_has_started())
+        LL_APPEND(total_tables, table);
+    return table;
+}
+
 sdbi_table *sdbi_slice_table(size_t columns, sdbi_reducer reducer)
 {
     tool_require_setup("sdbi_slice_table");
-    struct sdbi_table *table = sdbi_total_table(columns, reducer);
+    struct sdbi_table *table = make_table(columns, reducer);
     LL_APPEND(slice_tables, table);
     return table;
 }
@@ -175,10 +183,10 @@ void tables_reset(void)
         reset(table);
 }
 
-void tables_write(FILE *stream)
+static void write_tables(const struct sdbi_table *tables, FILE *stream)
 {
     const struct sdbi_table *table;
-    LL_FOREACH (slice_tables, table) {
+    LL_FOREACH (tables, table) {
         for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;) {
             fwrite(&(struct row_header){row->number, row->key_size}, sizeof(struct row_header), 1,
                    stream);
@@ -186,6 +194,16 @@ void tables_write(FILE *stream)
         }
         fwrite(&(struct row_header){.number = END_OF_TABLE}, sizeof(struct row_header), 1, stream);
     }
+}
+
+void tables_write(FILE *stream)
+{
+    write_tables(slice_tables, stream);
+}
+
+void tables_write_totals(FILE *stream)
+{
+    write_tables(total_tables, stream);
 }
 
 static bool read_table(struct sdbi_table *table, FILE *stream)
@@ -210,6 +228,20 @@ bool tables_read(FILE *stream)
     struct sdbi_table *table;
     LL_FOREACH (slice_tables, table) {
         if (!read_table(table, stream))
+            return false;
+    }
+    return true;
+}
+
+bool tables_fold_totals(FILE *stream)
+{
+    struct sdbi_table *table;
+    LL_FOREACH (total_tables, table) {
+        struct sdbi_table other = {.columns = table->columns, .reducer = table->reducer};
+        bool is_whole = read_table(&other, stream);
+        sdbi_table_reduce(table, &other);
+        reset(&other);
+        if (!is_whole)
             return false;
     }
     return true;

@@ -15,4 +15,8 @@ void tables_write(FILE *stream);
 /* Replaces the slice's tables. Returns false if the stream ends too soon. */
 bool tables_read(FILE *stream);
 
+/* The same for the totals that `setup` made, but these are folded into, by their reducers. */
+void tables_write_totals(FILE *stream);
+bool tables_fold_totals(FILE *stream);
+
 #endif

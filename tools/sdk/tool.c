@@ -2,6 +2,7 @@
 
 #include "tools/sdk/options.h"
 #include "tools/sdk/result.h"
+#include "tools/sdk/threads.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #define STATE_LIMIT_BYTES ((size_t)1 << 30)
+#define THREAD_STATE_LIMIT_BYTES ((size_t)1 << 20)
 #define EXIT_REFUSED 125
 
 static bool is_quiet, has_started;
@@ -51,6 +53,11 @@ void tool_misuse(const char *format, ...)
 const char *tool_last_words(void)
 {
     return last_words;
+}
+
+bool tool_has_started(void)
+{
+    return has_started;
 }
 
 void tool_require_setup(const char *function)
@@ -96,6 +103,8 @@ const struct sdbi_tool *tool_load(const char *path)
     if (tool->state_size > STATE_LIMIT_BYTES || tool->total_size > STATE_LIMIT_BYTES)
         sdbi_refuse("%s asks for too much state: keep .state_size and .total_size within 1 GiB",
                     path);
+    if (tool->thread_state_size > THREAD_STATE_LIMIT_BYTES)
+        sdbi_refuse("%s asks for too much state: keep .thread_state_size within 1 MiB", path);
     return tool;
 }
 
@@ -104,6 +113,7 @@ void tool_start(const struct sdbi_tool *tool, char *const *words, char *const *c
     program_words = command;
     options_read(tool, words);
     result_init(tool->state_size);
+    threads_init(tool->thread_state_size);
     if (tool->setup != NULL)
         tool->setup();
     has_started = true;

@@ -13,6 +13,9 @@ const struct sdbi_tool *tool_load(const char *path);
 /* Reads the tool's own options, and calls its `setup`. Both lists end with NULL. */
 void tool_start(const struct sdbi_tool *tool, char *const *words, char *const *command);
 
+/* Whether `setup` has returned. */
+bool tool_has_started(void);
+
 /* Ends the process unless `setup` is running. */
 void tool_require_setup(const char *function);
 

@@ -62,6 +62,11 @@ sdbi_value sdbi_return_value(void)
     return sdbi_register(SDBI_RAX);
 }
 
+sdbi_value sdbi_thread(void)
+{
+    return make_value(VALUE_THREAD, 0);
+}
+
 sdbi_value sdbi_all_registers(void)
 {
     return make_value(VALUE_CONTEXT, 0);

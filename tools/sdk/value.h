@@ -13,6 +13,7 @@ enum value_kind {
     VALUE_TARGET,
     VALUE_TAKEN,
     VALUE_ARGUMENT,
+    VALUE_THREAD,
     VALUE_CONTEXT,
 };
 

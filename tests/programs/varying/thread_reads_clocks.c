@@ -1,4 +1,4 @@
-/* Once it is let go, its thread can read clocks and run cpuid, on any of its CPUs. */
+/* A thread reads clocks, runs cpuid, and is shown all its CPUs. */
 #include "../program.h"
 
 #include <cpuid.h>

@@ -1,0 +1,62 @@
+#include "master/follow/restarts.h"
+
+#include "master/follow/signals.h"
+#include "master/host.h"
+#include "master/tree/tree.h"
+
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+
+static bool has_timeout_in_ms(const struct call *call)
+{
+    return call->number == SYS_epoll_wait || call->number == SYS_epoll_pwait;
+}
+
+/* Even an ignored signal wakes a traced thread, and these then fail with EINTR. */
+static bool may_be_woken_by_tracing(const struct thread *t)
+{
+    long number = t->call.number;
+    return has_timeout_in_ms(&t->call) || number == SYS_epoll_pwait2 || number == SYS_semop ||
+           number == SYS_semtimedop || number == SYS_rt_sigtimedwait ||
+           (number != SYS_close && t->rule.handling == HANDLE_JOURNAL && signals_are_pending(t));
+}
+
+static void shorten_timeout(struct thread *t)
+{
+    int timeout_ms = (int)t->call.args[3];
+    if (!has_timeout_in_ms(&t->call) || timeout_ms <= 0)
+        return;
+    struct call now = call_from_entry(&t->tracee);
+    uint64_t waited_ms = (now_ns() - t->call_entered_ns) / MILLISECOND_NS;
+    now.args[3] = (uint64_t)timeout_ms - MIN((uint64_t)timeout_ms, waited_ms);
+    call_change_arguments(&t->tracee, &t->call, now.args);
+}
+
+/* Snapshots and slices count against the user's limit on processes. */
+static bool retries_clone(struct thread *t)
+{
+    struct tree *tree = t->process->tree;
+    if (t->rule.handling != HANDLE_CLONE || t->call.result != -EAGAIN || t->is_retrying)
+        return false;
+    t->is_retrying = true;
+    tree_wait_for_room(tree, &(uint64_t){0});
+    t->tracee.regs.rip -= SYSCALL_INSTRUCTION_BYTES;
+    t->tracee.regs.rax = t->tracee.regs.orig_rax;
+    t->tracee.regs.orig_rax = UINT64_MAX;
+    tracee_store_registers(&t->tracee);
+    return true;
+}
+
+bool restarts_call(struct thread *t)
+{
+    if (t->call.number == SYS_rt_sigreturn)
+        return false;
+    if (t->call.result == -EINTR && may_be_woken_by_tracing(t)) {
+        shorten_timeout(t);
+        t->tracee.regs.rax = (uint64_t)RESTART_UNLESS_HANDLED;
+        tracee_store_registers(&t->tracee);
+        return true;
+    }
+    return call_will_restart(t->call.result) || retries_clone(t);
+}

@@ -1,0 +1,61 @@
+#include "master/memory/files.h"
+
+#include "master/host.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct mapped_file *files_find(const struct files *files, struct file_identity identity)
+{
+    struct mapped_file *file;
+    /* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): it loses track of a struct's bytes */
+    HASH_FIND(hh, files->table, &identity, sizeof identity, file);
+    return file;
+}
+
+struct mapped_file *files_add(struct files *files, struct file_identity identity, const char *path)
+{
+    /* The other half of the descriptors is for snapshots, journals and lanes. */
+    bool has_room = HASH_COUNT(files->table) < (unsigned long)sysconf(_SC_OPEN_MAX) / 2;
+    struct mapped_file *file = allocate(sizeof *file);
+    file->identity = identity;
+    file->object = ++files->objects_named;
+    file->fd = path != NULL && has_room ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    file->steady = file->fd >= 0;
+    HASH_ADD(hh, files->table, identity, sizeof file->identity, file);
+    return file;
+}
+
+void files_let_go(struct files *files, struct mapped_file *file)
+{
+    if (--file->holders > 0 || file->locked)
+        return;
+    if (file->fd >= 0)
+        close(file->fd);
+    HASH_DEL(files->table, file);
+    free(file->shared_name);
+    free(file);
+}
+
+int files_find_object(const struct files *files, uint64_t object)
+{
+    for (const struct mapped_file *file = files->table; file != NULL; file = file->hh.next) {
+        if (file->object == object)
+            return file->fd;
+    }
+    return -1;
+}
+
+/* The device is no help: on overlayfs, /proc names another one than stat does. */
+int files_find_inode(const struct files *files, uint64_t inode)
+{
+    int fd = -1, matches = 0;
+    for (const struct mapped_file *file = files->table; file != NULL; file = file->hh.next) {
+        if (file->identity.inode == inode && file->identity.device != SEGMENT_DEVICE) {
+            fd = file->fd;
+            matches++;
+        }
+    }
+    return matches == 1 ? fd : -1;
+}

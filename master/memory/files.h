@@ -1,0 +1,51 @@
+/* The files that the program's processes have mapped, run or locked.
+ *
+ * A file is steady until one of them writes it, locks it, or maps it shared and writable. Slices
+ * map a steady file themselves, through a descriptor kept here. Views of any other file are copied
+ * into each snapshot.
+ */
+#ifndef MEMORY_FILES_H
+#define MEMORY_FILES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <uthash.h>
+
+/* For a System V segment, whose id then serves as the inode. */
+#define SEGMENT_DEVICE ((dev_t)-1)
+
+struct file_identity {
+    dev_t device;
+    ino_t inode;
+};
+
+struct mapped_file {
+    struct file_identity identity;
+    uint64_t object;   /* its name in journals */
+    int fd;            /* -1 if it was never steady */
+    char *shared_name; /* once it has been mapped shared; or NULL */
+    bool steady, locked, written, executed;
+    bool stored_to; /* some view has been shared and writable */
+    size_t holders;
+    UT_hash_handle hh;
+};
+
+struct files {
+    struct mapped_file *table;
+    uint64_t objects_named;
+};
+
+struct mapped_file *files_find(const struct files *files, struct file_identity identity);
+
+/* It is steady if `path` is not NULL and can be kept open. It has no holder yet. */
+struct mapped_file *files_add(struct files *files, struct file_identity identity, const char *path);
+
+/* It is forgotten with its last holder, unless it is locked. */
+void files_let_go(struct files *files, struct mapped_file *file);
+
+/* Each returns the descriptor, which stays the table's, or -1. */
+int files_find_object(const struct files *files, uint64_t object);
+int files_find_inode(const struct files *files, uint64_t inode);
+
+#endif

@@ -1,0 +1,42 @@
+/* Keeps a call that waits from writing to the program's memory while another thread runs.
+ *
+ * Its outputs are pointed at scratch memory that slices never look at, and are copied home when the
+ * thread has the turn again.
+ */
+#ifndef RECORD_RELAY_H
+#define RECORD_RELAY_H
+
+#include "master/record/syscall_table.h"
+
+#include <utarray.h>
+
+/* A process's. A fork inherits the mapping. */
+struct scratch {
+    uint64_t mapped_bytes;
+    struct relay *relays; /* of the calls in progress, in address order */
+};
+
+/* A thread's. */
+struct relay {
+    struct range room; /* empty unless a call is being relayed */
+    UT_array pieces;
+    struct relay *prev, *next;
+};
+
+/* Bytes for the call to read in place of those that `argument` points to. */
+struct substitute {
+    size_t argument, size;
+    const void *bytes; /* NULL for none */
+};
+
+/* At the call's entry. If the outputs cannot be read or there is no memory, nothing changes. */
+void relay_begin(struct relay *relay, struct scratch *scratch, struct tracee *t, struct call *call,
+                 const struct syscall_rule *rule, struct substitute substitute);
+
+/* Copies the outputs home. If they cannot be written, the result becomes -EFAULT. */
+void relay_finish(struct relay *relay, struct scratch *scratch, struct tracee *t,
+                  struct call *call);
+
+void relay_drop(struct relay *relay, struct scratch *scratch);
+
+#endif

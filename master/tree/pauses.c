@@ -1,0 +1,122 @@
+#include "master/tree/pauses.h"
+
+#include "master/children.h"
+#include "master/host.h"
+#include "master/tree/tree.h"
+#include "master/tree/turns.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <utlist.h>
+
+/* As kill takes it. Returns false if the call sends no SIGKILL. */
+static bool find_victim(const struct thread *t, pid_t *victim)
+{
+    const struct call *call = &t->call;
+    bool sends = call->number == SYS_kill || call->number == SYS_tgkill ||
+                 call->number == SYS_pidfd_send_signal;
+    if (!sends || (int)call->args[call->number == SYS_tgkill ? 2 : 1] != SIGKILL)
+        return false;
+    *victim = (pid_t)call->args[0];
+    if (call->number == SYS_pidfd_send_signal) {
+        char text[512];
+        read_text(text, sizeof text, "/proc/%d/fdinfo/%d", t->tracee.pid, (int)call->args[0]);
+        *victim = (pid_t)number_after(text, "\nPid:", 10, (uint64_t)t->process->pid);
+    }
+    if (*victim == 0)
+        *victim = -getpgid(t->process->pid);
+    return true;
+}
+
+static bool is_victim(const struct process *p, pid_t victim)
+{
+    return victim == p->pid || victim == -1 || (victim < 0 && getpgid(p->pid) == -victim);
+}
+
+static bool must_drain(const struct thread *t, const struct process *p)
+{
+    return t->demand.plan == PLAN_DRAIN && views_have_seen(&p->mappings.views, t->demand.file);
+}
+
+static bool must_join(const struct thread *t, const struct process *p)
+{
+    return t->demand.takes_turns && p->crew != t->process->crew &&
+           views_map(&p->mappings.views, t->demand.file);
+}
+
+static bool is_affected(const struct thread *t, const struct process *p)
+{
+    if (t->pauses_for_kill)
+        return p != t->process && is_victim(p, t->victim);
+    if (must_drain(t, p) || must_join(t, p))
+        return true;
+    const struct process *mate;
+    DL_FOREACH (p->crew->process_count > 1 ? p->tree->processes : NULL, mate) {
+        if (mate->crew == p->crew && must_join(t, mate))
+            return true;
+    }
+    return false;
+}
+
+bool pauses_begin(struct thread *t)
+{
+    struct tree *tree = t->process->tree;
+    t->pauses_for_kill = find_victim(t, &t->victim);
+    if (!t->pauses_for_kill && t->demand.plan != PLAN_DRAIN && !t->demand.takes_turns)
+        return false;
+    const struct process *p;
+    DL_FOREACH (tree->processes, p) {
+        if (is_affected(t, p))
+            break;
+    }
+    if (p == NULL)
+        return false;
+    LL_APPEND2(tree->pausers, t, next_pauser);
+    t->is_pauser = true;
+    if (t->demand.file != NULL)
+        t->demand.file->holders++;
+    return true;
+}
+
+void pauses_end(struct thread *t)
+{
+    struct tree *tree = t->process->tree;
+    if (!t->is_pauser)
+        return;
+    LL_DELETE2(tree->pausers, t, next_pauser);
+    t->is_pauser = false;
+    if (t->demand.file != NULL)
+        files_let_go(&tree->files, t->demand.file);
+}
+
+bool pauses_try_to_finish(struct thread *t)
+{
+    struct tree *tree = t->process->tree;
+    struct process *p;
+    DL_FOREACH (tree->processes, p) {
+        if (is_affected(t, p) &&
+            (p->interval != NULL || (must_drain(t, p) && p->stream != NULL && p->stream->live > 0)))
+            return false;
+    }
+    if (t->demand.plan == PLAN_DRAIN)
+        children_await_dying();
+    DL_FOREACH (tree->processes, p) {
+        if (must_join(t, p))
+            crew_absorb(tree, t->process->crew, p->crew);
+    }
+    /* Victims stay paused until they are dead. A lock may itself wait for one who has paused. */
+    if (!t->pauses_for_kill)
+        pauses_end(t);
+    return true;
+}
+
+bool pauses_hold(const struct process *p)
+{
+    const struct thread *t;
+    LL_FOREACH2(p->tree->pausers, t, next_pauser)
+    {
+        if (is_affected(t, p))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,109 @@
+#include "master/tree/release.h"
+
+#include "master/follow/boundaries.h"
+#include "master/follow/signals.h"
+#include "master/follow/syscalls.h"
+#include "master/follow/traps.h"
+#include "master/tree/births.h"
+#include "master/tree/pauses.h"
+#include "master/tree/tree.h"
+#include "master/tree/turns.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+static void detach(struct thread *t, int signal)
+{
+    struct process *p = t->process;
+    seek_cancel(&t->seek, &t->tracee);
+    signals_stop_holding(t);
+    if (t->tracee.at_syscall_entry)
+        call_restore_arguments(&t->tracee, &t->call);
+    if (p->has_traps) {
+        traps_disarm(t, signal);
+        affinity_restore(&t->affinity, t->tracee.pid);
+    }
+    tracee_resume(&t->tracee, PTRACE_DETACH, p->has_traps ? 0 : signal);
+    t->is_detached = true;
+}
+
+void release_on_stop(struct thread *t, int status)
+{
+    struct tracee *tracee = &t->tracee;
+    int event = stop_event(status), signal = event == 0 ? WSTOPSIG(status) : 0;
+    if (tracee_fetch_registers(tracee) != 0)
+        return;
+    if (event != 0 && event != PTRACE_EVENT_STOP) { /* nothing can be injected inside a call */
+        births_on_event(t, event);
+        tracee_resume(tracee, PTRACE_SYSCALL, 0);
+        return;
+    }
+    if (t->image_replaced)
+        t->process->vdso.count = 0;
+    tracee->at_syscall_entry = signal == SYSCALL_STOP && t->call_state != CALL_ENTERED &&
+                               tracee->regs.rax == (uint64_t)-ENOSYS;
+    if (t->call_state != CALL_NONE && !tracee->at_syscall_entry) {
+        if (t->call_state == CALL_ENTERED)
+            t->call.result = (int64_t)tracee->regs.rax;
+        syscalls_settle(t);
+    }
+    siginfo_t info;
+    bool is_programs = signal != 0 && signal != SYSCALL_STOP &&
+                       ptrace(PTRACE_GETSIGINFO, tracee->pid, NULL, &info) == 0 &&
+                       !seek_owns_signal(&t->seek, &info) && !traps_own_signal(t, &info);
+    detach(t, is_programs ? signal : 0);
+}
+
+void release_process(struct process *p, const char *cause)
+{
+    if (cause != NULL)
+        tree_add_problem(p, "%s; from there on it ran natively, unanalysed", cause);
+    boundary_close(p, REASON_RELEASE);
+    p->mode = MODE_RELEASED;
+    struct thread *t;
+    DL_FOREACH (p->threads, t) {
+        bool is_stopped = t->is_ready || t->parked != PARKED_NOT;
+        int status = t->is_ready ? t->waiting_status : 0;
+        pauses_end(t);
+        turn_withdraw(t);
+        t->parked = PARKED_NOT;
+        if (is_stopped && status != 0)
+            release_on_stop(t, status);
+        else if (is_stopped)
+            detach(t, 0);
+    }
+    crew_enter(p, NULL);
+    views_replace_image(&p->mappings.views, NULL);
+}
+
+void release_at_call(struct thread *t, const char *cause)
+{
+    if (t->process->mode == MODE_ANALYSED)
+        boundary_at_call(t, REASON_RELEASE, true);
+    if (t->process->mode == MODE_RELEASED || t->tracee.ended)
+        return;
+    release_process(t->process, cause);
+    detach(t, 0);
+}
+
+void release_after_failure(struct thread *t, int signal, const char *action, int err)
+{
+    if (err == -ESRCH || t->tracee.ended || t->process->mode == MODE_RELEASED)
+        return;
+    char cause[256];
+    snprintf(cause, sizeof cause, "could not be followed, as superdbi cannot %s (%s)", action,
+             strerror(-err));
+    release_process(t->process, cause);
+    if (!t->is_detached)
+        detach(t, signal);
+}
+
+void release_hurry(struct process *p)
+{
+    struct thread *t;
+    DL_FOREACH (p->threads, t) {
+        if (!t->is_hurried && !t->is_detached)
+            ptrace(PTRACE_INTERRUPT, t->tracee.pid, NULL, NULL);
+        t->is_hurried = true;
+    }
+}

@@ -1,0 +1,70 @@
+#include "merge/reducer.h"
+
+#include "merge/contract/channel.h"
+#include "merge/crashes.h"
+#include "tools/sdk/report.h"
+#include "tools/sdk/result.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Noreturn void serve(int socket, const struct sdbi_tool *tool, bool has_output)
+{
+    void *total = result_make_total(tool);
+    struct merge_request request;
+    struct descriptors received;
+    while (channel_receive(socket, &request, sizeof request, &received) == 0) {
+        struct merge_reply reply = {.process = request.process, .slices_merged = request.last + 1};
+        int report = -1;
+        if (request.kind == MERGE_CLOSE) {
+            crashes_note_doing("in its report");
+            report = report_pack(tool, total, request.quality, has_output);
+        } else if (received.count > 0) {
+            crashes_note_doing("in its reduce of slice %" PRIu64, request.first);
+            result_set_slice(request.first, false);
+            result_reduce_packed(tool, total, received.fds[0]);
+        }
+        fflush(NULL); /* what the tool prints itself comes before the report */
+        if (channel_send(socket, &reply, sizeof reply, &report, report >= 0) != 0 || report >= 0)
+            break;
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+int reducer_start(struct reducer *reducer, const struct sdbi_tool *tool, bool has_output,
+                  const int *others, size_t other_count)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
+        return -errno;
+    fflush(NULL);
+    pid_t pid = fork();
+    int err = pid < 0 ? -errno : 0;
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        close(sockets[0]);
+        for (size_t i = 0; i < other_count; i++)
+            close(others[i]);
+        serve(sockets[1], tool, has_output);
+    }
+    close(sockets[1]);
+    if (err)
+        close(sockets[0]);
+    else
+        *reducer = (struct reducer){pid, sockets[0]};
+    return err;
+}
+
+void reducer_stop(struct reducer *reducer)
+{
+    if (reducer->socket < 0)
+        return;
+    close(reducer->socket);
+    reducer->socket = -1;
+    waitpid(reducer->pid, NULL, 0);
+}

@@ -1,0 +1,15 @@
+/* Tells the tool as the journal passes from thread to thread. */
+#ifndef SLICE_THREAD_CALLBACKS_H
+#define SLICE_THREAD_CALLBACKS_H
+
+#include "slice/contract/journal.h"
+#include "slice/jit/jit.h"
+
+void thread_callbacks_begin(void);
+void thread_callbacks_apply(const struct sdbi_tool *tool, struct jit *jit,
+                            const struct thread_record *record);
+
+/* Call once the slice has reached its end. */
+void thread_callbacks_finish(const struct sdbi_tool *tool, struct jit *jit);
+
+#endif
