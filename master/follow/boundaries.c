@@ -12,6 +12,7 @@
 #include <utlist.h>
 
 #define MEMORY_REVIEW_NS (10 * MILLISECOND_NS)
+#define UNKNOWN_WRITER_PATIENCE_NS (2 * SECOND_NS)
 #define SHORTEST_REVIEW_NS (MILLISECOND_NS / 4)
 
 /* Even with memory to spare, so that a program that only reads keeps the lanes busy. */
@@ -76,6 +77,33 @@ static struct snapshot *take_snapshot(struct thread *t, int signal)
     else
         p->last_snapshot_ns = clock_ns(p->meter.clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start;
     return snapshot;
+}
+
+/* A call that is not in the table may write anywhere once it wakes, while another thread runs.
+ * Memory then cannot serve as a reference until that call has returned, and made its cut. */
+static bool has_unknown_writer(const struct thread *holder)
+{
+    const struct thread *t;
+    DL_FOREACH (holder->process->threads, t) {
+        if (t != holder && t->call_state != CALL_NONE && t->rule.handling == HANDLE_CUT &&
+            tracee_state(&t->tracee) != 'S')
+            return true;
+    }
+    return false;
+}
+
+/* The thread will most likely make a call soon. If it waits for the other, this is tried anyway. */
+static bool must_put_off(const struct thread *t, const struct end_record *end, struct cause cause)
+{
+    return end != NULL && end->kind == END_AT_SIGNATURE && cause.reason != REASON_SIGNAL &&
+           now_ns() - t->process->crew->turn_start_ns < UNKNOWN_WRITER_PATIENCE_NS &&
+           has_unknown_writer(t);
+}
+
+static struct snapshot *as_reference(const struct thread *t, const struct end_record *end,
+                                     struct snapshot *snapshot)
+{
+    return end->kind != END_AT_SIGNATURE && has_unknown_writer(t) ? NULL : snapshot;
 }
 
 static struct thread_record describe_thread(const struct thread *t, enum thread_change change)
@@ -150,40 +178,46 @@ static void open_interval(struct thread *t, struct snapshot *start)
         thread_park(t, PARKED_FOR_ROOM);
 }
 
-/* Ends the open interval, if `end` is given, with the snapshot that starts the next. */
-static void end_and_open(struct thread *t, struct end_record *end, struct cause cause,
+/* Ends the open interval, if `end` is given, with the snapshot that starts the next. Returns false
+ * if it has done neither. */
+static bool end_and_open(struct thread *t, struct end_record *end, struct cause cause,
                          bool flows_on)
 {
     struct process *p = t->process;
-    bool pauses = pauses_hold(p);
+    bool pauses = pauses_hold(p), needs_snapshot = end != NULL || !pauses;
     uint64_t ran_ns = native_ns(p);
-    struct snapshot *snapshot = end != NULL || !pauses ? take_snapshot(t, 0) : NULL;
-    if (snapshot == NULL && (end != NULL || !pauses))
-        return;
+    struct snapshot *snapshot =
+        needs_snapshot && !must_put_off(t, end, cause) ? take_snapshot(t, 0) : NULL;
+    if (needs_snapshot && (snapshot == NULL || must_put_off(t, end, cause))) {
+        snapshot_release(snapshot);
+        return false;
+    }
     if (end != NULL) {
-        p->interval->flows_on = flows_on && !pauses;
-        seal(p, end, cause, snapshot, ran_ns);
+        struct snapshot *reference = as_reference(t, end, snapshot);
+        p->interval->flows_on = flows_on && !pauses && reference != NULL;
+        seal(p, end, cause, reference, ran_ns);
     }
     if (pauses)
         thread_park(t, PARKED_IN_PAUSE);
     else
         open_interval(t, snapshot);
     snapshot_release(snapshot);
+    return true;
 }
 
-static void pass(struct thread *t, enum end_kind kind, enum reason reason, bool flows_on)
+static bool pass(struct thread *t, enum end_kind kind, enum reason reason, bool flows_on)
 {
     struct end_record end = {.kind = kind};
-    if (tracee_capture(&t->tracee, &end.state) == 0)
-        end_and_open(t, &end, (struct cause){.reason = reason}, flows_on);
+    return tracee_capture(&t->tracee, &end.state) == 0 &&
+           end_and_open(t, &end, (struct cause){.reason = reason}, flows_on);
 }
 
 /* A slice that runs on past this boundary could not find the switch. */
-void boundary_at_signature(struct thread *t, bool passes_turn)
+bool boundary_at_signature(struct thread *t, bool passes_turn)
 {
     const struct process *p = t->process;
-    pass(t, END_AT_SIGNATURE, boundary_may_use_signature(p) ? p->boundary_due : REASON_THREAD,
-         !passes_turn);
+    return pass(t, END_AT_SIGNATURE,
+                boundary_may_use_signature(p) ? p->boundary_due : REASON_THREAD, !passes_turn);
 }
 
 void boundary_pass_if_due(struct thread *t)
@@ -218,7 +252,7 @@ static void end_without_sequel(struct thread *t, struct end_record *end, struct 
     struct snapshot *reference = with_reference ? take_snapshot(t, signal) : NULL;
     if (with_reference && reference == NULL)
         return;
-    seal(t->process, end, cause, reference, ran_ns);
+    seal(t->process, end, cause, as_reference(t, end, reference), ran_ns);
     snapshot_release(reference);
 }
 

@@ -11,8 +11,9 @@ bool boundary_review(struct process *p);
 /* Whether the boundary that is due may be made wherever the program is. */
 bool boundary_may_use_signature(const struct process *p);
 
-/* Makes a boundary at the start of a block: one snapshot ends an interval and starts the next. */
-void boundary_at_signature(struct thread *t, bool passes_turn);
+/* Makes a boundary at the start of a block: one snapshot ends an interval and starts the next.
+ * Returns false if it has to be put off. */
+bool boundary_at_signature(struct thread *t, bool passes_turn);
 
 /* The same, if one is due. Call just after an event. */
 void boundary_pass_if_due(struct thread *t);

@@ -77,8 +77,9 @@ static void follow_seek(struct thread *t, enum seek_result result)
         signals_note_standing(t, STANDING_AT_BLOCK);
     } else if (result == SEEK_ARRIVED) {
         bool passes_turn = p->crew->ready != NULL || t->owes_stop;
-        boundary_at_signature(t, passes_turn);
-        if (passes_turn && thread_is_followed(t)) {
+        if (!boundary_at_signature(t, passes_turn)) {
+            p->next_review_ns = now_ns() + SEEK_RETRY_NS;
+        } else if (passes_turn && thread_is_followed(t)) {
             turn_pass(t);
             return;
         }

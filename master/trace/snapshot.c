@@ -3,7 +3,6 @@
 #include "master/children.h"
 #include "master/host.h"
 #include "master/trace/affinity.h"
-#include "slice/contract/job.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -159,8 +158,7 @@ static int survey(struct snapshot *snapshot, pid_t master, const struct views *v
     const struct region *region;
     ARRAY_FOREACH (region, &all) {
         UT_array *kind = views_must_copy(views, region) ? copied : &forked;
-        if (!range_contains((struct range){SCRATCH_START, RESERVED_END}, region->range.start))
-            utarray_push_back(kind, region);
+        utarray_push_back(kind, region);
     }
     int64_t private_bytes =
         err ? err : address_space_find_written(master, &forked, &snapshot->written);

@@ -38,10 +38,21 @@ static bool must_drain(const struct thread *t, const struct process *p)
     return t->demand.plan == PLAN_DRAIN && views_have_seen(&p->mappings.views, t->demand.file);
 }
 
+static bool maps_or_is_mapping(const struct process *p, const struct mapped_file *file)
+{
+    const struct thread *t;
+    DL_FOREACH (views_have_seen(&p->mappings.views, file) ? p->threads : NULL, t) {
+        if (t->call_state != CALL_NONE && t->rule.handling == HANDLE_MAPPING &&
+            t->demand.file == file)
+            return true;
+    }
+    return views_map(&p->mappings.views, file);
+}
+
 static bool must_join(const struct thread *t, const struct process *p)
 {
-    return t->demand.takes_turns && p->crew != t->process->crew &&
-           views_map(&p->mappings.views, t->demand.file);
+    return t->demand.takes_turns && p->crew != t->process->crew && p->mode == MODE_ANALYSED &&
+           maps_or_is_mapping(p, t->demand.file);
 }
 
 static bool is_affected(const struct thread *t, const struct process *p)

@@ -160,13 +160,28 @@ static uint64_t give_up_if_asleep(struct thread *t)
     return UINT64_MAX;
 }
 
-/* A thread that is granted the turn may leave the crew, or end it. */
+/* Two crews may have been joined while each waited for the other. */
+static struct thread *find_ready_pauser(const struct crew *crew)
+{
+    struct thread *t;
+    DL_SEARCH_SCALAR2(crew->ready, t, parked, PARKED_FOR_OTHERS, ready_next);
+    return t;
+}
+
 uint64_t turn_poll(struct process *p)
 {
     struct crew *crew = p->crew;
     uint64_t deadline = UINT64_MAX;
     if (crew->ready != NULL && crew->holder != NULL && may_let_others_run(crew->holder))
         deadline = give_up_if_asleep(crew->holder);
+    struct thread *pauser = crew->holder != NULL && crew->holder->parked == PARKED_IN_PAUSE
+                                ? find_ready_pauser(crew)
+                                : NULL;
+    if (pauser != NULL) {
+        turn_pass(crew->holder);
+        grant(pauser);
+        return 0;
+    }
     if (crew->ready == NULL || crew->holder != NULL)
         return deadline;
     if (crew->waits_for_room && !scheduler_admits_master(p->tree->scheduler))

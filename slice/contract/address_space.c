@@ -1,5 +1,7 @@
 #include "slice/contract/address_space.h"
 
+#include "slice/contract/job.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -126,7 +128,8 @@ int64_t address_space_find_written(pid_t pid, const UT_array *regions, UT_array 
     int64_t total = 0;
     const struct region *region;
     ARRAY_FOREACH (region, regions) {
-        if (region->shared || !(region->protection & PROT_READ))
+        if (region->shared || !(region->protection & PROT_READ) ||
+            range_contains((struct range){SCRATCH_START, RESERVED_END}, region->range.start))
             continue;
         int64_t bytes = scan_range(pagemap, region->range, written);
         total = bytes < 0 ? bytes : total + bytes;
