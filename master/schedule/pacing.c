@@ -31,20 +31,18 @@ void pacing_note_interval(struct pacing *pacing, uint64_t native_ns, uint64_t sn
 
 void pacing_note_slice(struct pacing *pacing, uint64_t native_ns, uint64_t slice_ns)
 {
-    pacing->slowdown = slice_ns / (native_ns + FIRST_SLICE_NS);
-    pacing->worst_slowdown = MAX(pacing->worst_slowdown, pacing->slowdown);
+    pacing->worst_slowdown = MAX(pacing->worst_slowdown, slice_ns / (native_ns + FIRST_SLICE_NS));
 }
 
 /* A run of length T in slices of length L pays cost * T / L for boundaries, spread over the lanes,
- * and waits for about half of the last slice. The sum is least at L = sqrt(2 * cost * T / (lanes *
- * slowdown)). The best guess for T is twice the time so far. */
+ * and waits about L for the last slice. The sum is least at L = sqrt(cost * T / lanes). The
+ * best guess for T is twice the time so far. A slow tool makes both terms larger. */
 uint64_t pacing_slice_ns(const struct pacing *pacing)
 {
     if (pacing->fixed_slice_ns != 0)
         return pacing->fixed_slice_ns;
     double cost = (double)pacing->boundary_cost_ns;
-    double tail = (double)MIN(pacing->lanes, 2) * (double)MAX(pacing->slowdown, 2);
-    double best = sqrt(2 * cost * 2 * (double)pacing->native_ns / tail);
+    double best = sqrt(cost * 2 * (double)pacing->native_ns / (double)MIN(pacing->lanes, 2));
     return MAX(FIRST_SLICE_NS, (uint64_t)fmin(best, cost * LONGEST_SLICE_FACTOR));
 }
 

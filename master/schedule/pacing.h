@@ -10,9 +10,9 @@ struct pacing {
     uint64_t fixed_slice_ns; /* 0 for adaptive */
     uint64_t memory_bytes;
 
-    uint64_t native_ns;                /* so far */
-    uint64_t boundary_cost_ns;         /* of late, in all processes */
-    uint64_t slowdown, worst_slowdown; /* of the latest slice, and of all */
+    uint64_t native_ns;        /* so far */
+    uint64_t boundary_cost_ns; /* of late, in all processes */
+    uint64_t worst_slowdown;
 };
 
 /* What is in flight, apart from the interval that the master is in. */

@@ -32,9 +32,14 @@ struct front *front_create(const sdbi_cache_geometry geometries[SIDES], unsigned
     for (uint32_t form = 0; form < FORMS; form++) {
         const struct record record = {.what = form};
         enum side side = side_of(record_kind(&record));
-        unsigned size = record_kind(&record) == KIND_ONWARD_FETCH ? 1 : record_size(&record);
+        bool is_onward = record_kind(&record) == KIND_ONWARD_FETCH;
+        unsigned size = MIN(record_size(&record), size_limit), reach = is_onward ? 0 : size - 1;
         front->forms[form] =
-            (struct form){side * FRONT_HINTS, geometries[side].line_bytes - MIN(size, size_limit)};
+            (struct form){side * FRONT_HINTS, geometries[side].line_bytes - 1 - reach};
+        front->rare_forms[form] = (struct rare_form){
+            (uint8_t)side,
+            (uint8_t)record_what(0, is_onward ? SDBI_CACHE_FETCH : record_kind(&record), size),
+            (uint8_t)(size - 1 - reach), (uint8_t)reach};
     }
     front_empty(front);
     return front;
@@ -52,35 +57,27 @@ void front_empty(struct front *front)
 static inline size_t search(const struct front *front, size_t first, size_t ways, uint64_t line)
 {
     const uint64_t *lines = &front->lines[first], *used_at = &front->used_at[first];
-    uint64_t oldest = UINT64_MAX;
-    bool is_there = false;
 #pragma GCC unroll COMMON_WAYS
     for (size_t way = 0; way < ways; way++) {
-        oldest = MIN(oldest, used_at[way] * ways + way);
-        is_there |= lines[way] == line;
+        if (__builtin_expect(lines[way] == line, false))
+            return first + way;
     }
-    if (__builtin_expect(!is_there, true))
-        return first + oldest % ways;
-    while (front->lines[first] != line)
-        first++;
-    return first;
+    uint64_t oldest = UINT64_MAX;
+#pragma GCC unroll COMMON_WAYS
+    for (size_t way = 0; way < ways; way++)
+        oldest = MIN(oldest, used_at[way] * ways + way);
+    return first + oldest % ways;
 }
 
-static inline __attribute__((always_inline)) enum finding touch(struct front *front, enum side side,
-                                                                uint64_t address)
+static __attribute__((noinline)) enum finding touch_by_search(struct front *front, enum side side,
+                                                              uint64_t line, uint16_t *hint)
 {
     const sdbi_cache_geometry *geometry = &front->geometries[side];
-    uint64_t line = address & -(uint64_t)geometry->line_bytes;
-    uint16_t *hint =
-        &front->hints[(size_t)side * FRONT_HINTS + (address >> front->hint_shift) % FRONT_HINTS];
-    size_t way = *hint;
-    if (front->lines[way] != line) {
-        uint64_t set = address >> __builtin_ctz(geometry->line_bytes) & (geometry->sets - 1);
-        size_t first = front->first_ways[side] + set * geometry->ways;
-        way = geometry->ways == COMMON_WAYS ? search(front, first, COMMON_WAYS, line)
-                                            : search(front, first, geometry->ways, line);
-        *hint = way <= UINT16_MAX ? (uint16_t)way : 0;
-    }
+    uint64_t set = line >> __builtin_ctz(geometry->line_bytes) & (geometry->sets - 1);
+    size_t first = front->first_ways[side] + set * geometry->ways;
+    size_t way = geometry->ways == COMMON_WAYS ? search(front, first, COMMON_WAYS, line)
+                                               : search(front, first, geometry->ways, line);
+    *hint = way <= UINT16_MAX ? (uint16_t)way : 0;
     enum finding finding = front->lines[way] == line  ? FOUND
                            : front->used_at[way] != 0 ? ABSENT
                                                       : NOT_KNOWN;
@@ -89,19 +86,32 @@ static inline __attribute__((always_inline)) enum finding touch(struct front *fr
     return finding;
 }
 
-static __attribute__((noinline)) void run_carefully(struct front *front, const struct record *given,
-                                                    size_t stride, struct front_miss *miss)
+static inline enum finding touch(struct front *front, enum side side, uint64_t address)
 {
-    unsigned kind = record_kind(given), size = MIN(record_size(given), front->size_limit);
-    bool is_onward = kind == KIND_ONWARD_FETCH;
-    uint64_t first = given->address - (is_onward ? size - 1 : 0), last = first + size - 1;
-    enum side side = side_of(kind);
-    miss->record = (struct record){
-        first, record_what(record_place(given), is_onward ? SDBI_CACHE_FETCH : kind, size),
-        stride == sizeof *given ? given->pc : 0};
-    miss->found = touch(front, side, first);
-    if ((first ^ last) >= front->geometries[side].line_bytes)
-        miss->found |= 2 * touch(front, side, last);
+    uint64_t line = address & -(uint64_t)front->geometries[side].line_bytes;
+    uint16_t *hint =
+        &front->hints[(size_t)side * FRONT_HINTS + (address >> front->hint_shift) % FRONT_HINTS];
+    if (front->lines[*hint] != line)
+        return touch_by_search(front, side, line, hint);
+    front->used_at[*hint] = ++front->now;
+    return FOUND;
+}
+
+/* Returns whether it has filled in `miss`. */
+static inline bool run_carefully(struct front *front, const struct record *given, size_t stride,
+                                 struct front_miss *miss)
+{
+    const struct rare_form form = front->rare_forms[(uint8_t)given->what];
+    const uint64_t address = given->address, line_bytes = front->geometries[form.side].line_bytes;
+    outcome found = touch(front, form.side, address);
+    if ((address ^ (address + form.reach)) >= line_bytes)
+        found |= 2 * touch(front, form.side, address + form.reach);
+    if (found == FOUND)
+        return false;
+    miss->record = (struct record){address - form.back, (given->what & -FORMS) | form.form,
+                                   stride == sizeof *given ? given->pc : 0};
+    miss->found = (address ^ (address - form.back)) >= line_bytes ? 2 * found : found;
+    return true;
 }
 
 /* Returns the first record whose hint is wrong or that straddles two lines, or else `end`. */
@@ -130,10 +140,8 @@ size_t front_run(struct front *front, const uint8_t **next, const uint8_t *end, 
 {
     size_t count = 0;
     const uint8_t *at = *next;
-    for (; count < room && (at = run_hits(front, at, end, stride)) < end; at += stride) {
-        run_carefully(front, (const struct record *)at, stride, &misses[count]);
-        count += misses[count].found != FOUND;
-    }
+    for (; count < room && (at = run_hits(front, at, end, stride)) < end; at += stride)
+        count += run_carefully(front, (const struct record *)at, stride, &misses[count]);
     *next = at;
     return count;
 }

@@ -31,6 +31,11 @@ struct front {
         uint32_t first_hint;
         uint32_t last_offset; /* at which such an access still lies in one line */
     } forms[FORMS];
+    struct rare_form {
+        uint8_t side, form; /* the latter as levels below see it */
+        uint8_t back;       /* from the record's address to the access's */
+        uint8_t reach;      /* and on to its last byte that may lie in another line */
+    } rare_forms[FORMS];
     uint16_t hints[SIDES * FRONT_HINTS];
 };
 

@@ -64,7 +64,8 @@ void hierarchy_add_tree(struct hierarchy *h, enum tree_kind kind,
 
 static inline enum finding touch_line(const struct level *level, uint64_t line)
 {
-    return level->touch(set_of(level, line), level->ways, line + 1);
+    uint64_t *set = set_of(level, line);
+    return *set == line + 1 ? FOUND : level->touch(set, level->ways, line + 1);
 }
 
 static inline outcome touch(const struct level *level, const struct record *record, unsigned lines)
@@ -188,6 +189,9 @@ static void run_tree(struct hierarchy *h, const struct tree *tree, const uint8_t
             if (i + PREFETCH_DISTANCE < count)
                 prefetch_below(tree->first_levels[SIDE_DATA],
                                &misses[i + PREFETCH_DISTANCE].record);
+            if (i + PREFETCH_DISTANCE / 2 < count)
+                __builtin_prefetch(row_of(h, &misses[i + PREFETCH_DISTANCE / 2].record) +
+                                   FIRST_MISS_COLUMN);
             const struct record *record = &misses[i].record;
             settle(h, tree->first_levels[side_of(record_kind(record))], record, misses[i].found);
         }
