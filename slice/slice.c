@@ -54,6 +54,7 @@ static void apply_state(struct slice *slice)
 {
     struct state_record state;
     read_bytes(slice, &state, sizeof state);
+    noise_note_stack_pointer(slice->registers->gpr[RSP]);
     *slice->registers = state.registers;
     slice->registers->flags &= FLAGS_PROGRAM;
     *jit_vectors(slice->jit) = state.vectors;
@@ -93,6 +94,8 @@ static void read_end(struct slice *slice)
         read_bytes(slice, &written, sizeof written);
         comparison_add_pages(&slice->comparison, written);
     }
+    if (slice->end.kind == END_AT_FAULT)
+        jit_expect_fault(slice->jit, slice->end.state.registers.pc);
     if (slice->end.kind == END_AT_SIGNATURE)
         search_begin(&slice->search, slice->jit, &slice->comparison);
 }
@@ -184,6 +187,7 @@ static void require_same(const struct slice *slice, const struct differences *di
 static void verify_end(struct slice *slice)
 {
     struct differences differences = {0};
+    noise_note_stack_pointer(slice->registers->gpr[RSP]);
     if (slice->end.kind != END_AT_FAULT) {
         compare_registers(slice->registers, &slice->end.state.registers, FLAGS_PROGRAM,
                           &differences);
@@ -309,7 +313,7 @@ bool slice_run(struct jit *jit, const struct sdbi_tool *tool, const struct job *
     slice.at_end = false;
     journal_reader_init(&slice.journal, journal_fd, job->journal_bytes, source_wait_for_journal);
     comparison_reset(&slice.comparison, &slice.end, counters);
-    noise_reset();
+    noise_reset(job->is_second_run);
     mappings_begin();
     thread_callbacks_begin();
 

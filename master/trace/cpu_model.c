@@ -77,6 +77,9 @@ static struct cpuid_answer filter_host(uint32_t leaf, uint32_t subleaf)
     case 7:
         filter_leaf_7(&answer, subleaf);
         break;
+    case 0xd: /* the forms of XSAVE that skip unused parts leave bytes that no replay can know */
+        answer.eax = subleaf == 1 ? 0 : answer.eax;
+        break;
     case 0xb:
     case 0x1f:
     case LEAF_EXTENDED + 0x26:

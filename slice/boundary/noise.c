@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <superdbi.h>
 #include <sys/param.h>
 #include <uthash.h>
 
@@ -14,6 +15,7 @@ enum {
     X87_ENVIRONMENT_POINTERS = 12,
     X87_POINTER_BYTES = 14,
     LEGACY_POINTER_BYTES = 18,
+    RED_ZONE_BYTES = 128,
 };
 
 /* Marked bytes, which count as noise even once their neighbours are overwritten; or, with a size
@@ -24,13 +26,18 @@ struct mark {
         uint64_t size;
     } key;
     uint8_t header_byte, loose_bits;
+    bool is_masks; /* the saved mask registers, which are left as they are */
+    uint64_t thread;
+    guest_addr stack_pointer; /* that the thread had last */
     UT_hash_handle hh;
 };
 
 static struct mark *marks;
+static bool marks_unused_parts;
 
-void noise_reset(void)
+void noise_reset(bool is_second_run)
 {
+    marks_unused_parts = !is_second_run;
     struct mark *mark = marks;
     HASH_CLEAR(hh, marks);
     while (mark != NULL) {
@@ -86,6 +93,23 @@ static void fill_controls(guest_addr image, unsigned component, bool compacted)
         fill(image + XSAVE_MXCSR, XSAVE_X87_REGISTERS - XSAVE_MXCSR);
 }
 
+/* A string function that has read past a string's end leaves a trace of the pattern in them. */
+static void mark_masks(guest_addr address, uint64_t size)
+{
+    struct mark *mark = remember(address, size);
+    mark->is_masks = true;
+    mark->thread = sdbi_thread_id();
+    mark->stack_pointer = 0;
+}
+
+void noise_note_stack_pointer(guest_addr stack_pointer)
+{
+    for (struct mark *mark = marks; mark != NULL; mark = mark->hh.next) {
+        if (mark->is_masks && mark->thread == sdbi_thread_id())
+            mark->stack_pointer = stack_pointer;
+    }
+}
+
 /* A component in its initial state may be called in use or not. Returns the image's size. */
 static uint64_t mark_components(guest_addr image, uint32_t requested, bool skips_unused)
 {
@@ -104,11 +128,13 @@ static uint64_t mark_components(guest_addr image, uint32_t requested, bool skips
         if (compacted && component > COMPONENT_SSE)
             offset = layout->components[component].aligned ? roundup(end, 64) : end;
         end = MAX(end, offset + size);
+        if (component == COMPONENT_MASKS && skips_unused && (in_use >> component & 1))
+            mark_masks(image + offset, size);
         if ((in_use >> component & 1) &&
             !(is_zero(bytes + offset, size) && controls_are_initial(bytes, component)))
             continue;
         loose |= 1U << component;
-        if (skips_unused) {
+        if (skips_unused && marks_unused_parts) {
             in_use &= ~(1U << component);
             fill(image + offset, size);
             fill_controls(image, component, compacted);
@@ -179,7 +205,8 @@ bool noise_remains_at(guest_addr address, uint8_t theirs)
     uint8_t ours = *(const uint8_t *)address;
     for (const struct mark *mark = marks; mark != NULL; mark = mark->hh.next) {
         uint64_t index = address - mark->key.address;
-        if (index < mark->key.size && ours == pattern[index % 2])
+        bool is_dead = mark->is_masks && address + RED_ZONE_BYTES < mark->stack_pointer;
+        if (index < mark->key.size && (is_dead || ours == pattern[index % 2]))
             return true;
         if (index == 0 && mark->key.size == 0 && ours == mark->header_byte &&
             ((ours ^ theirs) & ~mark->loose_bits) == 0)

@@ -9,7 +9,14 @@
 
 #include "slice/contract/instruction.h"
 
-void noise_reset(void);
+/* A program may compute something from stale bytes, as a string function does when it reads past a
+ * string's end. A second run therefore leaves unmarked the parts that xsavec may skip, and counts
+ * on the master having skipped the same. */
+void noise_reset(bool is_second_run);
+
+/* Call before the running thread is left, or its memory compared. Saved mask registers are noise
+ * while they lie in the dead part of its stack. */
+void noise_note_stack_pointer(guest_addr stack_pointer);
 
 /* Call after an instruction of a FLOW_SAVE kind has stored at `image`. Returns a range that
  * holds all the noise. */

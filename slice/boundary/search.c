@@ -112,6 +112,7 @@ bool search_examine(struct search *search)
     }
 
     struct differences differences = {0};
+    noise_note_stack_pointer(jit_registers(search->jit)->gpr[RSP]);
     compare_registers(jit_registers(search->jit), end_registers(search),
                       jit_probe_flags(search->jit), &differences);
     if (differences.count == 0)

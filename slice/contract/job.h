@@ -49,8 +49,9 @@ enum {
 
 struct job {
     enum job_kind kind;
-    bool serial;    /* keep the tool's state for the next slice, and return none */
-    bool careful;   /* translate without the shortcuts */
+    bool serial;  /* keep the tool's state for the next slice, and return none */
+    bool careful; /* translate without the shortcuts */
+    bool is_second_run;
     int cpuid_core; /* whose answers the master got; -1 if they are in the journal */
     uint64_t process, slice;
     uint64_t native_ns;  /* how long the master took; 0 if it has not finished */

@@ -23,7 +23,10 @@ struct jit {
     volatile bool in_cache;        /* or in a routine that was called from there */
     volatile guest_addr served_pc; /* whose action the engine is serving, or 0 */
 
+    guest_addr expected_fault;
+
     /* Set by them. */
+    bool steps_unaligned;
     volatile sig_atomic_t interrupted;
     volatile struct {
         int signal;

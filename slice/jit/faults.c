@@ -95,9 +95,32 @@ static bool divert_to_engine(struct jit *jit, ucontext_t *interrupted)
     return true;
 }
 
+void jit_expect_fault(struct jit *jit, guest_addr pc)
+{
+    jit->expected_fault = pc;
+}
+
+/* A program may turn alignment checks on, as Java does to tell a 386. The accesses of translated
+ * code and of tools are let through, one step at a time. */
+static bool step_past_alignment_check(struct jit *jit, const siginfo_t *info,
+                                      ucontext_t *interrupted)
+{
+    enum {
+        FLAG_TRAP = 0x100
+    };
+    bool has_stepped = jit->steps_unaligned && info->si_signo == SIGTRAP;
+    jit->steps_unaligned = info->si_signo == SIGBUS && info->si_code == BUS_ADRALN &&
+                           jit_locate(jit, interrupted).pc != jit->expected_fault;
+    if (has_stepped || jit->steps_unaligned)
+        interrupted->uc_mcontext.gregs[REG_EFL] ^= FLAG_AC | FLAG_TRAP;
+    return has_stepped || jit->steps_unaligned;
+}
+
 bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interrupted)
 {
     greg_t *registers = interrupted->uc_mcontext.gregs;
+    if (step_past_alignment_check(jit, info, interrupted))
+        return true;
     /* Unless it is the tool's own buffer that is bad. */
     if (registers[REG_RIP] == (greg_t)jit_copy_instruction &&
         page_floor((guest_addr)info->si_addr) != page_floor((guest_addr)registers[REG_RDI])) {

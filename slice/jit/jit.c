@@ -67,6 +67,7 @@ void jit_begin(struct jit *jit, bool careful)
     jit->interrupted = false;
     jit->blocks_harvested = 0;
     jit->actions_after = 0;
+    jit->expected_fault = 0;
     if (careful != t->careful) {
         t->careful = t->checks_targets = careful;
         flush(jit);

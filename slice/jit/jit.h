@@ -77,6 +77,9 @@ void jit_set_probe(struct jit *jit, guest_addr pc, const struct probe_test tests
 /* The flags that STOP_PROBE reports truly. The block overwrites the others unread. */
 uint64_t jit_probe_flags(const struct jit *jit);
 
+/* Says where the master faulted, for the rest of the slice. */
+void jit_expect_fault(struct jit *jit, guest_addr pc);
+
 /* Hands the tool what its buffers hold. */
 void jit_deliver_records(struct jit *jit);
 

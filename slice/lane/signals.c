@@ -85,10 +85,11 @@ static __attribute__((noinline)) void handle(const siginfo_t *info, ucontext_t *
     }
 }
 
-/* fs may be the program's here. */
+/* fs and the flag for alignment checks may be the program's here. */
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
     (void)signal;
+    __builtin_ia32_writeeflags_u64(0);
     uint64_t fs_base;
     syscall(SYS_arch_prctl, ARCH_GET_FS, &fs_base);
     syscall(SYS_arch_prctl, ARCH_SET_FS, lane_fs_base);

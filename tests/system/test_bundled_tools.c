@@ -173,12 +173,16 @@ static void test_opcodemix(void **state)
 static void test_cachesim_on_hard_programs(void **state)
 {
     (void)state;
-    const char *const programs[] = {
-        PROGRAM("counted/faults"),           PROGRAM("counted/rewrites_code"),
-        PROGRAM("counted/dies_of_fault"),    PROGRAM("steady/own_signals"),
-        PROGRAM("steady/state_saves"),       PROGRAM("steady/changing_code"),
-        PROGRAM("steady/executes_itself"),   PROGRAM("steady/deep_stack"),
-        PROGRAM("steady/code_past_file_end")};
+    const char *const programs[] = {PROGRAM("counted/faults"),
+                                    PROGRAM("counted/rewrites_code"),
+                                    PROGRAM("counted/dies_of_fault"),
+                                    PROGRAM("steady/own_signals"),
+                                    PROGRAM("steady/state_saves"),
+                                    PROGRAM("steady/changing_code"),
+                                    PROGRAM("steady/executes_itself"),
+                                    PROGRAM("steady/deep_stack"),
+                                    PROGRAM("steady/code_past_file_end"),
+                                    PROGRAM("counted/alignment_checks")};
     for (size_t i = 0; i < LENGTH(programs); i++) {
         struct outcome serial = run_tool("-repeatable -sp 0", "cachesim", WORDS(programs[i]));
         struct outcome sliced = run_tool("-repeatable " SLICED, "cachesim", WORDS(programs[i]));
