@@ -187,9 +187,10 @@ static void serve_one(struct merge *merge)
 {
     size_t count = 1 + merge->streams->len, ready = 0;
     struct pollfd *sources = g_new(struct pollfd, count);
-    for (size_t i = 0; i < count; i++) {
-        const struct stream *stream = i > 0 ? merge->streams->pdata[i - 1] : NULL;
-        sources[i] = (struct pollfd){stream ? stream->reducer.socket : merge->socket, POLLIN, 0};
+    sources[0] = (struct pollfd){merge->socket, POLLIN, 0};
+    for (size_t i = 1; i < count; i++) {
+        const struct stream *stream = merge->streams->pdata[i - 1];
+        sources[i] = (struct pollfd){stream->reducer.socket, POLLIN, 0};
     }
     require(TEMP_FAILURE_RETRY(poll(sources, count, -1)) < 0 ? -errno : 0, "wait");
     while (ready + 1 < count && sources[ready].revents == 0)

@@ -142,11 +142,11 @@ void signals_finish_call(struct thread *t)
     struct signal_state *state = &t->signals;
     long number = t->call.number;
     signals_stop_holding(t);
+    if (number == SYS_rt_sigprocmask || number == SYS_rt_sigreturn || t->process->interval == NULL)
+        state->program_mask = tracee_signal_mask(&t->tracee);
     struct kernel_sigaction *action = tracked_action(t->process, (int)t->call.args[0]);
     if (number == SYS_rt_sigaction && action != NULL && t->call.result == 0)
         *action = state->new_action;
-    if (number == SYS_rt_sigprocmask || number == SYS_rt_sigreturn || t->process->interval == NULL)
-        state->program_mask = tracee_signal_mask(&t->tracee);
 }
 
 void signals_start_image(struct thread *t)

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct mapped_file *files_find(const struct files *files, struct file_identity identity)
@@ -23,8 +24,15 @@ struct mapped_file *files_add(struct files *files, struct file_identity identity
     file->object = ++files->objects_named;
     file->fd = path != NULL && has_room ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     file->steady = file->fd >= 0;
+    file->added_at = time(NULL);
     HASH_ADD(hh, files->table, identity, sizeof file->identity, file);
     return file;
+}
+
+bool files_may_have_changed(const struct mapped_file *file)
+{
+    struct stat status;
+    return !file->steady || fstat(file->fd, &status) != 0 || status.st_mtime + 1 >= file->added_at;
 }
 
 void files_let_go(struct files *files, struct mapped_file *file)

@@ -22,8 +22,9 @@ struct file_identity {
 
 struct mapped_file {
     struct file_identity identity;
-    uint64_t object;   /* its name in journals */
-    int fd;            /* -1 if it was never steady */
+    uint64_t object; /* its name in journals */
+    int fd;          /* -1 if it was never steady */
+    time_t added_at;
     char *shared_name; /* once it has been mapped shared; or NULL */
     bool steady, locked, written, executed;
     bool stored_to; /* some view has been shared and writable */
@@ -40,6 +41,8 @@ struct mapped_file *files_find(const struct files *files, struct file_identity i
 
 /* It is steady if `path` is not NULL and can be kept open. It has no holder yet. */
 struct mapped_file *files_add(struct files *files, struct file_identity identity, const char *path);
+
+bool files_may_have_changed(const struct mapped_file *file);
 
 /* It is forgotten with its last holder, unless it is locked. */
 void files_let_go(struct files *files, struct mapped_file *file);

@@ -171,7 +171,7 @@ void views_name_shared(const struct views *views, char *text, size_t size)
     text[0] = '\0';
     for (const struct sighting *each = views->sightings; each != NULL; each = each->hh.next) {
         size_t length = strlen(text);
-        if (each->file->shared_name != NULL)
+        if (each->file->shared_name != NULL && files_may_have_changed(each->file))
             snprintf(text + length, size - length, "%s%s", length > 0 ? ", " : "",
                      each->file->shared_name);
     }

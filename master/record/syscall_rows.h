@@ -40,5 +40,6 @@ struct syscall_rule rule_for_open(const struct call *call);
 struct syscall_rule rule_for_prctl(const struct call *call);
 struct syscall_rule rule_for_rlimit(const struct call *call);
 struct syscall_rule rule_for_seccomp(const struct call *call);
+struct syscall_rule rule_for_setuid(const struct call *call);
 
 #endif

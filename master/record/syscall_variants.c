@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #define RULE (struct syscall_rule)
 
@@ -241,4 +242,12 @@ struct syscall_rule rule_for_seccomp(const struct call *call)
                         ? call->args[1] == 0
                         : (unsigned)call->args[0] == SECCOMP_SET_MODE_FILTER && call->args[2] != 0;
     return installs ? RULE RELEASES(FILTER_CAUSE) : RULE HANDLED(HANDLE_CUT);
+}
+
+/* Only root's call can succeed with another's id. */
+struct syscall_rule rule_for_setuid(const struct call *call)
+{
+    uid_t effective = (uid_t)call->args[call->number == SYS_setuid ? 0 : 1];
+    bool changes = geteuid() == 0 && effective != 0 && effective != (uid_t)-1;
+    return changes ? RULE RELEASES("becomes another user, who may not use the lanes") : RULE PLAIN;
 }

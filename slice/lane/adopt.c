@@ -12,6 +12,7 @@
 #include "tools/sdk/result.h"
 
 #include <asm/prctl.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,6 +56,10 @@ static void make_process_ours(void)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != lane.master)
         _exit(EXIT_FAILURE);
+    /* When memory runs out, a slice is the one process that can be run again. */
+    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    (void)!write(score, "1000", strlen("1000"));
+    close(score);
     mprotect((void *)WINDOW_STACK_GUARD, MIB, PROT_NONE);
 }
 

@@ -38,6 +38,20 @@ static void test_branches(void **state)
     assert_int_equal(number_in(report, "taken"), 399999);
 }
 
+static void test_by_thread(void **state)
+{
+    (void)state;
+    struct outcome outcome =
+        run_tool("", "./by_thread.so", WORDS(PROGRAM("counted/threads_tally")));
+    assert_exact(&outcome);
+    const json_t *threads = json_object_get(outcome.report, "threads");
+    assert_int_equal(json_array_size(threads), 5);
+    int64_t sum = 0;
+    for (size_t i = 0; i < 5; i++)
+        sum += number_in(json_array_get(threads, i), "instructions");
+    assert_memory_equal(outcome.output, &sum, sizeof sum);
+}
+
 static void test_arguments(void **state)
 {
     (void)state;
@@ -86,9 +100,13 @@ static void test_installation_finds_its_parts(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_branches),     cmocka_unit_test(test_arguments),
-        cmocka_unit_test(test_page_changes), cmocka_unit_test(test_gshare),
-        cmocka_unit_test(test_plugin),       cmocka_unit_test(test_installation_finds_its_parts),
+        cmocka_unit_test(test_branches),
+        cmocka_unit_test(test_by_thread),
+        cmocka_unit_test(test_arguments),
+        cmocka_unit_test(test_page_changes),
+        cmocka_unit_test(test_gshare),
+        cmocka_unit_test(test_plugin),
+        cmocka_unit_test(test_installation_finds_its_parts),
     };
     return cmocka_run_group_tests(tests, build_examples, leave_scratch_directory) != 0;
 }

@@ -62,11 +62,14 @@ static inline size_t search(const struct front *front, size_t first, size_t ways
         if (__builtin_expect(lines[way] == line, false))
             return first + way;
     }
-    uint64_t oldest = UINT64_MAX;
+    size_t oldest = 0;
+    uint64_t earliest = used_at[0];
 #pragma GCC unroll COMMON_WAYS
-    for (size_t way = 0; way < ways; way++)
-        oldest = MIN(oldest, used_at[way] * ways + way);
-    return first + oldest % ways;
+    for (size_t way = 1; way < ways; way++) {
+        oldest = used_at[way] < earliest ? way : oldest;
+        earliest = MIN(earliest, used_at[way]);
+    }
+    return first + oldest;
 }
 
 static __attribute__((noinline)) enum finding touch_by_search(struct front *front, enum side side,

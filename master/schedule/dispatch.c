@@ -1,0 +1,177 @@
+/* Starts slices, lanes and reports, and stops slices that have used up their time. */
+#include "master/children.h"
+#include "master/host.h"
+#include "master/schedule/scheduler_parts.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    /* Every crash costs a lane's boot, and the program would wait for them all. */
+    CRASH_LIMIT = 3,
+};
+
+/* Other slices may give back what a fork lacks, and other users may. */
+static bool may_retry_fork(struct scheduler *s, int err)
+{
+    bool is_transient = err == -EAGAIN || err == -ENOMEM;
+    s->ledger->forks_failed += is_transient;
+    bool is_any_running = false;
+    EACH_LANE (lane, s)
+        is_any_running |= lane->state == LANE_BUSY;
+    if (!is_transient || is_any_running || s->failing_since_ns == 0)
+        s->failing_since_ns = is_transient ? now_ns() : 0;
+    return is_transient && now_ns() - s->failing_since_ns < FORK_PATIENCE_NS;
+}
+
+static void flip_byte(struct tracee *process, guest_addr address)
+{
+    uint8_t byte;
+    if (tracee_open_memory(process) == 0 && tracee_read(process, address, &byte, 1) == 0)
+        tracee_write(process, address, &(uint8_t){(uint8_t)~byte}, 1);
+    close(process->memory_fd);
+}
+
+static void start_slice(struct scheduler *s, struct interval *interval, struct lane *lane)
+{
+    struct tracee process;
+    int err = snapshot_fork(interval->start, &process);
+    if (may_retry_fork(s, err))
+        return;
+    if (err == 0 && scheduler_fault_applies(s, interval, FAULT_FLIP))
+        flip_byte(&process, s->options->fault.address);
+    if (err == 0)
+        err = lane_hand_to(lane, &process);
+    if (err) {
+        char cause[128];
+        snprintf(cause, sizeof cause, "it cannot be started in a lane: %s", strerror(-err));
+        recovery_begin(s, interval, OUTCOME_CRASHED, cause);
+        return;
+    }
+    if (scheduler_fault_applies(s, interval, FAULT_KILL))
+        children_signal(process.pid, SIGKILL);
+    interval->state = INTERVAL_RUNNING;
+    lane->interval = interval;
+    lane->owner = s->serial ? interval->stream : NULL;
+    lane->last_process = interval->stream->process;
+    lane->job = (struct job){.kind = JOB_SLICE,
+                             .serial = s->serial,
+                             .careful = s->options->careful || interval->failed_runs > 0,
+                             .is_second_run = interval->failed_runs > 0,
+                             .cpuid_core = s->cpuid_core,
+                             .process = interval->stream->process,
+                             .slice = interval->index,
+                             .native_ns = interval->native_ns,
+                             .patience_s = s->options->patience_s};
+    struct slice_entry *entry = ledger_slice(s->ledger, interval->entry);
+    entry->lane = lane->number;
+    entry->start_ns = lane->start_ns;
+    entry->runs++;
+    if (s->serial) { /* it is never run again */
+        snapshot_release(interval->start);
+        interval->start = NULL;
+    }
+}
+
+static struct lane *find_own_lane(const struct scheduler *s, const struct stream *stream)
+{
+    struct lane *lane;
+    DL_SEARCH_SCALAR(s->lanes.list, lane, owner, stream);
+    return lane;
+}
+
+/* One that knows the process's code, if there is a choice. */
+static struct lane *find_idle_lane(const struct scheduler *s, const struct stream *stream)
+{
+    struct lane *found = NULL;
+    EACH_LANE (lane, s) {
+        if (lane->state == LANE_IDLE && lane->owner == NULL &&
+            (found == NULL || lane->last_process == stream->process))
+            found = lane;
+    }
+    return found;
+}
+
+static void boot_lanes(struct scheduler *s, size_t wanted)
+{
+    EACH_LANE (lane, s)
+        wanted -= wanted > 0 && lane->state == LANE_BOOTING;
+    for (struct lane *lane; wanted > 0 && (lane = lanes_find_cold(&s->lanes)) != NULL; wanted--) {
+        int err = lane_boot(&s->lanes, lane);
+        if (err && !may_retry_fork(s, err))
+            recovery_abandon(s, "a lane cannot be started");
+        if (err)
+            return;
+    }
+}
+
+/* Returns whether it needs one more lane. Were a slice started before its end is known, it might
+ * run past it. That of -sp 0 does not, as it stays one event behind the master. */
+static bool try_to_start(struct scheduler *s, struct interval *interval)
+{
+    struct stream *stream = interval->stream;
+    if (interval->state != INTERVAL_WAITING ||
+        (s->serial ? interval->index != stream->merged : !interval->sealed))
+        return false;
+    struct lane *lane = find_own_lane(s, stream);
+    if (lane == NULL && (lane = find_idle_lane(s, stream)) == NULL)
+        return true;
+    start_slice(s, interval, lane);
+    return false;
+}
+
+/* The first process's report waits for the run's end, when its quality is known. */
+static void begin_report(struct scheduler *s, struct stream *stream)
+{
+    struct lane *lane = find_own_lane(s, stream);
+    struct merge_request request = {.kind = MERGE_CLOSE, .process = stream->process};
+    snprintf(request.quality, sizeof request.quality, "%s", ledger_quality(s->ledger));
+    stream->report = lane != NULL ? REPORT_RUNNING : REPORT_SENT;
+    if (lane == NULL) {
+        if (stream->process > 0)
+            merge_link_send(s->merge, request, -1);
+        return;
+    }
+    lane->job = (struct job){.kind = JOB_REPORT, .process = stream->process};
+    memcpy(lane->job.quality, request.quality, sizeof lane->job.quality);
+    if (lane_hand_to_new_process(lane) != 0)
+        recovery_after_lost_lane(s, lane, "no process can be started for the report");
+}
+
+void scheduler_dispatch(struct scheduler *s)
+{
+    if (s->merge->failed && !s->abandoned)
+        recovery_abandon(s, "the merge process has died");
+    if (s->slices_lost_to_crashes >= CRASH_LIMIT && !s->abandoned)
+        recovery_abandon(s, "slices keep crashing");
+    if (s->abandoned)
+        return;
+    size_t unserved = 0;
+    struct interval *interval, *following;
+    DL_FOREACH (s->intervals, interval)
+        recovery_join(s, interval);
+    DL_FOREACH_SAFE (s->intervals, interval, following)
+        unserved += try_to_start(s, interval);
+    boot_lanes(s, unserved);
+    struct stream *stream;
+    DL_FOREACH (s->streams, stream) {
+        if (stream->has_ended && stream->live == 0 && stream->report == REPORT_NOT_BEGUN &&
+            !s->abandoned)
+            begin_report(s, stream);
+    }
+}
+
+void scheduler_enforce_budgets(struct scheduler *s)
+{
+    EACH_LANE (lane, s) {
+        const struct interval *interval = lane->interval;
+        clockid_t clock;
+        if (interval == NULL || !interval->sealed || clock_getcpuclockid(lane->pid, &clock) != 0)
+            continue;
+        uint64_t used = clock_ns(clock);
+        uint64_t budget = pacing_budget_ns(&s->pacing, interval->native_ns,
+                                           s->serial || interval->end_kind != END_AT_SIGNATURE);
+        if (used > budget)
+            children_signal(lane->pid, SIGXCPU);
+    }
+}
