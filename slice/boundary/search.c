@@ -5,6 +5,14 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* The cheapest to compare comes first. */
+enum state_part {
+    STATE_REGISTERS,
+    STATE_VECTORS,
+    STATE_MEMORY,
+    STATE_PARTS,
+};
+
 static const struct registers *end_registers(const struct search *search)
 {
     return &search->comparison->end->state.registers;
@@ -82,8 +90,10 @@ static const struct item *find_best_item(struct search *search)
     return best;
 }
 
-static void take_witnesses(struct search *search, const struct differences *differences)
+/* Returns whether it took any. */
+static bool take_witnesses(struct search *search, const struct differences *differences)
 {
+    const size_t taken_before = search->witnesses_taken;
     for (size_t i = 0; i < differences->count; i++) {
         const struct difference *difference = &differences->list[i];
         if (!difference->testable)
@@ -93,6 +103,38 @@ static void take_witnesses(struct search *search, const struct differences *diff
         search->item_count = MAX(search->item_count, slot + 1);
         probe_with(search, difference->test, search->probed[0]);
     }
+    return search->witnesses_taken != taken_before;
+}
+
+static struct differences compare_part(const struct search *search, enum state_part part)
+{
+    struct differences differences = {0};
+    if (part == STATE_REGISTERS)
+        compare_registers(jit_registers(search->jit), end_registers(search),
+                          jit_probe_flags(search->jit), &differences);
+    else if (part == STATE_VECTORS)
+        compare_vectors(search->comparison, jit_vectors(search->jit), &differences);
+    else
+        compare_memory(search->comparison, &differences);
+    return differences;
+}
+
+/* A difference that no probe can test, such as a flag's, may last for millions of visits. So the
+ * comparison goes on past it to find a witness, though ever more rarely if that is in vain. */
+static bool compare_state(struct search *search)
+{
+    bool is_equal = true;
+    for (enum state_part part = 0; part < STATE_PARTS; part++) {
+        struct differences differences = compare_part(search, part);
+        if (differences.count == 0)
+            continue;
+        search->last_difference = differences.list[0];
+        is_equal = false;
+        if (take_witnesses(search, &differences) || search->calls < search->next_full_comparison)
+            return false;
+    }
+    search->next_full_comparison = 2 * search->calls;
+    return is_equal;
 }
 
 bool search_examine(struct search *search)
@@ -111,19 +153,8 @@ bool search_examine(struct search *search)
         return false;
     }
 
-    struct differences differences = {0};
     noise_note_stack_pointer(jit_registers(search->jit)->gpr[RSP]);
-    compare_registers(jit_registers(search->jit), end_registers(search),
-                      jit_probe_flags(search->jit), &differences);
-    if (differences.count == 0)
-        compare_vectors(search->comparison, jit_vectors(search->jit), &differences);
-    if (differences.count == 0)
-        compare_memory(search->comparison, &differences);
-    if (differences.count == 0)
-        return true;
-    search->last_difference = differences.list[0];
-    take_witnesses(search, &differences);
-    return false;
+    return compare_state(search);
 }
 
 const char *search_describe(const struct search *search)

@@ -24,7 +24,7 @@ struct search {
     struct item items[GPR_COUNT + SEARCH_MAX_WITNESSES];
     size_t item_count, witnesses_taken;
     struct probe_test probed[2];
-    uint64_t calls, next_patch;
+    uint64_t calls, next_patch, next_full_comparison;
     bool has_met_noise;
     struct difference last_difference;
 };

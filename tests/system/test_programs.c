@@ -59,6 +59,9 @@ static void check_announced_count(const char *options, const char *program, int 
     assert_int_equal(number_in(outcome.report, "instructions"), announced);
     if (strcmp(options, SHORT_SLICES) == 0 && announced > 1000000)
         assert_true(signatures_verified(&outcome) > 0);
+    /* The probe turns nearly all visits away by itself. */
+    assert_in_range(number_in(json_object_get(outcome.stats, "counters"), "signature_calls"), 0,
+                    1000 * number_in(outcome.stats, "slices") + announced / 1000);
 }
 
 static void test_counted(void **state)

@@ -1,4 +1,5 @@
-/* Bytes on three pages count, so that each one alone often has the boundary's value. */
+/* Bytes on three pages count, so that each one alone often has the boundary's value. The
+ * carry flag differs throughout the first round, and no probe can test that. */
 #include "counted.inc"
 
 #define ROUNDS 3
