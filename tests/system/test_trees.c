@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define FAMILY WORDS(PROGRAM("counted/processes_tally"))
 #define LOOP PROGRAM("counted/register_loop")
@@ -125,6 +126,19 @@ static void test_32_bit_child_is_named(void **state)
     assert_string_equal(outcome.output, run(script).output);
 }
 
+/* Only root can give a file away. */
+static void test_setuid_child_is_named(void **state)
+{
+    (void)state;
+    if (getuid() != 0)
+        skip();
+    run_script("cp /usr/bin/id whose && chown nobody whose && chmod u+s whose", "");
+    const char *const *script = WORDS("sh", "-c", "./whose -u; echo $?");
+    struct outcome outcome = run_icount("", script);
+    assert_not_whole(&outcome, "executes whose, a program that gains privileges");
+    assert_string_equal(outcome.output, run(script).output);
+}
+
 static void test_idle_daemon_is_let_go(void **state)
 {
     (void)state;
@@ -212,6 +226,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_nofollow),
         cmocka_unit_test(test_only),
         cmocka_unit_test(test_32_bit_child_is_named),
+        cmocka_unit_test(test_setuid_child_is_named),
         cmocka_unit_test(test_idle_daemon_is_let_go),
         cmocka_unit_test(test_outside_writer_is_named),
         cmocka_unit_test(test_results_by_thread),
