@@ -18,6 +18,7 @@ enum {
     LONGEST_SLICE_FACTOR = 200,
     /* Memory is divided as if there were at most this many lanes; with more, some stand idle. */
     LANES_TO_FEED = 8,
+    LEAST_SLOWDOWN = 2,
 };
 
 void pacing_note_interval(struct pacing *pacing, uint64_t native_ns, uint64_t snapshot_ns,
@@ -32,17 +33,26 @@ void pacing_note_interval(struct pacing *pacing, uint64_t native_ns, uint64_t sn
 void pacing_note_slice(struct pacing *pacing, uint64_t native_ns, uint64_t slice_ns)
 {
     pacing->worst_slowdown = MAX(pacing->worst_slowdown, slice_ns / (native_ns + FIRST_SLICE_NS));
+    pacing->replayed_native_ns += native_ns;
+    pacing->replaying_ns += slice_ns;
+}
+
+/* For a light tool, the slices are taken to be as slow as they are when they share a core. */
+static double slowdown(const struct pacing *pacing)
+{
+    return fmax(LEAST_SLOWDOWN, (double)pacing->replaying_ns /
+                                    (double)(pacing->replayed_native_ns + FIRST_SLICE_NS));
 }
 
 /* A run of length T in slices of length L pays cost * T / L for boundaries, spread over the lanes,
- * and waits about L for the last slice. The sum is least at L = sqrt(cost * T / lanes). The
- * best guess for T is twice the time so far. A slow tool makes both terms larger. */
+ * and waits about half of the last slice, L * slowdown / 2. The sum is least at
+ * L = sqrt(2 * cost * T / (lanes * slowdown)). The best guess for T is twice the time so far. */
 uint64_t pacing_slice_ns(const struct pacing *pacing)
 {
     if (pacing->fixed_slice_ns != 0)
         return pacing->fixed_slice_ns;
-    double cost = (double)pacing->boundary_cost_ns;
-    double best = sqrt(cost * 2 * (double)pacing->native_ns / (double)MIN(pacing->lanes, 2));
+    double cost = (double)pacing->boundary_cost_ns, run = 2 * (double)pacing->native_ns;
+    double best = sqrt(2 * cost * run / ((double)MIN(pacing->lanes, 2) * slowdown(pacing)));
     return MAX(FIRST_SLICE_NS, (uint64_t)fmin(best, cost * LONGEST_SLICE_FACTOR));
 }
 

@@ -13,6 +13,7 @@ struct pacing {
     uint64_t native_ns;        /* so far */
     uint64_t boundary_cost_ns; /* of late, in all processes */
     uint64_t worst_slowdown;
+    uint64_t replayed_native_ns, replaying_ns; /* of the slices that are done */
 };
 
 /* What is in flight, apart from the interval that the master is in. */

@@ -21,6 +21,16 @@ static void test_slices_start_short_and_grow(void **state)
     assert_true(slice_after(36000 * SECOND_NS, MIB) < 2 * SECOND_NS);
 }
 
+static void test_slow_tool_gets_shorter_slices(void **state)
+{
+    (void)state;
+    struct pacing light = {.lanes = 2, .native_ns = SECOND_NS, .boundary_cost_ns = MILLISECOND_NS};
+    struct pacing heavy = light;
+    pacing_note_slice(&light, SECOND_NS, SECOND_NS);
+    pacing_note_slice(&heavy, SECOND_NS, 10 * SECOND_NS);
+    assert_true(2 * pacing_slice_ns(&heavy) < pacing_slice_ns(&light));
+}
+
 static void test_master_waits_for_lanes_and_memory(void **state)
 {
     (void)state;
@@ -36,6 +46,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_slices_start_short_and_grow),
+        cmocka_unit_test(test_slow_tool_gets_shorter_slices),
         cmocka_unit_test(test_master_waits_for_lanes_and_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
