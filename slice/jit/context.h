@@ -24,6 +24,11 @@
 /* With this much left free below `engine_stack`, a call from translated code is aligned. */
 #define LIGHT_CALL_PADDING 8
 
+/* One set's newest lines. Each is held negated, so that adding an address gives its offset. */
+struct filter_entry {
+    uint64_t data, fetch;
+};
+
 struct jit_context {
     struct registers registers; /* the program's, while the engine runs */
     uint64_t engine_stack;
@@ -44,7 +49,7 @@ struct jit_context {
     /* Used by a tool's actions. */
     uint64_t loans[GPR_COUNT], loaned_flags;
     uint8_t *cursors[BUFFERS_MAX];
-    uint64_t *filter_tables[FILTERS_MAX];
+    struct filter_entry *filter_tables[FILTERS_MAX];
     uint32_t loaned_mxcsr, default_mxcsr;
     uint8_t loaned_vectors[16][16];
     uint64_t thread;
@@ -59,7 +64,7 @@ struct jit_context {
     uint64_t probe_flags;
     _Alignas(64) uint8_t probe_vector[512];
 
-    uint64_t filter_entries[FILTERS_MAX * 2 * FILTER_MAX_SETS];
+    struct filter_entry filter_entries[FILTERS_MAX][FILTER_MAX_SETS];
 };
 
 _Static_assert(offsetof(struct jit_context, registers.flags) == CONTEXT_FLAGS, "switch.S");

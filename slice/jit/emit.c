@@ -148,6 +148,12 @@ void emit_with_constant(struct emitter *e, enum arithmetic operation, enum gpr r
     emit_bytes(e, &value, is_short ? 1 : sizeof value);
 }
 
+void emit_test_bits(struct emitter *e, enum gpr reg, uint32_t bits)
+{
+    emit_on_register(e, 0xf7, 4, 0, reg);
+    emit_u32(e, bits);
+}
+
 void emit_negate(struct emitter *e, enum gpr reg)
 {
     emit_on_register(e, 0xf7, 8, 3, reg);

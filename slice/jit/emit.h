@@ -108,6 +108,7 @@ void emit_increment(struct emitter *e, const uint64_t *slot); /* all but CF */
 void emit_compare(struct emitter *e, enum gpr reg, const void *slot);
 void emit_compare_u32(struct emitter *e, const void *slot, uint32_t value);
 void emit_with_constant(struct emitter *e, enum arithmetic operation, enum gpr reg, int32_t value);
+void emit_test_bits(struct emitter *e, enum gpr reg, uint32_t bits);
 void emit_negate(struct emitter *e, enum gpr reg);
 void emit_shift(struct emitter *e, enum shift shift, enum gpr reg, unsigned count);
 

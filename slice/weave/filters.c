@@ -1,4 +1,3 @@
-/* An entry holds minus the address of its line, so that adding an address gives the offset. */
 #include "slice/weave/filters.h"
 
 #include "slice/weave/values.h"
@@ -6,20 +5,38 @@
 /* Far from any address that can be used, and no line's low half either. */
 #define EMPTY_ENTRY 0x5ac3a53c69e1871d
 
+#define HOST_LINE_BYTES 64
+
 /* The bytes that are tested, and the table that they are tested against. */
 struct subject {
     const struct sdbi_filter *filter;
-    uint64_t *entries;
-    uint64_t *const *entries_slot;
+    struct filter_entry *const *table;
+    bool is_fetch;
     int32_t size;
 };
+
+/* From one set's entry to the next. If that is a line's size, an address needs no shift. */
+static size_t stride_bytes(const struct sdbi_filter *filter)
+{
+    bool spreads =
+        filter->line_bytes <= HOST_LINE_BYTES &&
+        filter->sets * filter->line_bytes <= sizeof(struct filter_entry[FILTER_MAX_SETS]);
+    return spreads ? filter->line_bytes : sizeof(struct filter_entry);
+}
+
+static struct filter_entry *entry_of_set(const struct sdbi_filter *filter,
+                                         struct filter_entry *table, size_t set)
+{
+    return &table[set * (stride_bytes(filter) / sizeof *table)];
+}
 
 void filters_forget(struct jit_context *context)
 {
     for (size_t i = 0; i < filter_count; i++) {
-        context->filter_tables[i] = &context->filter_entries[filters[i].first_entry];
-        for (size_t entry = 0; entry < 2 * filters[i].sets; entry++)
-            context->filter_tables[i][entry] = EMPTY_ENTRY;
+        context->filter_tables[i] = context->filter_entries[i];
+        for (size_t set = 0; set < filters[i].sets; set++)
+            *entry_of_set(&filters[i], context->filter_entries[i], set) =
+                (struct filter_entry){EMPTY_ENTRY, EMPTY_ENTRY};
     }
 }
 
@@ -43,7 +60,10 @@ void filter_end_detour(struct weaver *w, struct filter_detour detour)
 
 static uint32_t *halves_of_entry(struct subject subject, uint64_t line)
 {
-    return (uint32_t *)&subject.entries[line / subject.filter->line_bytes % subject.filter->sets];
+    const struct sdbi_filter *filter = subject.filter;
+    struct filter_entry *entry =
+        entry_of_set(filter, *subject.table, line / filter->line_bytes % filter->sets);
+    return (uint32_t *)(subject.is_fetch ? &entry->fetch : &entry->data);
 }
 
 /* For each line, and each of the first `halves` of its entry:
@@ -71,16 +91,17 @@ static struct filter_detour test_known_address(struct weaver *w, struct subject 
     return detour;
 }
 
-/* lea to, [address]; shr to, n; and to, mask; add to, [where the table is] */
+/* lea to, [address]; shr to, n unless that is 0; and to, mask; add to, [where the table is] */
 static void emit_find_entry(struct emitter *e, struct subject subject, enum gpr to,
                             struct memory address)
 {
-    const size_t entry_bytes = sizeof *subject.entries;
+    const size_t stride = stride_bytes(subject.filter);
     emit_on_memory(e, OPCODE_LEA, 8, to, address);
-    emit_shift(e, SHIFT_RIGHT, to,
-               (unsigned)__builtin_ctzll(subject.filter->line_bytes / entry_bytes));
-    emit_with_constant(e, ARITHMETIC_AND, to, (int32_t)((subject.filter->sets - 1) * entry_bytes));
-    emit_on_slot(e, OPCODE_ADD, 8, to, subject.entries_slot);
+    if (stride < subject.filter->line_bytes)
+        emit_shift(e, SHIFT_RIGHT, to,
+                   (unsigned)__builtin_ctzll(subject.filter->line_bytes / stride));
+    emit_with_constant(e, ARITHMETIC_AND, to, (int32_t)((subject.filter->sets - 1) * stride));
+    emit_on_slot(e, OPCODE_ADD, 8, to, subject.table);
 }
 
 /* lea line, [address]; and line, -line_bytes; neg line; mov [its entry], line */
@@ -94,14 +115,11 @@ static void emit_note_line(struct emitter *e, struct subject subject, enum gpr e
     emit_on_memory(e, OPCODE_STORE, 8, line, memory_at(entry, 0));
 }
 
-/* mov offset, [the entry]; lea offset, [offset + address]; cmp offset, line - size; ja detour */
-static struct filter_detour test_address(struct weaver *w, struct subject subject, size_t operand)
+/* Given an entry's value in `offset`, branches unless the access lies wholly in that line:
+ *     lea offset, [offset + address]; cmp offset, line - size; ja target */
+static void emit_line_test(struct emitter *e, struct subject subject, enum gpr offset,
+                           struct memory address, const uint8_t *target)
 {
-    struct emitter *e = &w->cache->hot;
-    struct memory address = value_fetch_address(w, operand, subject.size);
-    enum gpr offset = loans_take(w);
-    emit_find_entry(e, subject, offset, address);
-    emit_on_memory(e, OPCODE_LOAD, 8, offset, memory_at(offset, 0));
     if (address.index != NO_REGISTER)
         emit_on_memory(e, OPCODE_LEA, 8, offset,
                        (struct memory){(int)offset, address.index, address.scale, 0});
@@ -109,29 +127,40 @@ static struct filter_detour test_address(struct weaver *w, struct subject subjec
                    (struct memory){address.base, (int)offset, 1, address.displacement});
     emit_with_constant(e, ARITHMETIC_COMPARE, offset,
                        (int32_t)subject.filter->line_bytes - subject.size);
-    emit_branch(e, CONDITION_ABOVE, w->cache->aside.at);
+    emit_branch(e, CONDITION_ABOVE, target);
+}
+
+static struct filter_detour test_address(struct weaver *w, struct subject subject, size_t operand)
+{
+    struct emitter *e = &w->cache->hot, *cold = &w->cache->cold;
+    struct memory address = value_fetch_address(w, operand, subject.size);
+    enum gpr entry = loans_take(w);
+    emit_find_entry(e, subject, entry, address);
+    emit_on_memory(e, OPCODE_LOAD, 8, entry, memory_at(entry, 0));
+    emit_line_test(e, subject, entry, address, w->cache->aside.at);
 
     struct filter_detour detour = take_detour(w);
     enum gpr line = loans_take(w);
-    emit_note_line(e, subject, offset, line, address);
+    emit_note_line(e, subject, entry, line, address);
+    if (subject.size == 1)
+        return detour;
+    /* Few accesses straddle two lines, so the code for the second is kept out of the way. */
+    emit_line_test(e, subject, line, address, cold->at);
     address.displacement += subject.size - 1;
-    if (subject.size > 1)
-        emit_note_line(e, subject, offset, line, address);
+    emit_note_line(cold, subject, entry, line, address);
+    emit_jump(cold, e->at);
     return detour;
 }
 
 struct filter_detour filter_begin_detour(struct weaver *w, const struct action *action)
 {
-    struct jit_context *context = w->cache->context;
     const struct sdbi_filter *filter = &filters[action->target];
-    struct subject subject = {filter, &context->filter_entries[filter->first_entry],
-                              &context->filter_tables[action->target],
-                              (int32_t)action->values.list[0].number_};
+    struct subject subject = {filter, &w->cache->context->filter_tables[action->target],
+                              action->where == AT_BEFORE, (int32_t)action->values.list[0].number_};
     loans_commit(w);
     loans_take_flags(w);
     w->busy = 0;
-    if (action->where == AT_BEFORE) {
-        subject.entries += filter->sets;
+    if (subject.is_fetch) {
         bool low_half_tells = !w->checks_targets && filter->line_bytes <= PAGE_BYTES;
         return test_known_address(w, subject, w->insn->instruction->pc, low_half_tells ? 1 : 2);
     }

@@ -183,36 +183,36 @@ void loans_give_back_all(struct weaver *w)
 
 /* A buffer is aligned so that its cursor's third byte is zero until a batch is full.
  *
- *     cmp byte [that byte], 0; jne deliver                   where the flags may change
+ *     mov reg, [cursor]; test reg, that byte; jne deliver    where the flags may change
  *
  *     mov reg, rcx; movzx ecx, byte [that byte]              elsewhere
- *     jrcxz 1f; jmp deliver; 1: mov rcx, reg */
-static void emit_room_check(struct weaver *w, unsigned buffer, enum gpr reg)
+ *     jrcxz 1f; jmp deliver; 1: mov rcx, reg; mov reg, [cursor] */
+static void emit_load_cursor(struct weaver *w, unsigned buffer, enum gpr reg)
 {
     _Static_assert(BATCH_BYTES == 1 << 16, "the test is of the third byte");
     struct emitter *e = &w->cache->hot;
-    const uint8_t *third_byte = (const uint8_t *)&w->cache->context->cursors[buffer] + 2;
+    uint8_t *const *cursor = &w->cache->context->cursors[buffer];
     bool keeps_flags = !flags_are_dead(w) && !w->loans.flags_borrowed;
-    uint8_t *branch;
+    uint8_t *branch, *resumption = e->at;
     if (keeps_flags) {
         emit_move(e, reg, RCX);
-        emit_on_slot(e, OPCODE_LOAD_UNSIGNED_8, 4, RCX, third_byte);
+        emit_on_slot(e, OPCODE_LOAD_UNSIGNED_8, 4, RCX, (const uint8_t *)cursor + 2);
         EMIT(e, 0xe3, JUMP_BYTES);
         branch = emit_jump(e, e->at);
+        resumption = e->at;
+        emit_move(e, RCX, reg);
+        emit_load(e, reg, cursor);
     } else {
-        emit_u8(e, 0x80);
-        emit_slot_operand(e, 7, third_byte, 1);
-        emit_u8(e, 0);
+        emit_load(e, reg, cursor);
+        emit_test_bits(e, reg, 0xff * BATCH_BYTES);
         branch = emit_branch(e, CONDITION_NOT_EQUAL, e->at);
     }
     struct exit exit = {.kind = EXIT_BATCH,
                         .pc = w->insn->instruction->pc,
-                        .branch = cache_offset(w->cache, e->at),
+                        .branch = cache_offset(w->cache, resumption),
                         .detail = (uint8_t)buffer,
                         .completed = w->where > AT_ACCESS};
     patch_branch(branch, cache_add_exit(w->cache, exit));
-    if (keeps_flags)
-        emit_move(e, RCX, reg);
 }
 
 struct memory loans_claim_record(struct weaver *w, unsigned buffer, unsigned size)
@@ -222,8 +222,7 @@ struct memory loans_claim_record(struct weaver *w, unsigned buffer, unsigned siz
         loans_commit(w);
     if (loans->cursor == NO_REGISTER) {
         enum gpr reg = take_one_of(w, keep_unused(w, list_candidates(w), w->last_with_actions));
-        emit_room_check(w, buffer, reg);
-        emit_load(&w->cache->hot, reg, &w->cache->context->cursors[buffer]);
+        emit_load_cursor(w, buffer, reg);
         loans->cursor = (int)reg;
         loans->buffer = buffer;
     }

@@ -53,23 +53,40 @@ void front_empty(struct front *front)
     }
 }
 
-/* Returns the way that holds the line, or else the oldest. */
-static inline size_t search(const struct front *front, size_t first, size_t ways, uint64_t line)
+static enum finding put_in_way(struct front *front, size_t way, uint64_t line, uint16_t *hint)
 {
-    const uint64_t *lines = &front->lines[first], *used_at = &front->used_at[first];
-#pragma GCC unroll COMMON_WAYS
-    for (size_t way = 0; way < ways; way++) {
-        if (__builtin_expect(lines[way] == line, false))
-            return first + way;
-    }
+    *hint = way <= UINT16_MAX ? (uint16_t)way : 0;
+    enum finding finding = front->lines[way] == line  ? FOUND
+                           : front->used_at[way] != 0 ? ABSENT
+                                                      : NOT_KNOWN;
+    front->lines[way] = line;
+    front->used_at[way] = ++front->now;
+    return finding;
+}
+
+/* Returns the way that holds the line, or else the oldest. */
+static size_t search(const uint64_t *lines, const uint64_t *used_at, size_t ways, uint64_t line)
+{
     size_t oldest = 0;
-    uint64_t earliest = used_at[0];
-#pragma GCC unroll COMMON_WAYS
-    for (size_t way = 1; way < ways; way++) {
-        oldest = used_at[way] < earliest ? way : oldest;
-        earliest = MIN(earliest, used_at[way]);
+    for (size_t way = 0; way < ways; way++) {
+        if (lines[way] == line)
+            return way;
+        oldest = used_at[way] < used_at[oldest] ? way : oldest;
     }
-    return first + oldest;
+    return oldest;
+}
+
+/* No predictor could guess the oldest, so it takes no branch: its number rides below its time. */
+static inline size_t search_common(const uint64_t *lines, const uint64_t *used_at, uint64_t line)
+{
+    uint64_t least = UINT64_MAX;
+#pragma GCC unroll COMMON_WAYS
+    for (size_t way = 0; way < COMMON_WAYS; way++) {
+        if (__builtin_expect(lines[way] == line, false))
+            return way;
+        least = MIN(least, used_at[way] * COMMON_WAYS + way);
+    }
+    return least % COMMON_WAYS;
 }
 
 static __attribute__((noinline)) enum finding touch_by_search(struct front *front, enum side side,
@@ -78,15 +95,10 @@ static __attribute__((noinline)) enum finding touch_by_search(struct front *fron
     const sdbi_cache_geometry *geometry = &front->geometries[side];
     uint64_t set = line >> __builtin_ctz(geometry->line_bytes) & (geometry->sets - 1);
     size_t first = front->first_ways[side] + set * geometry->ways;
-    size_t way = geometry->ways == COMMON_WAYS ? search(front, first, COMMON_WAYS, line)
-                                               : search(front, first, geometry->ways, line);
-    *hint = way <= UINT16_MAX ? (uint16_t)way : 0;
-    enum finding finding = front->lines[way] == line  ? FOUND
-                           : front->used_at[way] != 0 ? ABSENT
-                                                      : NOT_KNOWN;
-    front->lines[way] = line;
-    front->used_at[way] = ++front->now;
-    return finding;
+    const uint64_t *lines = &front->lines[first], *used_at = &front->used_at[first];
+    size_t way = geometry->ways == COMMON_WAYS ? search_common(lines, used_at, line)
+                                               : search(lines, used_at, geometry->ways, line);
+    return put_in_way(front, first + way, line, hint);
 }
 
 static inline enum finding touch(struct front *front, enum side side, uint64_t address)

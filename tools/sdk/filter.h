@@ -13,7 +13,6 @@ enum {
 
 struct sdbi_filter {
     size_t sets, line_bytes;
-    size_t first_entry; /* those for data come first, and then as many for fetches */
 };
 
 extern struct sdbi_filter filters[FILTERS_MAX];
