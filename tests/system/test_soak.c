@@ -113,7 +113,8 @@ static void check_trial(const char *program)
     struct outcome outcome = run_under_stress(options, program, strcmp(extra, "-sp 0") != 0);
     if (!json_is_true(json_object_get(outcome.stats, "complete")))
         fail_msg("the result is not whole:\n%s", outcome.errors);
-    assert_int_equal(number_in(outcome.stats, "boundaries_missed"), 0);
+    if (number_in(outcome.stats, "boundaries_missed") != 0)
+        fail_msg("a boundary was missed:\n%s", outcome.errors);
 
     int64_t expected = number_in(outcome.report, "instructions");
     if (strstr(program, "/counted/") != NULL) {
