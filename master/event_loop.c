@@ -101,8 +101,7 @@ static void on_users_signal(struct event_loop *loop, const struct signalfd_sigin
     bool is_request_to_stop = number == SIGINT || number == SIGTERM || number == SIGQUIT;
     bool from_program =
         (pid_t)info->ssi_pid == tree->root || tree_find_thread(tree, (pid_t)info->ssi_pid) != NULL;
-    if (tree->root_has_ended && is_request_to_stop && !from_program &&
-        !loop->scheduler->abandoned) {
+    if (loop->is_finishing && is_request_to_stop && !from_program && !loop->scheduler->abandoned) {
         ledger_add_problem(loop->scheduler->ledger, "SIG%s came before the last slices had run",
                            sigabbrev_np(number));
         scheduler_abandon(loop->scheduler);
@@ -191,6 +190,11 @@ static void serve_slices(void *loop)
 void event_loop_turn(struct event_loop *loop)
 {
     uint64_t deadline = tree_poll(loop->tree);
+    /* Our own copy of the Ctrl-C that ended the program must not pass for a second one. */
+    if (loop->tree->root_has_ended && !loop->is_finishing) {
+        read_signals(loop);
+        loop->is_finishing = true;
+    }
     stop_with_program(loop);
     bool is_pressing = loop->may_have_news || children_have_news() || tree_has_ended(loop->tree);
     serve_event(loop, is_pressing ? 0 : deadline);

@@ -12,6 +12,7 @@ struct event_loop {
     uint64_t next_chores_ns;
     bool may_have_news; /* of children */
     bool owes_stop;     /* job control has asked superdbi to stop */
+    bool is_finishing;  /* the program has ended, and the signals from before that are read */
 };
 
 /* Blocks the signals that the loop takes in. Call after the program has been forked. */
