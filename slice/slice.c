@@ -313,7 +313,7 @@ bool slice_run(struct jit *jit, const struct sdbi_tool *tool, const struct job *
     slice.at_end = false;
     journal_reader_init(&slice.journal, journal_fd, job->journal_bytes, source_wait_for_journal);
     comparison_reset(&slice.comparison, &slice.end, counters);
-    noise_reset(job->is_second_run);
+    noise_reset(job->has_strayed);
     mappings_begin();
     thread_callbacks_begin();
 

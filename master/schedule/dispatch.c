@@ -57,7 +57,7 @@ static void start_slice(struct scheduler *s, struct interval *interval, struct l
     lane->job = (struct job){.kind = JOB_SLICE,
                              .serial = s->serial,
                              .careful = s->options->careful || interval->failed_runs > 0,
-                             .is_second_run = interval->failed_runs > 0,
+                             .has_strayed = interval->has_strayed,
                              .cpuid_core = s->cpuid_core,
                              .process = interval->stream->process,
                              .slice = interval->index,

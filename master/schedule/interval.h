@@ -36,6 +36,7 @@ struct interval {
     uint64_t entry, last_entry;
     enum interval_state state;
     unsigned failed_runs;
+    bool has_strayed; /* a run of it has diverged, or missed its end */
     struct snapshot *start;
     struct journal_writer journal;
     uint64_t events_offset; /* past the records that set the slice up */

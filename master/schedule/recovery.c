@@ -36,6 +36,7 @@ void recovery_begin(struct scheduler *s, struct interval *interval, enum outcome
 {
     if (outcome == OUTCOME_MISSED)
         ledger_slice(s->ledger, interval->last_entry)->missed = true;
+    interval->has_strayed |= outcome == OUTCOME_MISSED || outcome == OUTCOME_DIVERGED;
     bool may_rerun = !s->serial && outcome != OUTCOME_UNSUPPORTED;
     if (may_rerun && interval->failed_runs++ == 0) {
         interval->state = INTERVAL_WAITING;

@@ -35,9 +35,9 @@ struct mark {
 static struct mark *marks;
 static bool marks_unused_parts;
 
-void noise_reset(bool is_second_run)
+void noise_reset(bool has_strayed)
 {
-    marks_unused_parts = !is_second_run;
+    marks_unused_parts = has_strayed;
     struct mark *mark = marks;
     HASH_CLEAR(hh, marks);
     while (mark != NULL) {

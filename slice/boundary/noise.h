@@ -9,10 +9,10 @@
 
 #include "slice/contract/instruction.h"
 
-/* A program may compute something from stale bytes, as a string function does when it reads past a
- * string's end. A second run therefore leaves unmarked the parts that xsavec may skip, and counts
- * on the master having skipped the same. */
-void noise_reset(bool is_second_run);
+/* The slice nearly always skips the same parts in xsavec as the master did, and a program may
+ * compute something from the stale bytes there, as a string function does when it reads past a
+ * string's end. So those parts are marked only once the slice has strayed without the marks. */
+void noise_reset(bool has_strayed);
 
 /* Call before the running thread is left, or its memory compared. Saved mask registers are noise
  * while they lie in the dead part of its stack. */

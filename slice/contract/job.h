@@ -49,10 +49,10 @@ enum {
 
 struct job {
     enum job_kind kind;
-    bool serial;  /* keep the tool's state for the next slice, and return none */
-    bool careful; /* translate without the shortcuts */
-    bool is_second_run;
-    int cpuid_core; /* whose answers the master got; -1 if they are in the journal */
+    bool serial;      /* keep the tool's state for the next slice, and return none */
+    bool careful;     /* translate without the shortcuts */
+    bool has_strayed; /* in an earlier run */
+    int cpuid_core;   /* whose answers the master got; -1 if they are in the journal */
     uint64_t process, slice;
     uint64_t native_ns;  /* how long the master took; 0 if it has not finished */
     uint64_t patience_s; /* for a tool that lets the program make no progress */
