@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* The cost of a fault is taken from the program's system time, which has other causes too. */
-#define FAULT_COST_LIMIT_NS 4000
+#define FAULT_COST_LIMIT_NS 16000
 
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
 enum {
