@@ -75,6 +75,8 @@ enum outcome {
 #define SLICE_COUNTERS(X)        \
     X(blocks_translated)         \
     X(blocks_invalidated)        \
+    X(express_builds)            \
+    X(express_blocks)            \
     X(exits_linked)              \
     X(lookup_misses)             \
     X(counters_in_dead_flags)    \

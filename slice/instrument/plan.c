@@ -163,8 +163,7 @@ struct sdbi_block *plan_make(const struct sdbi_tool *tool, struct draft *draft, 
     block.length = length;
     block.adds = adds;
     block.first_add = utarray_len(adds);
-    memset(draft->observed_registers, 0, (length + 1) * sizeof *draft->observed_registers);
-    memset(draft->observed_flags, 0, (length + 1) * sizeof *draft->observed_flags);
+    draft_observe_nothing(draft);
     for (size_t i = 0; i < length; i++) {
         block.insns[i] =
             (struct sdbi_insn){.block = &block, .instruction = &draft->instructions[i]};

@@ -6,9 +6,11 @@
 
 /* The arena. Data and code never share a page: a store near running code empties the pipeline. */
 #define COUNTS_START (1 * MIB)
+#define EXPRESS_COUNTS_START (120 * MIB)
 #define LITERALS_START (128 * MIB)
 #define HOT_START (256 * MIB)
-#define ASIDE_START (512 * MIB)
+#define EXPRESS_START (ASIDE_START - (uint64_t)EXPRESS_AREAS * EXPRESS_AREA_BYTES)
+#define ASIDE_START (544 * MIB)
 #define COLD_START (704 * MIB)
 #define CODE_END (896 * MIB)
 #define BUFFER_STRIDE (16 * MIB) /* they follow the code */
@@ -81,10 +83,10 @@ code_offset cache_find_site(const struct cache *cache, code_offset code)
     return site;
 }
 
-const struct translation *cache_find_translation(const struct cache *cache, code_offset code)
+struct translation *cache_find_translation(const struct cache *cache, code_offset code)
 {
-    const struct translation *translations = utarray_front(&cache->translations);
-    if (translations == NULL || code < translations[0].code || code >= ASIDE_START)
+    struct translation *translations = utarray_front(&cache->translations);
+    if (translations == NULL || code < translations[0].code || code >= EXPRESS_START)
         return NULL;
     size_t low = 0, high = utarray_len(&cache->translations);
     while (high - low > 1) {
@@ -105,6 +107,27 @@ uint8_t *cache_add_exit(struct cache *cache, struct exit record)
     emit_jump(&cache->cold, cache->leave_stub);
     utarray_push_back(&cache->exits, &record);
     return stub;
+}
+
+void cache_link(struct cache *cache, uint8_t *displacement, guest_addr target)
+{
+    const struct block *block = cache_find_block(cache, target);
+    struct exit exit = {
+        .kind = EXIT_LINK, .pc = target, .branch = cache_offset(cache, displacement)};
+    patch_branch(displacement,
+                 block != NULL ? cache_code(cache, block->entry) : cache_add_exit(cache, exit));
+}
+
+void cache_replace_pad(struct cache *cache, guest_addr pc, code_offset former, code_offset pad)
+{
+    code_offset base = cache_offset(cache, cache->miss_stub);
+    if (cache->lookup[(uint32_t)pc] == former - base)
+        cache->lookup[(uint32_t)pc] = pad - base;
+}
+
+uint8_t *cache_express_area(const struct cache *cache, enum express_area area)
+{
+    return cache->arena + EXPRESS_START + (size_t)area * EXPRESS_AREA_BYTES;
 }
 
 uint8_t *cache_buffer(const struct cache *cache, size_t buffer)
@@ -183,6 +206,7 @@ void cache_init(struct cache *cache, void *arena)
         .arena = arena,
         .context = arena,
         .counts = (uint64_t *)((uint8_t *)arena + COUNTS_START),
+        .express_counts = (uint64_t *)((uint8_t *)arena + EXPRESS_COUNTS_START),
         .lookup = (uint32_t *)((uint8_t *)arena + LOOKUP_START),
     };
     cache->context->leave = jit_leave;
@@ -217,11 +241,11 @@ bool cache_is_full(const struct cache *cache)
     /* Dropping every block takes a stub of 15 bytes each, with no chance to clear the cache. */
     uint64_t cold_needed = HEADROOM_BYTES + 16 * (uint64_t)utarray_len(&cache->blocks);
     uint64_t counts_bytes = utarray_len(&cache->translations) * sizeof *cache->counts;
-    return cache_offset(cache, cache->hot.at) + HEADROOM_BYTES > ASIDE_START ||
+    return cache_offset(cache, cache->hot.at) + HEADROOM_BYTES > EXPRESS_START ||
            cache_offset(cache, cache->aside.at) + HEADROOM_BYTES > COLD_START ||
            cache_offset(cache, cache->cold.at) + cold_needed > CODE_END ||
            cache_offset(cache, (const uint8_t *)cache->next_literal) + HEADROOM_BYTES > HOT_START ||
-           COUNTS_START + counts_bytes + HEADROOM_BYTES > LITERALS_START;
+           COUNTS_START + counts_bytes + HEADROOM_BYTES > EXPRESS_COUNTS_START;
 }
 
 bool cache_holds_code(const struct cache *cache, uint64_t address)

@@ -21,9 +21,20 @@ struct block {
     code_offset body;    /* the current translation; 0 once it is dropped */
     code_offset probed;  /* a second one, with room for a probe's test before it */
     code_offset pad;     /* where indirect branches land */
+    uint32_t node;       /* in the express code, from 1; or 0 */
     bool flags_live : 1; /* at its start */
     bool redirected : 1;
     uint8_t entry_bytes[JUMP_BYTES]; /* what the jump replaced, if redirected */
+};
+
+/* What express code must know of a block, without decoding it again. */
+struct outline {
+    int32_t reach;                     /* of a direct branch, from the block's end */
+    uint16_t bytes, straight_bytes;    /* with and without a branch that ends it */
+    uint16_t flags_read, flags_killed; /* read: before the block has killed them */
+    uint8_t flow, condition;           /* of the last instruction */
+    bool is_plain;                     /* it needs nothing but a count */
+    bool is_verbatim;                  /* its straight part can be copied as it is */
 };
 
 /* One emitted copy of a block. Its index is also that of its counter. */
@@ -34,6 +45,8 @@ struct translation {
     uint32_t first_span; /* in `spans`, one for each instruction */
     uint8_t length;
     uint8_t counted_from; /* the counter goes up just before this instruction */
+    struct outline outline;
+    float heat; /* its runs, with the older ones counting for less */
 };
 
 enum {
@@ -100,7 +113,7 @@ struct cache {
     struct emitter hot, aside, cold; /* for blocks, detours and stubs */
     uint8_t *leave_stub, *miss_stub, *probe_stub, *signal_stub;
     uint8_t *probe_cold; /* PROBE_COLD_BYTES for the probe's second test */
-    uint64_t *counts;
+    uint64_t *counts, *express_counts;
     uint64_t *next_literal;
     uint32_t *lookup; /* by an address's low 32 bits: its pad, as an offset from the miss stub */
 
@@ -111,6 +124,15 @@ struct cache {
 
 enum {
     PROBE_COLD_BYTES = 512,
+    EXPRESS_AREA_BYTES = 24 << 20,
+};
+
+enum express_area {
+    EXPRESS_MAIN,
+    EXPRESS_WARM,
+    EXPRESS_COLD,
+    EXPRESS_PROBED,
+    EXPRESS_AREAS,
 };
 
 void cache_init(struct cache *cache, void *arena);
@@ -131,11 +153,18 @@ struct block *cache_add_block(struct cache *cache, guest_addr pc);
 code_offset cache_find_site(const struct cache *cache, code_offset code);
 
 /* The translation whose hot code holds `code`, or NULL. */
-const struct translation *cache_find_translation(const struct cache *cache, code_offset code);
+struct translation *cache_find_translation(const struct cache *cache, code_offset code);
 
 /* Writes a cold stub that leaves the cache with `record`. */
 uint8_t *cache_add_exit(struct cache *cache, struct exit record);
 
+/* Aims the branch at the block for `target`, or at an exit that will. */
+void cache_link(struct cache *cache, uint8_t *displacement, guest_addr target);
+
+/* Makes lookups of `pc` lead to `pad`, if they lead to `former`. */
+void cache_replace_pad(struct cache *cache, guest_addr pc, code_offset former, code_offset pad);
+
+uint8_t *cache_express_area(const struct cache *cache, enum express_area area);
 uint8_t *cache_buffer(const struct cache *cache, size_t buffer);
 
 const uint64_t *cache_add_literal(struct cache *cache, uint64_t value);

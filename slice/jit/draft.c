@@ -1,5 +1,6 @@
 #include "slice/jit/draft.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 /* Decodes at draft->code.end, which lies in `region`. Returns what prevents that, or NULL. */
@@ -47,6 +48,34 @@ void draft_decode(struct draft *draft, const struct code_map *map, guest_addr pc
                 return;
         }
     }
+}
+
+void draft_observe_nothing(struct draft *draft)
+{
+    memset(draft->observed_registers, 0, (draft->length + 1) * sizeof *draft->observed_registers);
+    memset(draft->observed_flags, 0, (draft->length + 1) * sizeof *draft->observed_flags);
+}
+
+struct outline draft_outline(const struct draft *draft)
+{
+    const struct instruction *last = draft_last(draft);
+    bool branches = instruction_transfers_control(last) && last->flow != FLOW_LOOP;
+    struct outline outline = {
+        .reach = (int32_t)(last->target - draft->code.end),
+        .bytes = (uint16_t)range_bytes(draft->code),
+        .straight_bytes = (uint16_t)(range_bytes(draft->code) - (branches ? last->length : 0)),
+        .flow = (uint8_t)last->flow,
+        .condition = last->condition,
+        .is_plain = !draft->is_volatile && (branches || last->flow == FLOW_NEXT),
+        .is_verbatim = true,
+    };
+    for (const struct instruction *each = draft->instructions; each <= last; each++) {
+        outline.flags_read |= each->flags_read & ~outline.flags_killed;
+        outline.flags_killed |= each->flags_killed;
+        outline.is_plain &= !each->sets_segment_base;
+        outline.is_verbatim &= !each->rip_relative || each->flow != FLOW_NEXT;
+    }
+    return outline;
 }
 
 void draft_find_liveness(struct draft *draft, bool careful)

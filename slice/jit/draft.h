@@ -27,6 +27,10 @@ struct draft {
 /* Decodes the block at `pc`. Where it ends depends on the program alone, never on the cache. */
 void draft_decode(struct draft *draft, const struct code_map *map, guest_addr pc);
 
+void draft_observe_nothing(struct draft *draft);
+
+struct outline draft_outline(const struct draft *draft);
+
 /* With `careful`, nothing is dead. */
 void draft_find_liveness(struct draft *draft, bool careful);
 

@@ -186,6 +186,21 @@ void emit_add(struct emitter *e, enum gpr reg, int32_t amount)
     emit_on_memory(e, OPCODE_LEA, 8, reg, memory_at(reg, amount));
 }
 
+/* mov reg, [slot]; lea reg, [reg+1]; mov [slot], reg */
+void emit_count_in(struct emitter *e, enum gpr reg, const uint64_t *slot)
+{
+    emit_load(e, reg, slot);
+    emit_add(e, reg, 1);
+    emit_store(e, slot, reg);
+}
+
+void emit_nop(struct emitter *e, size_t bytes)
+{
+    static const uint8_t nops[][5] = {
+        {0x90}, {0x66, 0x90}, {0x0f, 0x1f, 0}, {0x0f, 0x1f, 0x40, 0}, {0x0f, 0x1f, 0x44, 0, 0}};
+    emit_bytes(e, nops[bytes - 1], bytes);
+}
+
 void emit_pop(struct emitter *e, enum gpr reg)
 {
     if (reg >= R8)
@@ -220,6 +235,13 @@ void patch_branch(uint8_t *displacement, const uint8_t *target)
 {
     int32_t distance = (int32_t)(target - (displacement + sizeof distance));
     memcpy(displacement, &distance, sizeof distance);
+}
+
+const uint8_t *branch_target(const uint8_t *displacement)
+{
+    int32_t distance;
+    memcpy(&distance, displacement, sizeof distance);
+    return displacement + sizeof distance + distance;
 }
 
 static uint8_t *emit_displacement(struct emitter *e, const uint8_t *target)

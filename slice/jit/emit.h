@@ -92,7 +92,9 @@ void emit_store_u32(struct emitter *e, const void *slot, uint32_t value);
 void emit_slot_address(struct emitter *e, enum gpr reg, const void *slot);
 void emit_constant(struct emitter *e, enum gpr reg, uint64_t value);
 void emit_move(struct emitter *e, enum gpr to, enum gpr from);
-void emit_add(struct emitter *e, enum gpr reg, int32_t amount); /* as lea */
+void emit_add(struct emitter *e, enum gpr reg, int32_t amount);            /* as lea */
+void emit_count_in(struct emitter *e, enum gpr reg, const uint64_t *slot); /* adds one to it */
+void emit_nop(struct emitter *e, size_t bytes);                            /* from 1 to 5 */
 void emit_pop(struct emitter *e, enum gpr reg);
 void emit_push_slot(struct emitter *e, const void *slot);
 void emit_push_constant(struct emitter *e, int32_t value);
@@ -116,6 +118,7 @@ void emit_shift(struct emitter *e, enum shift shift, enum gpr reg, unsigned coun
 uint8_t *emit_jump(struct emitter *e, const uint8_t *target);
 uint8_t *emit_branch(struct emitter *e, unsigned condition, const uint8_t *target);
 void patch_branch(uint8_t *displacement, const uint8_t *target);
+const uint8_t *branch_target(const uint8_t *displacement);
 
 /* Stores the named vector register, `bytes` wide, at a slot aligned to 64. */
 void emit_store_vector(struct emitter *e, const void *slot, unsigned number, unsigned bytes,

@@ -2,12 +2,13 @@
 #ifndef JIT_ENGINE_H
 #define JIT_ENGINE_H
 
-#include "slice/jit/translate.h"
+#include "slice/express/express.h"
 
 #define DEFAULT_MXCSR 0x1f80
 
 struct jit {
     struct translator translator;
+    struct express *express;
     code_offset actions_after; /* of the last STOP_INSTRUCTION, or 0 */
     uint64_t blocks_harvested; /* in this slice */
     uint64_t services;
@@ -16,6 +17,7 @@ struct jit {
         bool wanted, installed;
         bool just_stopped; /* so this visit to its block is over with */
         guest_addr pc;
+        const uint8_t *behind; /* the block's code, once it is installed */
         struct probe_test tests[2];
     } probe;
 

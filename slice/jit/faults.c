@@ -11,13 +11,17 @@ struct location {
     const struct translation *translation; /* NULL if the code is no block's */
     size_t index;
     struct span span;
+    const struct block *express_block; /* if it is express code */
 };
 
-static struct location locate(const struct cache *cache, code_offset code)
+static struct location locate(struct jit *jit, code_offset code)
 {
-    code = cache_find_site(cache, code);
-    struct location found = {.translation = cache_find_translation(cache, code)};
-    if (found.translation == NULL)
+    const struct cache *cache = &jit->translator.cache;
+    struct location found = {0};
+    found.express_block = express_locate(jit->express, code, &found.index);
+    code = found.express_block != NULL ? found.express_block->body : cache_find_site(cache, code);
+    found.translation = cache_find_translation(cache, code);
+    if (found.translation == NULL || found.express_block != NULL)
         return found;
     const struct span *spans = _utarray_eltptr(&cache->spans, found.translation->first_span);
     for (code_offset end = found.translation->code; found.index < found.translation->length;
@@ -41,10 +45,12 @@ void account_for_leaving(struct jit *jit, code_offset code, bool completed, bool
 {
     struct translator *t = &jit->translator;
     struct cache *cache = &t->cache;
-    struct location at = locate(cache, code);
+    struct location at = locate(jit, code);
     if (at.translation == NULL)
         return;
-    if (at.index >= at.translation->counted_from)
+    if (at.express_block != NULL)
+        express_leave(jit->express, at.express_block);
+    else if (at.index >= at.translation->counted_from)
         cache->counts[utarray_eltidx(&cache->translations, at.translation)]--;
     if (at_instruction)
         cache->context->cursors[at.span.buffer] += at.span.pending;
@@ -138,7 +144,7 @@ bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interru
 static uint64_t count_blocks_run(const struct jit *jit)
 {
     const struct cache *cache = &jit->translator.cache;
-    uint64_t blocks = jit->blocks_harvested;
+    uint64_t blocks = jit->blocks_harvested + express_progress(jit->express);
     for (size_t i = 0; i < utarray_len(&cache->translations); i++)
         blocks += cache->counts[i];
     return blocks;
@@ -169,7 +175,7 @@ struct jit_whereabouts jit_locate(struct jit *jit, const ucontext_t *interrupted
     if (jit->in_cache && !cache_holds_code(cache, code)) /* go by the routine's return address */
         code = ((const uint64_t *)(cache->context->engine_stack - LIGHT_CALL_PADDING))[-1];
     if (jit->in_cache && cache_holds_code(cache, code)) {
-        struct location at = locate(cache, cache_offset(cache, (const uint8_t *)code));
+        struct location at = locate(jit, cache_offset(cache, (const uint8_t *)code));
         if (at.translation != NULL)
             found.pc = find_pc(&jit->translator, at.translation, at.index);
     }

@@ -34,7 +34,8 @@ void harvest_all(struct jit *jit)
 {
     struct cache *cache = &jit->translator.cache;
     jit_deliver_records(jit);
-    const struct translation *translations = utarray_front(&cache->translations);
+    express_harvest(jit->express);
+    struct translation *translations = utarray_front(&cache->translations);
     size_t count = utarray_len(&cache->translations);
     for (size_t i = 0; i < count; i++) {
         if (cache->counts[i] == 0)
@@ -42,6 +43,7 @@ void harvest_all(struct jit *jit)
         size_t end = i + 1 < count ? translations[i + 1].first_add : utarray_len(&cache->adds);
         harvest_adds(cache, translations[i].first_add, end, cache->counts[i]);
         jit->blocks_harvested += cache->counts[i];
+        express_note_runs(jit->express, &translations[i], cache->counts[i]);
         cache->counts[i] = 0;
     }
 }

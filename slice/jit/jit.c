@@ -26,6 +26,7 @@ struct jit *jit_create(void *arena, const struct sdbi_tool *tool, struct slice_c
     context->has_fsgsbase = (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) != 0;
     context->engine_fs_base = (uint64_t)__builtin_thread_pointer();
     context->default_mxcsr = DEFAULT_MXCSR;
+    jit->express = express_create(t);
     return jit;
 }
 
@@ -44,7 +45,8 @@ static void flush(struct jit *jit)
     harvest_all(jit);
     cache_clear(&jit->translator.cache);
     code_map_clear(&jit->translator.map);
-    jit->probe.installed = false;
+    express_forget(jit->express);
+    jit->probe.installed = jit->probe.just_stopped = false;
     jit->translator.counters->cache_flushes++;
 }
 
@@ -57,7 +59,10 @@ void jit_mappings_changed(struct jit *jit, struct range range)
         t->checks_targets = true;
         flush(jit);
     }
-    t->counters->blocks_invalidated += code_map_drop_changed(&t->map, &t->cache, range);
+    uint64_t dropped = code_map_drop_changed(&t->map, &t->cache, range);
+    t->counters->blocks_invalidated += dropped;
+    if (dropped > 0)
+        express_note_drops(jit->express);
     images_note_change(t->tool, &t->map);
 }
 
@@ -73,6 +78,7 @@ void jit_begin(struct jit *jit, bool careful)
         flush(jit);
     }
     jit_mappings_changed(jit, (struct range){0, UINT64_MAX});
+    express_review(jit->express);
 }
 
 bool jit_holds_code(const struct jit *jit, struct range range)
@@ -91,7 +97,10 @@ void jit_set_probe(struct jit *jit, guest_addr pc, const struct probe_test tests
 uint64_t jit_probe_flags(const struct jit *jit)
 {
     const struct block *block = cache_find_block(&jit->translator.cache, jit->probe.pc);
-    return block->flags_live ? FLAGS_PROGRAM : FLAGS_PROGRAM & ~FLAGS_STATUS;
+    uint64_t live = block->node != 0    ? express_live_flags(jit->express, block)
+                    : block->flags_live ? FLAGS_STATUS
+                                        : 0;
+    return (FLAGS_PROGRAM & ~FLAGS_STATUS) | live;
 }
 
 /* Installs the probe if its block has a translation; it is tried again until then. */
@@ -99,13 +108,20 @@ static void maintain_probe(struct jit *jit)
 {
     struct translator *t = &jit->translator;
     struct block *block = cache_find_block(&t->cache, jit->probe.pc);
-    if (block == NULL || block->body == 0 || (block->probed != 0 && jit->probe.installed))
+    if (block == NULL || block->body == 0 ||
+        ((block->node != 0 || block->probed != 0) && jit->probe.installed))
         return;
-    if (block->probed == 0 && !translate_probed(t, block)) {
+    if (block->node != 0) {
+        jit->probe.behind = express_set_probe(jit->express, block, jit->probe.tests);
+    } else if (block->probed != 0 || translate_probed(t, block)) {
+        uint8_t *probed = cache_code(&t->cache, block->probed);
+        cache_redirect(&t->cache, block,
+                       probe_write(&t->cache, probed, block->flags_live, jit->probe.tests));
+        jit->probe.behind = probed;
+    } else {
         cache_drop(&t->cache, block);
         return;
     }
-    probe_install(&t->cache, block, jit->probe.tests);
     jit->probe.installed = true;
 }
 
@@ -113,10 +129,21 @@ void jit_end(struct jit *jit)
 {
     struct cache *cache = &jit->translator.cache;
     struct block *block = jit->probe.wanted ? cache_find_block(cache, jit->probe.pc) : NULL;
-    if (block != NULL && block->body != 0)
+    if (block != NULL && block->body != 0 && block->node == 0)
         cache_redirect(cache, block, cache_code(cache, block->body));
+    express_remove_probe(jit->express);
     memset(&jit->probe, 0, sizeof jit->probe);
     harvest_all(jit);
+}
+
+static struct jit_stop stop_at_probe(struct jit *jit)
+{
+    const struct block *block = cache_find_block(&jit->translator.cache, jit->probe.pc);
+    if (block->node != 0)
+        express_leave(jit->express, block);
+    jit_registers(jit)->pc = jit->probe.pc;
+    jit->probe.just_stopped = true;
+    return (struct jit_stop){.kind = STOP_PROBE};
 }
 
 /* Makes the code at the pc ready, and spares the engine the exit that it came by from now on. */
@@ -144,8 +171,11 @@ static bool prepare_entry(struct jit *jit, struct exit came_by)
     }
     if (jit->probe.wanted)
         maintain_probe(jit);
-    bool skips_probe = jit->probe.just_stopped && block->probed != 0;
-    cache->context->resume_address = cache_code(cache, skips_probe ? block->probed : block->entry);
+    bool skips_probe = jit->probe.just_stopped && jit->probe.installed;
+    if (skips_probe && block->node != 0)
+        express_come_back(jit->express, block);
+    cache->context->resume_address =
+        skips_probe ? jit->probe.behind : cache_code(cache, block->entry);
     jit->probe.just_stopped = false;
     return true;
 }
@@ -235,9 +265,7 @@ struct jit_stop jit_run(struct jit *jit)
             return (struct jit_stop){
                 .kind = STOP_INSTRUCTION, .flow = exit.detail, .address = context->operand_address};
         case EXIT_PROBE:
-            context->registers.pc = jit->probe.pc;
-            jit->probe.just_stopped = true;
-            return (struct jit_stop){.kind = STOP_PROBE};
+            return stop_at_probe(jit);
         case EXIT_SIGNAL:
             if (jit->fault.signal != 0)
                 return account_for_fault(jit);

@@ -90,11 +90,10 @@ static void emit_hot_part(struct emitter *e, struct cache *cache, struct probe_t
     emit_restore_flags(e, cache->context, live);
 }
 
-void probe_install(struct cache *cache, struct block *block, const struct probe_test tests[2])
+const uint8_t *probe_write(struct cache *cache, uint8_t *probed, bool live,
+                           const struct probe_test tests[2])
 {
     struct jit_context *context = cache->context;
-    uint8_t *probed = cache_code(cache, block->probed);
-    bool live = block->flags_live;
 
     /* The hot part must end where the block begins, so it is written once to learn its size. */
     struct emitter trial = {cache->probe_cold};
@@ -111,6 +110,5 @@ void probe_install(struct cache *cache, struct block *block, const struct probe_
     patch_branch(differs, cold.at);
     emit_restore_flags(&cold, context, live);
     emit_jump(&cold, probed);
-
-    cache_redirect(cache, block, probed - hot_bytes);
+    return probed - hot_bytes;
 }

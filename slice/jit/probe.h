@@ -1,10 +1,12 @@
-/* The code that looks for a boundary. Only the block at the boundary's pc has any. */
+/* The test at a block's start that looks for a slice's end. */
 #ifndef JIT_PROBE_H
 #define JIT_PROBE_H
 
 #include "slice/jit/cache.h"
 
-/* Sends all who enter `block`, which has a `probed` translation, through the two tests. */
-void probe_install(struct cache *cache, struct block *block, const struct probe_test tests[2]);
+/* Writes the tests just before `probed`, a block's code with PROBE_HOT_BYTES free before it, and
+ * returns their start. They keep the flags if those are `live`. */
+const uint8_t *probe_write(struct cache *cache, uint8_t *probed, bool live,
+                           const struct probe_test tests[2]);
 
 #endif

@@ -1,6 +1,7 @@
 #include "slice/jit/translate.h"
 
 #include "slice/jit/relocate.h"
+#include "slice/jit/transfers.h"
 #include "slice/weave/weave.h"
 
 #include <assert.h>
@@ -41,14 +42,6 @@ static struct counter_place place_counter(const struct draft *draft, uint64_t *c
     return (struct counter_place){COUNT_IN_REGISTER, 0, count};
 }
 
-/* mov reg, [count]; lea reg, [reg+1]; mov [count], reg */
-static void emit_count_in(struct emitter *e, enum gpr reg, const uint64_t *count)
-{
-    emit_load(e, reg, count);
-    emit_add(e, reg, 1);
-    emit_store(e, count, reg);
-}
-
 static void emit_counter(struct translator *t, struct counter_place place)
 {
     struct weaver *w = &t->weaver;
@@ -63,93 +56,34 @@ static void emit_counter(struct translator *t, struct counter_place place)
     t->counters->counters_in_dead_register += spare != 0;
 }
 
-/* Aims the branch at the block for `target`, or at an exit that will. */
-static void link_branch(struct translator *t, uint8_t *branch, guest_addr target)
-{
-    struct cache *cache = &t->cache;
-    const struct block *block = cache_find_block(cache, target);
-    struct exit exit = {.kind = EXIT_LINK, .pc = target, .branch = cache_offset(cache, branch)};
-    patch_branch(branch,
-                 block != NULL ? cache_code(cache, block->entry) : cache_add_exit(cache, exit));
-}
-
 static void emit_linked_jump(struct translator *t, guest_addr target)
 {
-    link_branch(t, emit_jump(&t->cache.hot, t->cache.hot.at), target);
+    cache_link(&t->cache, emit_jump(&t->cache.hot, t->cache.hot.at), target);
 }
 
-/* One store, so that the pop in the return can be forwarded from it. */
-static void emit_push_return_address(struct cache *cache, guest_addr address)
-{
-    if (address <= INT32_MAX)
-        emit_push_constant(&cache->hot, (int32_t)address);
-    else
-        emit_push_slot(&cache->hot, cache_add_literal(cache, address));
-}
-
-/*     mov [spills], r10 and r11
- *     mov r11, target               or pop r11; a call then pushes
- *     mov [indirect_target], r11
- *     mov r11d, r11d
- *     lea r10, [miss_stub]
- *     mov r11d, [r10 + 4*r11 + (lookup - miss_stub)]
- *     lea r11, [r10 + r11]
- *     jmp r11                       to a pad; an untouched entry gives the miss stub */
 static void emit_lookup(struct translator *t, const struct instruction *transfer,
                         struct counter_place place)
 {
     struct cache *cache = &t->cache;
     struct jit_context *context = cache->context;
     struct emitter *e = &cache->hot;
-    emit_store(e, &context->spills[R11], R11);
-    if (transfer->flow == FLOW_RETURN)
-        emit_pop(e, R11);
-    else
-        relocate_operand_value(e, transfer);
-    if (transfer->pop_bytes != 0)
-        emit_add(e, RSP, transfer->pop_bytes);
-    if (transfer->flow == FLOW_CALL_INDIRECT)
-        emit_push_return_address(cache, instruction_end(transfer));
-    emit_store(e, &context->indirect_target, R11);
+    transfer_begin_lookup(cache, e, transfer);
     if (weave_has_actions(&t->weaver, AT_TAKEN)) {
         emit_load(e, R11, &context->spills[R11]);
         weave_after(&t->weaver, AT_TAKEN);
         emit_store(e, &context->spills[R11], R11);
         emit_load(e, R11, &context->indirect_target);
     }
-    emit_store(e, &context->spills[R10], R10);
-    if (place.way == COUNT_IN_LOOKUP)
-        emit_count_in(e, R10, place.count);
-    EMIT(e, 0x45, 0x89, 0xdb);
-    emit_slot_address(e, R10, cache->miss_stub);
-    EMIT(e, 0x47, 0x8b, 0x9c, 0x9a);
-    emit_u32(e, (uint32_t)((uint8_t *)cache->lookup - cache->miss_stub));
-    EMIT(e, 0x4f, 0x8d, 0x1c, 0x1a);
-    EMIT(e, 0x41, 0xff, 0xe3);
+    transfer_finish_lookup(cache, e, place.way == COUNT_IN_LOOKUP ? place.count : NULL);
 }
 
-/*     mov r10, -pc                  when targets are checked
- *     mov r11, [indirect_target]
- *     lea r11, [r10 + r11]
- *     xchg rcx, r11; jrcxz 1f; xchg rcx, r11; jmp miss_stub
- * 1:  xchg rcx, r11
- *     mov r10 and r11, [spills] */
 static code_offset emit_pad(struct translator *t, guest_addr pc)
 {
     struct cache *cache = &t->cache;
-    struct emitter *e = &cache->hot;
-    uint8_t *pad = e->at;
-    if (t->checks_targets) {
-        emit_constant(e, R10, -pc);
-        emit_load(e, R11, &cache->context->indirect_target);
-        EMIT(e, 0x4f, 0x8d, 0x1c, 0x1a);
-        EMIT(e, 0x4c, 0x87, 0xd9, 0xe3, 3 + JUMP_BYTES, 0x4c, 0x87, 0xd9);
-        emit_jump(e, cache->miss_stub);
-        EMIT(e, 0x4c, 0x87, 0xd9);
-    }
-    emit_load(e, R10, &cache->context->spills[R10]);
-    emit_load(e, R11, &cache->context->spills[R11]);
-    return cache_offset(cache, pad);
+    code_offset pad = cache_offset(cache, cache->hot.at);
+    transfer_begin_pad(cache, &cache->hot, pc, t->checks_targets);
+    transfer_finish_pad(cache, &cache->hot);
+    return pad;
 }
 
 /* For each piece of the block's own bytes:
@@ -258,7 +192,7 @@ static void emit_conditional(struct translator *t, const struct instruction *ins
     } else if (weave_has_actions(&t->weaver, AT_TAKEN)) {
         not_taken = emit_branch(e, instruction->condition ^ 1U, e->at);
     } else {
-        link_branch(t, emit_branch(e, instruction->condition, e->at), instruction->target);
+        cache_link(&t->cache, emit_branch(e, instruction->condition, e->at), instruction->target);
     }
     if (not_taken != NULL) {
         emit_taken_path(t, instruction);
@@ -281,7 +215,7 @@ static bool emit_last(struct translator *t, const struct instruction *instructio
         emit_conditional(t, instruction);
         return true;
     case FLOW_CALL:
-        emit_push_return_address(&t->cache, instruction_end(instruction));
+        transfer_push_return_address(&t->cache, &t->cache.hot, instruction_end(instruction));
         emit_taken_path(t, instruction);
         return false;
     case FLOW_JUMP:
@@ -353,7 +287,9 @@ static bool emit_draft(struct translator *t, struct block *block)
         .first_span = utarray_len(&cache->spans),
         .length = (uint8_t)draft->length,
         .counted_from = (uint8_t)place.index,
+        .outline = draft_outline(draft),
     };
+    translation.outline.is_plain &= !t->careful && utarray_len(&plan->actions) == 0;
     utarray_push_back(&cache->translations, &translation);
 
     bool falls_through = false;
