@@ -14,6 +14,7 @@
 #define CHORES_NS (250 * MILLISECOND_NS)
 #define FIRST_PROGRESS_NS SECOND_NS
 #define SAME_SIGNAL_NS (50 * MILLISECOND_NS)
+#define TICK_NS MILLISECOND_NS
 #define BRIEFLY_NS (10 * MILLISECOND_NS)
 
 /* Sent to superdbi, these are meant for the program. */
@@ -45,6 +46,9 @@ int event_loop_init(struct event_loop *loop, struct tree *tree, struct scheduler
         .tree = tree,
         .scheduler = scheduler,
     };
+    struct sigevent tick = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCHLD};
+    if (timer_create(CLOCK_MONOTONIC, &tick, &loop->ticker) != 0)
+        return -errno;
     tree->serve_slices = serve_slices;
     tree->loop = loop;
     return watch(loop, loop->signal_fd, loop);
@@ -57,20 +61,44 @@ int event_loop_watch_scheduler(struct event_loop *loop)
     return err ? err : watch(loop, s->merge->socket, s->merge);
 }
 
-/* A few at a time, so that a process that makes calls without end leaves time for the rest. */
+static void set_ticker(const struct event_loop *loop, long period_ns)
+{
+    timer_settime(loop->ticker, 0, &(struct itimerspec){{0, period_ns}, {0, period_ns}}, NULL);
+}
+
+/* Returns false at a tick. A timeout would do, but setting one costs as much as this saves. */
+static bool await_child(void)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    siginfo_t info;
+    return sigwaitinfo(&child, &info) == SIGCHLD && info.si_code != SI_TIMER;
+}
+
+/* A few at a time, so that a process that makes calls without end leaves time for the rest. Stops
+ * come in bursts, and while a lone thread runs, nothing else needs looking at between them. */
 static bool reap_children(struct event_loop *loop)
 {
     enum {
-        AT_A_TIME = 16
+        AT_A_TIME = 48
     };
-    for (int count = 0, status; count < AT_A_TIME; count++) {
+    bool has_more = true, is_ticking = false, has_ticked = false;
+    for (int count = 0, status; count < AT_A_TIME && has_more && !has_ticked; count++) {
         pid_t pid = children_wait(-1, &status, WNOHANG);
-        if (pid <= 0)
-            return false;
-        if (!tree_on_status(loop->tree, pid, status))
+        has_more = pid > 0;
+        if (has_more && !tree_on_status(loop->tree, pid, status))
             scheduler_on_exit(loop->scheduler, pid);
+        if (!has_more || !tree_runs_lone_thread(loop->tree, pid) || children_have_news())
+            continue;
+        if (!is_ticking)
+            set_ticker(loop, TICK_NS);
+        is_ticking = true;
+        has_ticked = !await_child();
     }
-    return true;
+    if (is_ticking)
+        set_ticker(loop, 0);
+    return has_more;
 }
 
 /* The terminal, the program and many a script signal the whole process group. */

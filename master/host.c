@@ -52,6 +52,18 @@ uint64_t clock_ns(clockid_t clock)
     return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
 }
 
+static uint64_t last_reading_ns;
+
+uint64_t now_ns(void)
+{
+    return last_reading_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+uint64_t recent_ns(void)
+{
+    return last_reading_ns;
+}
+
 void read_text(char *text, size_t size, const char *path_format, ...)
 {
     char path[PATH_MAX];

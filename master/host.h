@@ -26,10 +26,10 @@ char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* 0 if the clock's process is gone. */
 uint64_t clock_ns(clockid_t clock);
 
-static inline uint64_t now_ns(void)
-{
-    return clock_ns(CLOCK_MONOTONIC);
-}
+uint64_t now_ns(void);
+
+/* What now_ns last gave, for no system call. The event loop asks that at every turn. */
+uint64_t recent_ns(void);
 
 static inline double to_seconds(uint64_t ns)
 {

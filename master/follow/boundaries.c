@@ -24,10 +24,9 @@ struct cause {
     long detail; /* the system call or the signal */
 };
 
-bool boundary_review(struct process *p)
+bool boundary_review(struct process *p, uint64_t now)
 {
     const struct scheduler *s = p->tree->scheduler;
-    uint64_t now = now_ns();
     if (p->boundary_due != REASON_PAUSE && pauses_hold(p))
         p->next_review_ns = 0;
     if (now < p->next_review_ns)
@@ -224,7 +223,7 @@ void boundary_pass_if_due(struct thread *t)
 {
     struct process *p = t->process;
     struct scheduler *s = p->tree->scheduler;
-    boundary_review(p);
+    boundary_review(p, recent_ns());
     uint64_t journal_limit = MIN(JOURNAL_LIMIT_BYTES, pacing_slice_bytes(&s->pacing));
     if (p->boundary_due == REASON_NONE && p->interval->journal.bytes > journal_limit)
         p->boundary_due = REASON_MEMORY;

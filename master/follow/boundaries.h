@@ -6,7 +6,7 @@
 #include "master/follow/process.h"
 
 /* If it is time to look, finds whether a boundary is due, and returns true. */
-bool boundary_review(struct process *p);
+bool boundary_review(struct process *p, uint64_t now);
 
 /* Whether the boundary that is due may be made wherever the program is. */
 bool boundary_may_use_signature(const struct process *p);

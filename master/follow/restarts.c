@@ -8,7 +8,7 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-static bool has_timeout_in_ms(const struct call *call)
+bool restarts_shorten_timeout(const struct call *call)
 {
     return call->number == SYS_epoll_wait || call->number == SYS_epoll_pwait;
 }
@@ -17,15 +17,15 @@ static bool has_timeout_in_ms(const struct call *call)
 static bool may_be_woken_by_tracing(const struct thread *t)
 {
     long number = t->call.number;
-    return has_timeout_in_ms(&t->call) || number == SYS_epoll_pwait2 || number == SYS_semop ||
-           number == SYS_semtimedop || number == SYS_rt_sigtimedwait ||
+    return restarts_shorten_timeout(&t->call) || number == SYS_epoll_pwait2 ||
+           number == SYS_semop || number == SYS_semtimedop || number == SYS_rt_sigtimedwait ||
            (number != SYS_close && t->rule.handling == HANDLE_JOURNAL && signals_are_pending(t));
 }
 
 static void shorten_timeout(struct thread *t)
 {
     int timeout_ms = (int)t->call.args[3];
-    if (!has_timeout_in_ms(&t->call) || timeout_ms <= 0)
+    if (!restarts_shorten_timeout(&t->call) || timeout_ms <= 0)
         return;
     struct call now = call_from_entry(&t->tracee);
     uint64_t waited_ms = (now_ns() - t->call_entered_ns) / MILLISECOND_NS;

@@ -4,6 +4,9 @@
 
 #include "master/follow/process.h"
 
+/* Whether the call has a timeout in milliseconds, from which a restart takes the time gone by. */
+bool restarts_shorten_timeout(const struct call *call);
+
 /* At a call's exit. Returns true if, once resumed, it starts again unless a handler runs. */
 bool restarts_call(struct thread *t);
 

@@ -19,11 +19,12 @@
 #include <sys/syscall.h>
 #include <utlist.h>
 
-/* Through int 0x80, calls have other numbers and other registers. */
+/* Through int 0x80, calls have other numbers and other registers, and rcx and r11 are not set. */
 static bool is_32_bit_call(const struct tracee *t)
 {
     uint8_t opcode = 0;
-    return tracee_read(t, t->regs.rip - SYSCALL_INSTRUCTION_BYTES, &opcode, 1) == 0 &&
+    return (t->regs.rcx != t->regs.rip || t->regs.r11 != t->regs.eflags) &&
+           tracee_read(t, t->regs.rip - SYSCALL_INSTRUCTION_BYTES, &opcode, 1) == 0 &&
            opcode == 0xcd;
 }
 
@@ -114,7 +115,9 @@ void syscalls_on_entry(struct thread *t, bool was_interrupted)
     t->call_state = CALL_ENTERED;
     if (!is_restart) {
         t->call = call_from_entry(tracee);
-        t->call_entered_ns = now_ns();
+        bool is_timed =
+            HASH_COUNT(t->process->tree->threads) > 1 || restarts_shorten_timeout(&t->call);
+        t->call_entered_ns = is_timed ? now_ns() : recent_ns();
         if (is_32_bit_call(tracee))
             t->call.number = -1;
         t->rule = syscall_rule_for(&t->call);

@@ -201,7 +201,7 @@ uint64_t thread_poll(struct thread *t)
     if (!thread_is_followed(t) || !runs_program(t) || t->parked != PARKED_NOT ||
         t->interrupt_sent || t->seek.state != SEEK_IDLE)
         return UINT64_MAX;
-    bool is_due = (boundary_review(p) || hold_has_expired(t)) && wants_timer_stop(t);
+    bool is_due = (boundary_review(p, now_ns()) || hold_has_expired(t)) && wants_timer_stop(t);
     if (t->is_listening ? pauses_hold(p) : is_due || turn_wants_look(p->crew)) {
         interrupt(t);
         return UINT64_MAX;

@@ -278,6 +278,16 @@ uint64_t tree_poll(struct tree *tree)
     return deadline;
 }
 
+bool tree_runs_lone_thread(const struct tree *tree, pid_t tid)
+{
+    const struct thread *t = tree->threads;
+    if (HASH_COUNT(t) != 1 || t->tracee.pid != tid || t->process->crew->holder != t)
+        return false;
+    const struct interval *interval = t->process->interval;
+    return t->parked == PARKED_NOT && interval != NULL &&
+           interval->journal.bytes > interval->events_offset + 4 * sizeof(struct event_record);
+}
+
 bool tree_has_ended(const struct tree *tree)
 {
     return tree->root_has_ended && tree->processes == NULL;
