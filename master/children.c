@@ -2,6 +2,7 @@
 
 #include "master/host.h"
 #include "master/trace/mirror.h"
+#include "slice/contract/job.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -63,11 +64,6 @@ pid_t children_spawn(enum role role, char *const *argv, int inherited)
     sched_setaffinity(pid, sizeof(cpu_set_t), host_cpus());
     children_add(pid, role);
     return pid;
-}
-
-static uint64_t timeval_ns(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_usec * 1000;
 }
 
 static pid_t ask_kernel(pid_t pid, int *status, int flags)

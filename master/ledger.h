@@ -35,9 +35,10 @@ struct slice_entry {
     enum end_kind end_kind;
     pid_t pid;
     long detail; /* the number of the system call or the signal, or -1 */
-    uint64_t master_start_ns, master_end_ns; /* when the master ran it */
-    uint64_t start_ns, end_ns;               /* when a lane last did */
-    uint64_t native_ns;
+    uint64_t master_start_ns, master_end_ns;     /* when the master ran it */
+    uint64_t start_ns, end_ns;                   /* when a lane last did */
+    uint64_t native_ns, copying_ns, snapshot_ns; /* the master's CPU time */
+    uint64_t user_ns, system_ns;                 /* the lane's */
     uint64_t written_bytes;
     int lane; /* -1 if it never ran */
     unsigned runs;

@@ -98,6 +98,10 @@ static json_t *describe_slice(const struct ledger *ledger, const struct slice_en
     set_seconds(entry, "master_start", slice->master_start_ns - ledger->start_ns);
     set_seconds(entry, "master_end", slice->master_end_ns - ledger->start_ns);
     set_seconds(entry, "native_s", slice->native_ns);
+    set_seconds(entry, "copying_s", slice->copying_ns);
+    set_seconds(entry, "snapshot_s", slice->snapshot_ns);
+    set_seconds(entry, "user_s", slice->user_ns);
+    set_seconds(entry, "system_s", slice->system_ns);
     set_count(entry, "written_bytes", slice->written_bytes);
     set_count(entry, "runs", slice->runs);
     set_count(entry, "pid", (uint64_t)slice->pid);

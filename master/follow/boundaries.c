@@ -55,9 +55,9 @@ bool boundary_may_use_signature(const struct process *p)
             !p->tree->scheduler->serial);
 }
 
-static uint64_t native_ns(const struct process *p)
+static struct usage read_usage(const struct process *p)
 {
-    return p->has_ended ? 0 : meter_read(&p->meter).native_ns;
+    return p->has_ended ? (struct usage){0} : meter_read(&p->meter);
 }
 
 static struct snapshot *take_snapshot(struct thread *t, int signal)
@@ -116,7 +116,7 @@ static void put_thread(struct process *p, struct thread_record record)
 }
 
 static void seal(struct process *p, struct end_record *end, struct cause cause,
-                 struct snapshot *reference, uint64_t ran_ns)
+                 struct snapshot *reference, struct usage usage)
 {
     const struct thread *t;
     DL_FOREACH (p->threads, t) {
@@ -127,15 +127,17 @@ static void seal(struct process *p, struct end_record *end, struct cause cause,
     struct interval *interval = p->interval;
     p->interval = NULL;
     p->replayed = NULL;
-    interval->native_ns = ran_ns;
+    interval->native_ns = usage.native_ns;
     struct slice_entry *entry = ledger_slice(p->tree->ledger, interval->entry);
     entry->reason = cause.reason;
     entry->detail = cause.detail;
     entry->end_kind = (enum end_kind)end->kind;
     entry->master_end_ns = now_ns();
-    entry->native_ns = ran_ns;
+    entry->native_ns = usage.native_ns;
     entry->written_bytes = reference != NULL ? reference->written_bytes : 0;
-    pacing_note_interval(&s->pacing, ran_ns, p->last_snapshot_ns, entry->written_bytes);
+    entry->snapshot_ns = p->last_snapshot_ns;
+    entry->copying_ns = usage.copying_ns;
+    pacing_note_interval(&s->pacing, usage.native_ns, entry->snapshot_ns, entry->copying_ns);
     scheduler_seal(s, interval, end, reference);
 }
 
@@ -184,7 +186,7 @@ static bool end_and_open(struct thread *t, struct end_record *end, struct cause 
 {
     struct process *p = t->process;
     bool pauses = pauses_hold(p), needs_snapshot = end != NULL || !pauses;
-    uint64_t ran_ns = native_ns(p);
+    struct usage usage = read_usage(p);
     struct snapshot *snapshot =
         needs_snapshot && !must_put_off(t, end, cause) ? take_snapshot(t, 0) : NULL;
     if (needs_snapshot && (snapshot == NULL || must_put_off(t, end, cause))) {
@@ -194,7 +196,7 @@ static bool end_and_open(struct thread *t, struct end_record *end, struct cause 
     if (end != NULL) {
         struct snapshot *reference = as_reference(t, end, snapshot);
         p->interval->flows_on = flows_on && !pauses && reference != NULL;
-        seal(p, end, cause, reference, ran_ns);
+        seal(p, end, cause, reference, usage);
     }
     if (pauses)
         thread_park(t, PARKED_IN_PAUSE);
@@ -247,11 +249,11 @@ void boundary_at_handler(struct thread *t, struct end_record *end, int signal)
 static void end_without_sequel(struct thread *t, struct end_record *end, struct cause cause,
                                int signal, bool with_reference)
 {
-    uint64_t ran_ns = native_ns(t->process);
+    struct usage usage = read_usage(t->process);
     struct snapshot *reference = with_reference ? take_snapshot(t, signal) : NULL;
     if (with_reference && reference == NULL)
         return;
-    seal(t->process, end, cause, as_reference(t, end, reference), ran_ns);
+    seal(t->process, end, cause, as_reference(t, end, reference), usage);
     snapshot_release(reference);
 }
 
@@ -284,7 +286,7 @@ void boundary_close(struct process *p, enum reason reason)
         boundary_let_rest(p->replayed);
     end.state.registers = p->resting;
     long detail = reason == REASON_DEATH ? SIGKILL : -1;
-    seal(p, &end, (struct cause){reason, detail}, NULL, native_ns(p));
+    seal(p, &end, (struct cause){reason, detail}, NULL, read_usage(p));
 }
 
 void boundary_let_rest(struct thread *t)

@@ -53,7 +53,9 @@ static void on_finished(struct scheduler *s, struct lane *lane, const struct lan
         recovery_begin(s, interval, message->outcome, message->explanation);
         return;
     }
-    pacing_note_slice(&s->pacing, interval->native_ns, entry->end_ns - entry->start_ns);
+    entry->user_ns = message->user_ns;
+    entry->system_ns = message->system_ns;
+    pacing_note_slice(&s->pacing, interval->native_ns, entry->user_ns, entry->system_ns);
     ledger_slice(s->ledger, interval->last_entry)->verified = interval->end_kind != END_CUT_SHORT;
     scheduler_send_result(s, interval, result_fd);
 }

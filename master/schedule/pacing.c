@@ -8,57 +8,63 @@
 
 #define FIRST_SLICE_NS (10 * MILLISECOND_NS)
 
-/* A written page is copied by the master, copied by the slice, compared and freed. */
-#define WRITTEN_PAGE_COST_NS 8000
-
 enum {
     /* The master's fork is followed by the slice's, and by two exits. */
-    SNAPSHOT_COST_FACTOR = 4,
+    SNAPSHOT_COST_FACTOR = 3,
     /* Beyond this many times a boundary's cost, longer slices gain nothing. */
     LONGEST_SLICE_FACTOR = 200,
     /* Memory is divided as if there were at most this many lanes; with more, some stand idle. */
     LANES_TO_FEED = 8,
-    LEAST_SLOWDOWN = 2,
 };
 
 void pacing_note_interval(struct pacing *pacing, uint64_t native_ns, uint64_t snapshot_ns,
-                          uint64_t written_bytes)
+                          uint64_t copying_ns)
 {
-    uint64_t cost =
-        SNAPSHOT_COST_FACTOR * snapshot_ns + written_bytes / PAGE_BYTES * WRITTEN_PAGE_COST_NS;
-    pacing->boundary_cost_ns = (pacing->boundary_cost_ns + cost) / 2;
+    pacing->snapshot_ns = (pacing->snapshot_ns + snapshot_ns) / 2;
+    pacing->copying_ns = (pacing->copying_ns + copying_ns) / 2;
     pacing->native_ns += native_ns;
 }
 
-void pacing_note_slice(struct pacing *pacing, uint64_t native_ns, uint64_t slice_ns)
+void pacing_note_slice(struct pacing *pacing, uint64_t native_ns, uint64_t user_ns,
+                       uint64_t system_ns)
 {
-    pacing->worst_slowdown = MAX(pacing->worst_slowdown, slice_ns / (native_ns + FIRST_SLICE_NS));
+    pacing->worst_slowdown =
+        MAX(pacing->worst_slowdown, (user_ns + system_ns) / (native_ns + FIRST_SLICE_NS));
+    pacing->slice_system_ns = (pacing->slice_system_ns + system_ns) / 2;
     pacing->replayed_native_ns += native_ns;
-    pacing->replaying_ns += slice_ns;
+    pacing->replaying_ns += user_ns;
 }
 
-/* For a light tool, the slices are taken to be as slow as they are when they share a core. */
+/* A slice copies the pages that the master did, and compares them. Its own time tells more, but
+ * comes later. */
+static uint64_t boundary_cost_ns(const struct pacing *pacing)
+{
+    return SNAPSHOT_COST_FACTOR * pacing->snapshot_ns + pacing->copying_ns +
+           MAX(pacing->slice_system_ns, pacing->copying_ns * 3 / 2);
+}
+
 static double slowdown(const struct pacing *pacing)
 {
-    return fmax(LEAST_SLOWDOWN, (double)pacing->replaying_ns /
-                                    (double)(pacing->replayed_native_ns + FIRST_SLICE_NS));
+    return fmax(1, (double)pacing->replaying_ns /
+                       (double)(pacing->replayed_native_ns + FIRST_SLICE_NS));
 }
 
-/* A run of length T in slices of length L pays cost * T / L for boundaries, spread over the lanes,
- * and waits about half of the last slice, L * slowdown / 2. The sum is least at
- * L = sqrt(2 * cost * T / (lanes * slowdown)). The best guess for T is twice the time so far. */
+/* Slices of length L = k * sqrt(t) make 2 * sqrt(T) / k boundaries in a run of any length T, whose
+ * cost is spread over the lanes. The run then waits about half of its last slice, L * slowdown / 2.
+ * The sum is least at k = sqrt(4 * cost / (lanes * slowdown)). Half of the cost is the master's,
+ * which more than two lanes cannot spread. */
 uint64_t pacing_slice_ns(const struct pacing *pacing)
 {
     if (pacing->fixed_slice_ns != 0)
         return pacing->fixed_slice_ns;
-    double cost = (double)pacing->boundary_cost_ns, run = 2 * (double)pacing->native_ns;
-    double best = sqrt(2 * cost * run / ((double)MIN(pacing->lanes, 2) * slowdown(pacing)));
+    double cost = (double)boundary_cost_ns(pacing), lanes = (double)MIN(pacing->lanes, 2);
+    double best = sqrt(4 * cost * (double)pacing->native_ns / (lanes * slowdown(pacing)));
     return MAX(FIRST_SLICE_NS, (uint64_t)fmin(best, cost * LONGEST_SLICE_FACTOR));
 }
 
 uint64_t pacing_turn_ns(const struct pacing *pacing)
 {
-    return MIN(pacing_slice_ns(pacing), MAX(FIRST_SLICE_NS, 4 * pacing->boundary_cost_ns));
+    return MIN(pacing_slice_ns(pacing), MAX(FIRST_SLICE_NS, 4 * boundary_cost_ns(pacing)));
 }
 
 /* Each written page is held twice: by the snapshot before, and by the slice. */

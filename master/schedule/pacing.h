@@ -10,8 +10,9 @@ struct pacing {
     uint64_t fixed_slice_ns; /* 0 for adaptive */
     uint64_t memory_bytes;
 
-    uint64_t native_ns;        /* so far */
-    uint64_t boundary_cost_ns; /* of late, in all processes */
+    uint64_t native_ns; /* so far */
+    /* What a boundary has cost of late, in all processes. */
+    uint64_t snapshot_ns, copying_ns, slice_system_ns;
     uint64_t worst_slowdown;
     uint64_t replayed_native_ns, replaying_ns; /* of the slices that are done */
 };
@@ -22,10 +23,12 @@ struct backlog {
     uint64_t held_bytes;
 };
 
-/* `snapshot_ns` is how long the master stood still for the slice's end. */
+/* The master stood still for `snapshot_ns` at the interval's end, and took `copying_ns` to copy the
+ * pages that it wrote. */
 void pacing_note_interval(struct pacing *pacing, uint64_t native_ns, uint64_t snapshot_ns,
-                          uint64_t written_bytes);
-void pacing_note_slice(struct pacing *pacing, uint64_t native_ns, uint64_t slice_ns);
+                          uint64_t copying_ns);
+void pacing_note_slice(struct pacing *pacing, uint64_t native_ns, uint64_t user_ns,
+                       uint64_t system_ns);
 
 uint64_t pacing_slice_ns(const struct pacing *pacing);
 

@@ -63,8 +63,10 @@ struct usage meter_read(const struct meter *meter)
     uint64_t growth = excess(now.resident_pages, meter->start.resident_pages);
     uint64_t copies = MIN(excess(faults, growth), meter->start.resident_pages);
     uint64_t fault_ns = MIN(now.system_ns / (now.faults + 1), FAULT_COST_LIMIT_NS);
+    uint64_t copying_ns = MIN(copies * fault_ns, cpu_ns - cpu_ns / 16);
     return (struct usage){
-        .native_ns = MAX(excess(cpu_ns, copies * fault_ns), cpu_ns / 16),
+        .native_ns = cpu_ns - copying_ns,
+        .copying_ns = copying_ns,
         .written_bytes = MAX(faults, growth) * PAGE_BYTES,
     };
 }

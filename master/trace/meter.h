@@ -17,6 +17,7 @@ struct meter {
 
 struct usage {
     uint64_t native_ns; /* CPU time, without that of copying the pages that a snapshot shares */
+    uint64_t copying_ns;
     uint64_t written_bytes;
 };
 

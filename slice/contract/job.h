@@ -10,6 +10,8 @@
 
 #include "slice/contract/machine.h"
 
+#include <sys/time.h>
+
 /* Far from every place where the kernel puts a program's mappings, at any stack limit. */
 #define WINDOW_START ((uint64_t)0x3f0000000000)
 #define WINDOW_BYTES (52 * GIB)
@@ -112,8 +114,14 @@ struct lane_message {
     enum outcome outcome;
     char explanation[EXPLANATION_BYTES]; /* one line, and perhaps a backtrace */
     struct slice_counters counters;
+    uint64_t user_ns, system_ns;
     struct descriptor_numbers tool_descriptors;
 };
+
+static inline uint64_t timeval_ns(struct timeval time)
+{
+    return ((uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec) * 1000;
+}
 
 struct lane_answer {
     uint64_t journal_bytes;

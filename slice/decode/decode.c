@@ -22,7 +22,13 @@ static const ZydisDecoder *decoder(void)
 
 bool decode_bytes(struct decoded *d, const uint8_t *bytes, size_t available)
 {
-    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(decoder(), bytes, available, &d->head, d->operands));
+    ZydisDecoderContext context;
+    d->operands[0] = (ZydisDecodedOperand){0};
+    /* In two steps, since ZydisDecoderDecodeFull spends much of its time clearing operands. */
+    return ZYAN_SUCCESS(
+               ZydisDecoderDecodeInstruction(decoder(), &context, bytes, available, &d->head)) &&
+           ZYAN_SUCCESS(ZydisDecoderDecodeOperands(decoder(), &context, &d->head, d->operands,
+                                                   d->head.operand_count));
 }
 
 int decode_gpr(ZydisRegister reg)

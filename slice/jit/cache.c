@@ -37,7 +37,8 @@ static uint32_t *find_slot(const struct cache *cache, guest_addr pc)
 {
     const struct block *blocks = utarray_front(&cache->blocks);
     size_t mask = cache->index_capacity - 1;
-    size_t slot = (pc * 0x9e3779b97f4a7c15ULL) >> 32 & mask;
+    /* Neighbours in the program are looked up together, and so share a line of the index. */
+    size_t slot = (((pc / 64 * 0x9e3779b97f4a7c15ULL) >> 32) + pc % 64 / 4) & mask;
     while (blocks != NULL && cache->index[slot] != 0 && blocks[cache->index[slot] - 1].pc != pc)
         slot = (slot + 1) & mask;
     return &cache->index[slot];

@@ -319,7 +319,7 @@ static void emit_run(struct translator *t)
         if (!emit_draft(t, block))
             return;
         guest_addr next = t->draft.code.end;
-        bool goes_on = count < RUN_MAX_BLOCKS && cache->hot.at < limit &&
+        bool goes_on = t->has_actions && count < RUN_MAX_BLOCKS && cache->hot.at < limit &&
                        draft_last(&t->draft)->flow == FLOW_BRANCH &&
                        page_floor(next + INSTRUCTION_MAX_BYTES) == page_floor(next - 1) &&
                        cache_find_block(cache, next) == NULL;

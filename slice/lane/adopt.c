@@ -18,6 +18,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,6 +32,10 @@ static _Noreturn void finish(struct lane_message *message, int result_fd)
     if (is_sound(message->outcome))
         fflush(NULL);
     message->counters = lane.counters;
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    message->user_ns = timeval_ns(usage.ru_utime);
+    message->system_ns = timeval_ns(usage.ru_stime);
     link_finish_job(message, result_fd);
 }
 

@@ -46,7 +46,11 @@ static size_t list_image(struct range *ranges)
             continue;
         if (count == IMAGE_MAX_REGIONS)
             fail("the tool and its libraries have more than 4,096 mappings");
-        ranges[count++] = region->range;
+        ranges[count] = region->range;
+        guest_addr frame = (guest_addr)__builtin_frame_address(0);
+        if (range_contains(region->range, frame)) /* the stack is mostly untouched */
+            ranges[count].start = page_floor(frame);
+        count++;
     }
     utarray_done(&regions);
     return count;

@@ -3,31 +3,34 @@
 #include "slice/contract/machine.h"
 #include "tests/support/testing.h"
 
-static uint64_t slice_after(uint64_t run_ns, uint64_t written_bytes)
+static uint64_t slice_after(uint64_t run_ns, uint64_t copying_ns)
 {
     struct pacing pacing = {.lanes = 8, .memory_bytes = GIB};
     while (pacing.native_ns < run_ns)
-        pacing_note_interval(&pacing, pacing_slice_ns(&pacing), MILLISECOND_NS, written_bytes);
+        pacing_note_interval(&pacing, pacing_slice_ns(&pacing), MILLISECOND_NS, copying_ns);
     return pacing_slice_ns(&pacing);
 }
 
 static void test_slices_start_short_and_grow(void **state)
 {
     (void)state;
-    assert_true(slice_after(0, MIB) <= 10 * MILLISECOND_NS);
-    assert_in_range(slice_after(2 * SECOND_NS, MIB), 20 * MILLISECOND_NS, 200 * MILLISECOND_NS);
-    assert_true(slice_after(60 * SECOND_NS, MIB) > slice_after(2 * SECOND_NS, MIB));
-    assert_true(slice_after(60 * SECOND_NS, 100 * MIB) > slice_after(60 * SECOND_NS, MIB));
-    assert_true(slice_after(36000 * SECOND_NS, MIB) < 2 * SECOND_NS);
+    assert_true(slice_after(0, MILLISECOND_NS) <= 10 * MILLISECOND_NS);
+    assert_in_range(slice_after(2 * SECOND_NS, MILLISECOND_NS), 20 * MILLISECOND_NS,
+                    200 * MILLISECOND_NS);
+    assert_true(slice_after(60 * SECOND_NS, MILLISECOND_NS) >
+                slice_after(2 * SECOND_NS, MILLISECOND_NS));
+    assert_true(slice_after(60 * SECOND_NS, 100 * MILLISECOND_NS) >
+                slice_after(60 * SECOND_NS, MILLISECOND_NS));
+    assert_true(slice_after(36000 * SECOND_NS, MILLISECOND_NS) < 2 * SECOND_NS);
 }
 
 static void test_slow_tool_gets_shorter_slices(void **state)
 {
     (void)state;
-    struct pacing light = {.lanes = 2, .native_ns = SECOND_NS, .boundary_cost_ns = MILLISECOND_NS};
+    struct pacing light = {.lanes = 2, .native_ns = SECOND_NS, .snapshot_ns = MILLISECOND_NS};
     struct pacing heavy = light;
-    pacing_note_slice(&light, SECOND_NS, SECOND_NS);
-    pacing_note_slice(&heavy, SECOND_NS, 10 * SECOND_NS);
+    pacing_note_slice(&light, SECOND_NS, SECOND_NS, 0);
+    pacing_note_slice(&heavy, SECOND_NS, 10 * SECOND_NS, 0);
     assert_true(2 * pacing_slice_ns(&heavy) < pacing_slice_ns(&light));
 }
 
