@@ -140,6 +140,12 @@ void children_signal(pid_t pid, int signal)
     kill(pid, signal);
 }
 
+void children_signal_with(pid_t pid, int signal, uint64_t value)
+{
+    if (find_child(pid) != NULL)
+        sigqueue(pid, signal, (union sigval){.sival_ptr = (void *)value});
+}
+
 void children_await_dying(void)
 {
     struct child *child, *following;

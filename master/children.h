@@ -27,6 +27,7 @@ pid_t children_wait(pid_t pid, int *status, int flags);
 
 /* Does nothing if `pid` has been reaped, and so may be another's. */
 void children_signal(pid_t pid, int signal);
+void children_signal_with(pid_t pid, int signal, uint64_t value);
 
 void children_kill_all(void);
 

@@ -16,6 +16,7 @@
     X(REASON_MEMORY, "memory")        \
     X(REASON_RECOVERY, "recovery")    \
     X(REASON_THREAD, "thread")        \
+    X(REASON_FORK, "fork")            \
     X(REASON_PAUSE, "pause")          \
     X(REASON_SYSCALL, "syscall")      \
     X(REASON_SIGNAL, "signal")        \

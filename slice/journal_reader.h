@@ -22,6 +22,11 @@ void journal_reader_init(struct journal_reader *reader, int fd, uint64_t known_b
 MUST_CHECK ssize_t journal_read_some(struct journal_reader *reader, const uint8_t **bytes,
                                      size_t wanted);
 
+static inline bool journal_is_read_out(const struct journal_reader *reader)
+{
+    return reader->next == reader->end && reader->offset == reader->known_bytes;
+}
+
 /* Returns 0 or -errno. */
 MUST_CHECK int journal_read(struct journal_reader *reader, void *destination, size_t size);
 

@@ -16,6 +16,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* How often a slice that follows the master lets the JIT make its hot code anew. */
+#define REVIEW_NS 100000000
+
 struct slice {
     struct jit *jit;
     const struct sdbi_tool *tool;
@@ -24,9 +27,11 @@ struct slice {
     struct journal_reader journal;
     uint64_t events_passed;
 
-    /* The next position is `event`, or else the end. */
-    bool at_end;
+    /* The next position is `event`, unless it is one of these. */
+    bool at_end, at_milestone;
     struct event_record event;
+    struct milestone_record milestone;
+    uint64_t reviewed_ns;
     struct end_record end;
     struct comparison comparison;
     struct search search;
@@ -97,7 +102,17 @@ static void read_end(struct slice *slice)
     if (slice->end.kind == END_AT_FAULT)
         jit_expect_fault(slice->jit, slice->end.state.registers.pc);
     if (slice->end.kind == END_AT_SIGNATURE)
-        search_begin(&slice->search, slice->jit, &slice->comparison);
+        search_begin(&slice->search, slice->jit, &slice->comparison, NULL);
+}
+
+/* Returns whether the slice must find it. */
+static bool read_milestone(struct slice *slice)
+{
+    read_bytes(slice, &slice->milestone, sizeof slice->milestone);
+    slice->at_milestone = journal_is_read_out(&slice->journal);
+    if (slice->at_milestone)
+        search_begin(&slice->search, slice->jit, &slice->comparison, &slice->milestone.registers);
+    return slice->at_milestone;
 }
 
 /* The probe is armed only here, after the last event: until then, a state may well repeat. */
@@ -114,6 +129,10 @@ static void apply_effects(struct slice *slice)
         case RECORD_END:
             read_end(slice);
             return;
+        case RECORD_MILESTONE:
+            if (read_milestone(slice))
+                return;
+            break;
         case RECORD_STATE:
             apply_state(slice);
             break;
@@ -161,8 +180,9 @@ static _Noreturn void fail_astray(const struct slice *slice, const char *what)
         slice_fail(OUTCOME_MISSED, "it never matched its end at %s, where %s, and it %s",
                    describe_pc(slice->end.state.registers.pc).text, search_describe(&slice->search),
                    what);
-    const struct registers *expected =
-        slice->at_end ? &slice->end.state.registers : &slice->event.before;
+    const struct registers *expected = slice->at_end         ? &slice->end.state.registers
+                                       : slice->at_milestone ? &slice->milestone.registers
+                                                             : &slice->event.before;
     slice_fail(OUTCOME_DIVERGED,
                "after event %" PRIu64 " the master went on to %s, but the slice %s",
                slice->events_passed, describe_pc(expected->pc).text, what);
@@ -201,7 +221,7 @@ static void verify_end(struct slice *slice)
 
 static void pass_event(struct slice *slice, enum event_kind kind, const char *what)
 {
-    if (slice->at_end || slice->event.kind != kind ||
+    if (slice->at_end || slice->at_milestone || slice->event.kind != kind ||
         slice->event.before.pc != slice->registers->pc)
         fail_at_pc(slice, what);
     struct differences differences = {0};
@@ -252,12 +272,27 @@ static bool on_instruction(struct slice *slice, const struct jit_stop *stop)
         return false;
     default: {
         struct range stored = noise_mark(stop->flow, stop->address, slice->registers);
-        if (slice->at_end && slice->end.kind == END_AT_SIGNATURE)
+        if (slice->at_milestone || (slice->at_end && slice->end.kind == END_AT_SIGNATURE))
             search_note_noise(&slice->search, stored);
         jit_finish_instruction(slice->jit);
         return false;
     }
     }
+}
+
+static bool on_probe(struct slice *slice)
+{
+    bool is_there = search_examine(&slice->search);
+    if (!is_there || slice->at_end)
+        return is_there;
+    slice->at_milestone = false;
+    jit_remove_probe(slice->jit);
+    if (slice->milestone.native_ns >= slice->reviewed_ns + REVIEW_NS) {
+        slice->reviewed_ns = slice->milestone.native_ns;
+        jit_review(slice->jit);
+    }
+    apply_effects(slice);
+    return false;
 }
 
 static bool on_fault(struct slice *slice, const struct jit_stop *stop)
@@ -290,7 +325,7 @@ static bool run_to_next_stop(struct slice *slice)
     case STOP_INSTRUCTION:
         return on_instruction(slice, &stop);
     case STOP_PROBE:
-        return search_examine(&slice->search);
+        return on_probe(slice);
     case STOP_FAULT:
     case STOP_UNTRANSLATABLE:
         return on_fault(slice, &stop);
@@ -309,8 +344,8 @@ bool slice_run(struct jit *jit, const struct sdbi_tool *tool, const struct job *
     slice.tool = tool;
     slice.registers = jit_registers(jit);
     slice.job = job;
-    slice.events_passed = 0;
-    slice.at_end = false;
+    slice.events_passed = slice.reviewed_ns = 0;
+    slice.at_end = slice.at_milestone = false;
     journal_reader_init(&slice.journal, journal_fd, job->journal_bytes, source_wait_for_journal);
     comparison_reset(&slice.comparison, &slice.end, counters);
     noise_reset(job->has_strayed);

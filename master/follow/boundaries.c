@@ -24,6 +24,11 @@ struct cause {
     long detail; /* the system call or the signal */
 };
 
+static bool is_alone(const struct process *p)
+{
+    return p->tree->processes->next == NULL;
+}
+
 bool boundary_review(struct process *p, uint64_t now)
 {
     const struct scheduler *s = p->tree->scheduler;
@@ -31,6 +36,7 @@ bool boundary_review(struct process *p, uint64_t now)
         p->next_review_ns = 0;
     if (now < p->next_review_ns)
         return false;
+    p->interval->is_alone = is_alone(p);
     struct usage usage = meter_read(&p->meter);
     uint64_t length = s->serial ? UINT64_MAX : pacing_slice_ns(&s->pacing);
     uint64_t left = length - MIN(length, usage.native_ns);
@@ -53,6 +59,12 @@ bool boundary_may_use_signature(const struct process *p)
     return p->boundary_due == REASON_PAUSE ||
            (p->boundary_due != REASON_NONE && p->boundary_due != REASON_RECOVERY &&
             !p->tree->scheduler->serial);
+}
+
+/* Another thread's records would have to wait behind it. */
+bool boundary_wants_milestone(const struct process *p)
+{
+    return p->thread_count == 1 && scheduler_wants_milestone(p->tree->scheduler, p->interval);
 }
 
 static struct usage read_usage(const struct process *p)
@@ -161,6 +173,7 @@ static void open_interval(struct thread *t, struct snapshot *start)
         return;
     }
     p->mappings.views.current_slice = p->interval->index;
+    p->interval->is_alone = is_alone(p);
     make_replayed(t);
     const struct thread_record *ended;
     ARRAY_FOREACH (ended, &p->ended_threads)
@@ -221,6 +234,13 @@ bool boundary_at_signature(struct thread *t, bool passes_turn)
                 boundary_may_use_signature(p) ? p->boundary_due : REASON_THREAD, !passes_turn);
 }
 
+void boundary_put_milestone(struct thread *t)
+{
+    struct milestone_record record = {tracee_convert_registers(&t->tracee.regs),
+                                      read_usage(t->process).native_ns};
+    journal_put(&t->process->interval->journal, RECORD_MILESTONE, &record, sizeof record);
+}
+
 void boundary_pass_if_due(struct thread *t)
 {
     struct process *p = t->process;
@@ -229,10 +249,13 @@ void boundary_pass_if_due(struct thread *t)
     uint64_t journal_limit = MIN(JOURNAL_LIMIT_BYTES, pacing_slice_bytes(&s->pacing));
     if (p->boundary_due == REASON_NONE && p->interval->journal.bytes > journal_limit)
         p->boundary_due = REASON_MEMORY;
+    /* The child's slices may need the lane that this one would keep while its process waits. */
+    p->interval->is_alone = is_alone(p);
+    if (p->boundary_due == REASON_NONE && !s->serial && !is_alone(p) &&
+        p->interval->state == INTERVAL_RUNNING)
+        p->boundary_due = REASON_FORK;
     if (p->boundary_due != REASON_NONE)
         pass(t, END_AT_ONCE, p->boundary_due, true);
-    else
-        scheduler_note_event(s, p->interval);
 }
 
 void boundary_open(struct thread *t)
@@ -306,7 +329,6 @@ void boundary_let_rest(struct thread *t)
     if (t->rule.waiting == WAITS_FOR_LOCK)
         syscall_outputs_record(&p->interval->journal, &t->tracee, &t->rule, &t->call);
     p->resting = t->call.before;
-    scheduler_note_event(p->tree->scheduler, p->interval);
 }
 
 void boundary_bring_in(struct thread *t)

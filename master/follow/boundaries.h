@@ -11,6 +11,10 @@ bool boundary_review(struct process *p, uint64_t now);
 /* Whether the boundary that is due may be made wherever the program is. */
 bool boundary_may_use_signature(const struct process *p);
 
+/* A milestone is no boundary, but is placed as one is: at the start of a block. */
+bool boundary_wants_milestone(const struct process *p);
+void boundary_put_milestone(struct thread *t);
+
 /* Makes a boundary at the start of a block: one snapshot ends an interval and starts the next.
  * Returns false if it has to be put off. */
 bool boundary_at_signature(struct thread *t, bool passes_turn);

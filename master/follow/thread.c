@@ -62,8 +62,9 @@ static bool runs_program(const struct thread *t)
 
 static bool wants_timer_stop(const struct thread *t)
 {
-    return runs_program(t) && (hold_has_expired(t) || t->process->crew->turn_is_over ||
-                               boundary_may_use_signature(t->process));
+    return runs_program(t) &&
+           (hold_has_expired(t) || t->process->crew->turn_is_over ||
+            boundary_may_use_signature(t->process) || boundary_wants_milestone(t->process));
 }
 
 static void follow_seek(struct thread *t, enum seek_result result)
@@ -75,6 +76,9 @@ static void follow_seek(struct thread *t, enum seek_result result)
     } else if (result == SEEK_ARRIVED && t->signals.held_mask != 0) {
         signals_stop_holding(t);
         signals_note_standing(t, STANDING_AT_BLOCK);
+    } else if (result == SEEK_ARRIVED && p->thread_count == 1 && p->crew->process_count == 1 &&
+               !t->owes_stop && !boundary_may_use_signature(p)) {
+        boundary_put_milestone(t);
     } else if (result == SEEK_ARRIVED) {
         bool passes_turn = p->crew->ready != NULL || t->owes_stop;
         if (!boundary_at_signature(t, passes_turn)) {

@@ -51,6 +51,7 @@ static void start_slice(struct scheduler *s, struct interval *interval, struct l
     if (scheduler_fault_applies(s, interval, FAULT_KILL))
         children_signal(process.pid, SIGKILL);
     interval->state = INTERVAL_RUNNING;
+    interval->published_bytes = 0;
     lane->interval = interval;
     lane->owner = s->serial ? interval->stream : NULL;
     lane->last_process = interval->stream->process;
@@ -61,7 +62,6 @@ static void start_slice(struct scheduler *s, struct interval *interval, struct l
                              .cpuid_core = s->cpuid_core,
                              .process = interval->stream->process,
                              .slice = interval->index,
-                             .native_ns = interval->native_ns,
                              .patience_s = s->options->patience_s};
     struct slice_entry *entry = ledger_slice(s->ledger, interval->entry);
     entry->lane = lane->number;
@@ -105,13 +105,26 @@ static void boot_lanes(struct scheduler *s, size_t wanted)
     }
 }
 
-/* Returns whether it needs one more lane. Were a slice started before its end is known, it might
- * run past it. That of -sp 0 does not, as it stays one event behind the master. */
+/* A slice that follows the master holds its lane for as long as the program sleeps, so no other
+ * may come to need that. It also counts against a limit on processes. */
+static bool may_follow_master(const struct scheduler *s, const struct interval *interval)
+{
+    const struct interval *earlier;
+    DL_FOREACH (s->intervals, earlier) {
+        if (earlier != interval &&
+            (earlier->state == INTERVAL_WAITING || earlier->state == INTERVAL_JOINING))
+            return false;
+    }
+    return interval->is_alone && interval->failed_runs == 0 && s->ledger->forks_failed == 0;
+}
+
+/* Returns whether it needs one more lane. */
 static bool try_to_start(struct scheduler *s, struct interval *interval)
 {
     struct stream *stream = interval->stream;
     if (interval->state != INTERVAL_WAITING ||
-        (s->serial ? interval->index != stream->merged : !interval->sealed))
+        (s->serial ? interval->index != stream->merged
+                   : !interval->sealed && !may_follow_master(s, interval)))
         return false;
     struct lane *lane = find_own_lane(s, stream);
     if (lane == NULL && (lane = find_idle_lane(s, stream)) == NULL)
@@ -146,6 +159,7 @@ void scheduler_dispatch(struct scheduler *s)
         recovery_abandon(s, "slices keep crashing");
     if (s->abandoned)
         return;
+    feed_waiting_lanes(s);
     size_t unserved = 0;
     struct interval *interval, *following;
     DL_FOREACH (s->intervals, interval)
@@ -172,6 +186,6 @@ void scheduler_enforce_budgets(struct scheduler *s)
         uint64_t budget = pacing_budget_ns(&s->pacing, interval->native_ns,
                                            s->serial || interval->end_kind != END_AT_SIGNATURE);
         if (used > budget)
-            children_signal(lane->pid, SIGXCPU);
+            children_signal_with(lane->pid, SIGXCPU, interval->native_ns);
     }
 }

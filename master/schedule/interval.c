@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 struct interval *interval_open(struct stream *stream, uint64_t entry, struct snapshot *start,
                                const struct state_record *state, int *err)
@@ -27,6 +28,7 @@ struct interval *interval_open(struct stream *stream, uint64_t entry, struct sna
         .start = snapshot_hold(start),
         .journal = journal,
         .events_offset = journal.bytes,
+        .early_result_fd = -1,
         .retained_bytes = start->private_bytes + start->copied_bytes,
     };
     return interval;
@@ -83,5 +85,7 @@ void interval_free(struct interval *interval)
     snapshot_release(interval->start);
     snapshot_release(interval->reference);
     journal_close(&interval->journal);
+    if (interval->early_result_fd >= 0)
+        close(interval->early_result_fd);
     free(interval);
 }

@@ -41,6 +41,11 @@ struct interval {
     struct journal_writer journal;
     uint64_t events_offset; /* past the records that set the slice up */
 
+    /* For a slice that starts before it is sealed. */
+    bool is_alone; /* the program has no other process */
+    uint64_t published_bytes, published_ns;
+    int early_result_fd; /* of one that is done already; or -1 */
+
     /* Known once it is sealed. */
     bool sealed;
     enum end_kind end_kind;

@@ -3,6 +3,7 @@
 #include "master/schedule/scheduler_parts.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 void scheduler_on_connection(struct scheduler *s)
 {
@@ -11,7 +12,7 @@ void scheduler_on_connection(struct scheduler *s)
         return;
     struct interval *interval = lane->interval;
     if (interval != NULL)
-        lane->job.journal_bytes = scheduler_publish_journal(s, interval);
+        lane->job.journal_bytes = feed_publish(s, interval);
     lane_send_job(&s->lanes, lane, interval != NULL ? journal_fd(&interval->journal) : -1);
 }
 
@@ -55,7 +56,9 @@ static void on_finished(struct scheduler *s, struct lane *lane, const struct lan
     }
     entry->user_ns = message->user_ns;
     entry->system_ns = message->system_ns;
-    pacing_note_slice(&s->pacing, interval->native_ns, entry->user_ns, entry->system_ns);
+    pacing_note_slice(&s->pacing, (struct slice_times){
+                                      interval->native_ns, entry->user_ns, entry->system_ns,
+                                      entry->end_ns - MAX(entry->start_ns, entry->master_end_ns)});
     ledger_slice(s->ledger, interval->last_entry)->verified = interval->end_kind != END_CUT_SHORT;
     scheduler_send_result(s, interval, result_fd);
 }
@@ -76,9 +79,7 @@ void scheduler_on_lane_input(struct scheduler *s, struct lane *lane)
             recovery_abandon(s, "a lane's segment cannot be attached");
         break;
     case LANE_NEEDS_JOURNAL:
-        lane->awaits_journal = !interval->sealed && interval->journal.bytes <= message.argument;
-        if (!lane->awaits_journal)
-            lane_answer(lane, scheduler_publish_journal(s, interval), -1);
+        lane->awaits_journal = true;
         break;
     case LANE_NEEDS_FILE:
         lane_answer(lane, 0, files_find_object(s->files, message.argument));

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #define FIRST_SLICE_NS (10 * MILLISECOND_NS)
+#define LEAST_LAG 0.5
 
 enum {
     /* The master's fork is followed by the slice's, and by two exits. */
@@ -25,14 +26,13 @@ void pacing_note_interval(struct pacing *pacing, uint64_t native_ns, uint64_t sn
     pacing->native_ns += native_ns;
 }
 
-void pacing_note_slice(struct pacing *pacing, uint64_t native_ns, uint64_t user_ns,
-                       uint64_t system_ns)
+void pacing_note_slice(struct pacing *pacing, struct slice_times slice)
 {
-    pacing->worst_slowdown =
-        MAX(pacing->worst_slowdown, (user_ns + system_ns) / (native_ns + FIRST_SLICE_NS));
-    pacing->slice_system_ns = (pacing->slice_system_ns + system_ns) / 2;
-    pacing->replayed_native_ns += native_ns;
-    pacing->replaying_ns += user_ns;
+    pacing->worst_slowdown = MAX(pacing->worst_slowdown, (slice.user_ns + slice.system_ns) /
+                                                             (slice.native_ns + FIRST_SLICE_NS));
+    pacing->slice_system_ns = (pacing->slice_system_ns + slice.system_ns) / 2;
+    pacing->replayed_native_ns += slice.native_ns;
+    pacing->lag_ns += slice.lag_ns;
 }
 
 /* A slice copies the pages that the master did, and compares them. Its own time tells more, but
@@ -43,22 +43,23 @@ static uint64_t boundary_cost_ns(const struct pacing *pacing)
            MAX(pacing->slice_system_ns, pacing->copying_ns * 3 / 2);
 }
 
-static double slowdown(const struct pacing *pacing)
+/* For each unit of a slice's length. Even one that has kept up may meet new code. */
+static double lag(const struct pacing *pacing)
 {
-    return fmax(1, (double)pacing->replaying_ns /
-                       (double)(pacing->replayed_native_ns + FIRST_SLICE_NS));
+    return fmax(LEAST_LAG,
+                (double)pacing->lag_ns / (double)(pacing->replayed_native_ns + FIRST_SLICE_NS));
 }
 
 /* Slices of length L = k * sqrt(t) make 2 * sqrt(T) / k boundaries in a run of any length T, whose
- * cost is spread over the lanes. The run then waits about half of its last slice, L * slowdown / 2.
- * The sum is least at k = sqrt(4 * cost / (lanes * slowdown)). Half of the cost is the master's,
- * which more than two lanes cannot spread. */
+ * cost is spread over the lanes. The run then waits L * lag for its last slices. The sum is least
+ * at k = sqrt(2 * cost / (lanes * lag)). Half of the cost is the master's, which more than two
+ * lanes cannot spread. */
 uint64_t pacing_slice_ns(const struct pacing *pacing)
 {
     if (pacing->fixed_slice_ns != 0)
         return pacing->fixed_slice_ns;
     double cost = (double)boundary_cost_ns(pacing), lanes = (double)MIN(pacing->lanes, 2);
-    double best = sqrt(4 * cost * (double)pacing->native_ns / (lanes * slowdown(pacing)));
+    double best = sqrt(2 * cost * (double)pacing->native_ns / (lanes * lag(pacing)));
     return MAX(FIRST_SLICE_NS, (uint64_t)fmin(best, cost * LONGEST_SLICE_FACTOR));
 }
 

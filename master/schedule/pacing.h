@@ -14,7 +14,12 @@ struct pacing {
     /* What a boundary has cost of late, in all processes. */
     uint64_t snapshot_ns, copying_ns, slice_system_ns;
     uint64_t worst_slowdown;
-    uint64_t replayed_native_ns, replaying_ns; /* of the slices that are done */
+    uint64_t replayed_native_ns, lag_ns; /* of the slices that are done */
+};
+
+struct slice_times {
+    uint64_t native_ns, user_ns, system_ns;
+    uint64_t lag_ns; /* how long it ran on after the master had left its interval */
 };
 
 /* What is in flight, apart from the interval that the master is in. */
@@ -27,8 +32,7 @@ struct backlog {
  * pages that it wrote. */
 void pacing_note_interval(struct pacing *pacing, uint64_t native_ns, uint64_t snapshot_ns,
                           uint64_t copying_ns);
-void pacing_note_slice(struct pacing *pacing, uint64_t native_ns, uint64_t user_ns,
-                       uint64_t system_ns);
+void pacing_note_slice(struct pacing *pacing, struct slice_times slice);
 
 uint64_t pacing_slice_ns(const struct pacing *pacing);
 

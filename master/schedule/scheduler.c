@@ -2,7 +2,6 @@
 #include "master/host.h"
 #include "master/schedule/scheduler_parts.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 bool scheduler_fault_applies(const struct scheduler *s, const struct interval *interval,
@@ -73,29 +72,6 @@ void scheduler_abandon(struct scheduler *s)
     }
 }
 
-uint64_t scheduler_publish_journal(struct scheduler *s, struct interval *interval)
-{
-    int err = journal_flush(&interval->journal);
-    if (err == 0)
-        return interval->journal.bytes;
-    ledger_add_problem(s->ledger, "the journal of slice %" PRIu64 " cannot be written: %s",
-                       interval->entry, strerror(-err));
-    return 0;
-}
-
-/* Only a lane of -sp 0 can catch up with the master. */
-void scheduler_note_event(struct scheduler *s, struct interval *interval)
-{
-    if (interval->state != INTERVAL_RUNNING)
-        return;
-    EACH_LANE (lane, s) {
-        if (lane->interval != interval || !lane->awaits_journal)
-            continue;
-        lane->awaits_journal = false;
-        lane_answer(lane, scheduler_publish_journal(s, interval), -1);
-    }
-}
-
 static void note_merged(struct scheduler *s, struct stream *stream, uint64_t merged)
 {
     s->ledger->slices_merged += merged - stream->merged;
@@ -110,6 +86,7 @@ static void note_merged(struct scheduler *s, struct stream *stream, uint64_t mer
 void scheduler_send_result(struct scheduler *s, struct interval *interval, int state_fd)
 {
     interval->state = INTERVAL_DONE;
+    interval->early_result_fd = interval->sealed ? -1 : state_fd;
     if (interval->sealed && s->serial)
         note_merged(s, interval->stream, interval->last_index + 1);
     else if (interval->sealed)
@@ -128,9 +105,7 @@ void scheduler_seal(struct scheduler *s, struct interval *interval, struct end_r
     if (s->abandoned)
         scheduler_remove_interval(s, interval);
     else if (interval->state == INTERVAL_DONE)
-        scheduler_send_result(s, interval, -1); /* under -sp 0 it has failed already */
-    else
-        scheduler_note_event(s, interval);
+        scheduler_send_result(s, interval, interval->early_result_fd);
 }
 
 bool scheduler_needs_certain_end(const struct scheduler *s, const struct stream *stream)

@@ -39,7 +39,9 @@ MUST_CHECK int scheduler_open(struct scheduler *s, struct stream *stream, struct
                               const struct state_record *state, struct interval **opened);
 void scheduler_seal(struct scheduler *s, struct interval *interval, struct end_record *end,
                     struct snapshot *reference);
-void scheduler_note_event(struct scheduler *s, struct interval *interval);
+
+/* Whether a slice that follows the master has been told all that its journal holds. */
+bool scheduler_wants_milestone(const struct scheduler *s, const struct interval *interval);
 
 bool scheduler_admits_master(const struct scheduler *s);
 

@@ -14,7 +14,8 @@ bool scheduler_fault_applies(const struct scheduler *s, const struct interval *i
 void scheduler_remove_interval(struct scheduler *s, struct interval *interval);
 
 /* Returns how much of the journal a slice may read. */
-uint64_t scheduler_publish_journal(struct scheduler *s, struct interval *interval);
+uint64_t feed_publish(struct scheduler *s, struct interval *interval);
+void feed_waiting_lanes(struct scheduler *s);
 
 /* `state_fd` may be -1. Under -sp 0 the result stays in the lane, and the interval may be freed. */
 void scheduler_send_result(struct scheduler *s, struct interval *interval, int state_fd);

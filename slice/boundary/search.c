@@ -13,16 +13,11 @@ enum state_part {
     STATE_PARTS,
 };
 
-static const struct registers *end_registers(const struct search *search)
-{
-    return &search->comparison->end->state.registers;
-}
-
 static void probe_with(struct search *search, struct probe_test first, struct probe_test second)
 {
     search->probed[0] = first;
     search->probed[1] = second;
-    jit_set_probe(search->jit, end_registers(search)->pc, search->probed);
+    jit_set_probe(search->jit, search->goal->pc, search->probed);
 }
 
 /* Starts from a test that passes often, to learn soon which items tell the visits apart. */
@@ -33,12 +28,16 @@ static void start_afresh(struct search *search)
     probe_with(search, search->items[RSP].test, search->items[RSP].test);
 }
 
-void search_begin(struct search *search, struct jit *jit, struct comparison *comparison)
+void search_begin(struct search *search, struct jit *jit, struct comparison *comparison,
+                  const struct registers *milestone)
 {
-    *search = (struct search){.jit = jit, .comparison = comparison};
+    *search =
+        (struct search){.jit = jit,
+                        .comparison = comparison,
+                        .goal = milestone != NULL ? milestone : &comparison->end->state.registers,
+                        .is_for_end = milestone == NULL};
     for (size_t i = 0; i < GPR_COUNT; i++)
-        search->items[i].test =
-            (struct probe_test){PROBE_REGISTER, i, end_registers(search)->gpr[i]};
+        search->items[i].test = (struct probe_test){PROBE_REGISTER, i, search->goal->gpr[i]};
     start_afresh(search);
 }
 
@@ -110,8 +109,8 @@ static struct differences compare_part(const struct search *search, enum state_p
 {
     struct differences differences = {0};
     if (part == STATE_REGISTERS)
-        compare_registers(jit_registers(search->jit), end_registers(search),
-                          jit_probe_flags(search->jit), &differences);
+        compare_registers(jit_registers(search->jit), search->goal, jit_probe_flags(search->jit),
+                          &differences);
     else if (part == STATE_VECTORS)
         compare_vectors(search->comparison, jit_vectors(search->jit), &differences);
     else
@@ -152,7 +151,8 @@ bool search_examine(struct search *search)
         }
         return false;
     }
-
+    if (!search->is_for_end)
+        return true;
     noise_note_stack_pointer(jit_registers(search->jit)->gpr[RSP]);
     return compare_state(search);
 }

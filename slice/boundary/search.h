@@ -21,6 +21,8 @@ struct item {
 struct search {
     struct jit *jit;
     struct comparison *comparison;
+    const struct registers *goal;
+    bool is_for_end;
     struct item items[GPR_COUNT + SEARCH_MAX_WITNESSES];
     size_t item_count, witnesses_taken;
     struct probe_test probed[2];
@@ -29,9 +31,12 @@ struct search {
     struct difference last_difference;
 };
 
-void search_begin(struct search *search, struct jit *jit, struct comparison *comparison);
+/* Looks for the comparison's end; or, if `milestone` is given, for those general registers alone.
+ */
+void search_begin(struct search *search, struct jit *jit, struct comparison *comparison,
+                  const struct registers *milestone);
 
-/* Call at STOP_PROBE. Returns whether this is the boundary. */
+/* Call at STOP_PROBE. Returns whether this is the place. */
 bool search_examine(struct search *search);
 
 /* Call when noise has been stored, which a probe would wait in vain to see equal the master's. */

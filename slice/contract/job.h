@@ -3,7 +3,8 @@
  * A lane is one shared segment, which lies at WINDOW_START in whichever process runs it. It is
  * booted by `superdbi-boot LANE_PROGRAM ADDRESS TOOL [tool options] -- PROGRAM [ARGS...]`. To
  * adopt it, a process attaches the segment and goes to its entry. Every such process connects to
- * the master's abstract socket ADDRESS, and ends after LANE_FINISHED.
+ * the master's abstract socket ADDRESS, and ends after LANE_FINISHED. One that has used up its time
+ * is sent SIGXCPU, whose value is the nanoseconds that the master took.
  */
 #ifndef CONTRACT_JOB_H
 #define CONTRACT_JOB_H
@@ -56,7 +57,6 @@ struct job {
     bool has_strayed; /* in an earlier run */
     int cpuid_core;   /* whose answers the master got; -1 if they are in the journal */
     uint64_t process, slice;
-    uint64_t native_ns;  /* how long the master took; 0 if it has not finished */
     uint64_t patience_s; /* for a tool that lets the program make no progress */
     char quality[16];    /* JOB_REPORT */
     uint64_t journal_bytes;
@@ -100,7 +100,7 @@ struct slice_counters {
 
 enum lane_message_kind {
     LANE_BOOTED,          /* the process ends when the master hangs up */
-    LANE_NEEDS_JOURNAL,   /* answered once there are more than `argument` bytes */
+    LANE_NEEDS_JOURNAL,   /* answered once there is more than it has been told of */
     LANE_NEEDS_FILE,      /* answered with the descriptor of object `argument` */
     LANE_NEEDS_INODE,     /* the same, by its inode */
     LANE_NEEDS_REFERENCE, /* answered with a descriptor whose offsets are addresses */

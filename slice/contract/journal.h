@@ -1,6 +1,6 @@
 /* The journal: all that a slice needs, beside its snapshot, to repeat an interval of the master.
  *
- * It is a sequence of records, each a header and `size` bytes. Two kinds are positions: the
+ * It is a sequence of records, each a header and `size` bytes. Three kinds are positions: the
  * slice runs until it arrives at one. The others are effects, applied at once, before the slice
  * runs on. A journal begins with RECORD_STATE and finishes with RECORD_END.
  *
@@ -15,6 +15,8 @@
 enum record_kind {
     RECORD_EVENT = 1, /* position: struct event_record */
     RECORD_END,       /* position: struct end_record, then its struct ranges */
+    RECORD_MILESTONE, /* position: struct milestone_record; passed over if more is known to follow
+                       */
     RECORD_STATE,     /* struct state_record */
     RECORD_WRITE,     /* a guest_addr, then the bytes that go there */
     RECORD_FORCE,     /* the same, whatever the protection: a mapped file has changed */
@@ -46,6 +48,13 @@ struct event_record {
     uint32_t returns_later;  /* other threads may run first */
     struct registers before; /* but with the pc past it, and rcx and r11 as `syscall` sets them */
     uint64_t after[RBX + 1];
+};
+
+/* The master has come to the start of a block with these general registers. They may recur, but a
+ * slice that stops where it first has them is sure not to be ahead of the master. */
+struct milestone_record {
+    struct registers registers;
+    uint64_t native_ns; /* since the interval began */
 };
 
 enum thread_change {

@@ -125,7 +125,7 @@ static void maintain_probe(struct jit *jit)
     jit->probe.installed = true;
 }
 
-void jit_end(struct jit *jit)
+void jit_remove_probe(struct jit *jit)
 {
     struct cache *cache = &jit->translator.cache;
     struct block *block = jit->probe.wanted ? cache_find_block(cache, jit->probe.pc) : NULL;
@@ -133,6 +133,17 @@ void jit_end(struct jit *jit)
         cache_redirect(cache, block, cache_code(cache, block->body));
     express_remove_probe(jit->express);
     memset(&jit->probe, 0, sizeof jit->probe);
+}
+
+void jit_review(struct jit *jit)
+{
+    harvest_all(jit);
+    express_review(jit->express);
+}
+
+void jit_end(struct jit *jit)
+{
+    jit_remove_probe(jit);
     harvest_all(jit);
 }
 

@@ -74,6 +74,11 @@ void jit_finish_instruction(struct jit *jit);
 /* Stops at each start of a block at `pc` where both tests pass, once jit_run has left it. */
 void jit_set_probe(struct jit *jit, guest_addr pc, const struct probe_test tests[2]);
 
+void jit_remove_probe(struct jit *jit);
+
+/* Lets the JIT make its hot code anew, as jit_begin does. No probe may be set. */
+void jit_review(struct jit *jit);
+
 /* The flags that STOP_PROBE reports truly. The block overwrites the others unread. */
 uint64_t jit_probe_flags(const struct jit *jit);
 

@@ -70,7 +70,8 @@ static __attribute__((noinline)) void handle(const siginfo_t *info, ucontext_t *
 {
     bool was_sent = info->si_code <= 0;
     if (info->si_signo == SIGXCPU) {
-        jit_interrupt(lane.jit, interrupted, job->native_ns);
+        jit_interrupt(lane.jit, interrupted,
+                      info->si_code == SI_QUEUE ? (uint64_t)info->si_ptr : 0);
     } else if (info->si_signo == SIGPROF) {
         if (!was_sent)
             look_for_progress(interrupted);

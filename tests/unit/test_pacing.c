@@ -29,8 +29,8 @@ static void test_slow_tool_gets_shorter_slices(void **state)
     (void)state;
     struct pacing light = {.lanes = 2, .native_ns = SECOND_NS, .snapshot_ns = MILLISECOND_NS};
     struct pacing heavy = light;
-    pacing_note_slice(&light, SECOND_NS, SECOND_NS, 0);
-    pacing_note_slice(&heavy, SECOND_NS, 10 * SECOND_NS, 0);
+    pacing_note_slice(&light, (struct slice_times){SECOND_NS, SECOND_NS, 0, SECOND_NS});
+    pacing_note_slice(&heavy, (struct slice_times){SECOND_NS, 10 * SECOND_NS, 0, 10 * SECOND_NS});
     assert_true(2 * pacing_slice_ns(&heavy) < pacing_slice_ns(&light));
 }
 

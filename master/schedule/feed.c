@@ -1,0 +1,45 @@
+/* A slice may start while the master is still in its interval, and follow it. This tells its lane
+ * how far it may go: in batches, since each answer costs the master a message and a wake-up. */
+#include "master/host.h"
+#include "master/schedule/scheduler_parts.h"
+
+#include <inttypes.h>
+
+#define BATCH_NS (15 * MILLISECOND_NS)
+
+uint64_t feed_publish(struct scheduler *s, struct interval *interval)
+{
+    interval->published_bytes = interval->journal.bytes;
+    interval->published_ns = now_ns();
+    int err = journal_flush(&interval->journal);
+    if (err == 0)
+        return interval->journal.bytes;
+    ledger_add_problem(s->ledger, "the journal of slice %" PRIu64 " cannot be written: %s",
+                       interval->entry, strerror(-err));
+    return 0;
+}
+
+static bool batch_is_due(const struct interval *interval)
+{
+    return recent_ns() - interval->published_ns >= BATCH_NS;
+}
+
+void feed_waiting_lanes(struct scheduler *s)
+{
+    EACH_LANE (lane, s) {
+        struct interval *interval = lane->interval;
+        if (interval == NULL || !lane->awaits_journal ||
+            !(interval->sealed ||
+              (interval->journal.bytes > interval->published_bytes && batch_is_due(interval))))
+            continue;
+        lane->awaits_journal = false;
+        lane_answer(lane, feed_publish(s, interval), -1);
+    }
+}
+
+/* One is kept in reserve, so that the lane need not wait for it. */
+bool scheduler_wants_milestone(const struct scheduler *s, const struct interval *interval)
+{
+    return !s->serial && interval->state == INTERVAL_RUNNING &&
+           interval->journal.bytes == interval->published_bytes && batch_is_due(interval);
+}
