@@ -171,6 +171,8 @@ static const struct option table[] = {
     {"no_cpuid_trap", NULL, "act as on a host that cannot trap cpuid", SWITCH(no_cpuid_trap)},
     {"careful", NULL, "translate without liveness, and check every indirect branch",
      SWITCH(careful)},
+    {"perfmap", NULL, "leave /tmp/perf-PID.map for each slice, so that perf can name its code",
+     SWITCH(perf_map)},
     {"fault", "WHAT", "damage a slice on purpose, to test superdbi", parse_fault, 0},
     {"xyzzy", NULL, NULL, ignore, 0},
     {"help", NULL, "show this text", show_help, 0},

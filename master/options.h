@@ -27,7 +27,7 @@ struct options {
     uint64_t memory_bytes;
     uint64_t patience_s;
     unsigned cpu_level; /* 2 to 4, or 0 for the host's */
-    bool serial, repeatable, aslr, quiet, careful, no_cpuid_trap, no_follow;
+    bool serial, repeatable, aslr, quiet, careful, no_cpuid_trap, no_follow, perf_map;
     char **only; /* the names of the programs to analyse, ending with NULL; or NULL for all */
     const char *stats_path;
     struct fault fault;

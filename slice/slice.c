@@ -286,6 +286,7 @@ static bool on_probe(struct slice *slice)
     if (!is_there || slice->at_end)
         return is_there;
     slice->at_milestone = false;
+    slice->comparison.counters->milestones_found++;
     jit_remove_probe(slice->jit);
     if (slice->milestone.native_ns >= slice->reviewed_ns + REVIEW_NS) {
         slice->reviewed_ns = slice->milestone.native_ns;

@@ -59,6 +59,7 @@ static void start_slice(struct scheduler *s, struct interval *interval, struct l
                              .serial = s->serial,
                              .careful = s->options->careful || interval->failed_runs > 0,
                              .has_strayed = interval->has_strayed,
+                             .writes_perf_map = s->options->perf_map,
                              .cpuid_core = s->cpuid_core,
                              .process = interval->stream->process,
                              .slice = interval->index,

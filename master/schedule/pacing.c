@@ -51,15 +51,15 @@ static double lag(const struct pacing *pacing)
 }
 
 /* Slices of length L = k * sqrt(t) make 2 * sqrt(T) / k boundaries in a run of any length T, whose
- * cost is spread over the lanes. The run then waits L * lag for its last slices. The sum is least
- * at k = sqrt(2 * cost / (lanes * lag)). Half of the cost is the master's, which more than two
- * lanes cannot spread. */
+ * cost is spread over the lanes. The last slices end L * lag after the master, and about half of
+ * that is lost. The sum is least at k = sqrt(4 * cost / (lanes * lag)). Half of the cost is the
+ * master's, which more than two lanes cannot spread. */
 uint64_t pacing_slice_ns(const struct pacing *pacing)
 {
     if (pacing->fixed_slice_ns != 0)
         return pacing->fixed_slice_ns;
     double cost = (double)boundary_cost_ns(pacing), lanes = (double)MIN(pacing->lanes, 2);
-    double best = sqrt(2 * cost * (double)pacing->native_ns / (lanes * lag(pacing)));
+    double best = sqrt(4 * cost * (double)pacing->native_ns / (lanes * lag(pacing)));
     return MAX(FIRST_SLICE_NS, (uint64_t)fmin(best, cost * LONGEST_SLICE_FACTOR));
 }
 

@@ -55,7 +55,8 @@ struct job {
     bool serial;      /* keep the tool's state for the next slice, and return none */
     bool careful;     /* translate without the shortcuts */
     bool has_strayed; /* in an earlier run */
-    int cpuid_core;   /* whose answers the master got; -1 if they are in the journal */
+    bool writes_perf_map;
+    int cpuid_core; /* whose answers the master got; -1 if they are in the journal */
     uint64_t process, slice;
     uint64_t patience_s; /* for a tool that lets the program make no progress */
     char quality[16];    /* JOB_REPORT */
@@ -77,6 +78,7 @@ enum outcome {
 #define SLICE_COUNTERS(X)        \
     X(blocks_translated)         \
     X(blocks_invalidated)        \
+    X(translation_ns)            \
     X(express_builds)            \
     X(express_blocks)            \
     X(exits_linked)              \
@@ -88,6 +90,7 @@ enum outcome {
     X(calls_light)               \
     X(calls_by_engine)           \
     X(cache_flushes)             \
+    X(milestones_found)          \
     X(signature_calls)           \
     X(memory_comparisons)        \
     X(pages_compared)

@@ -169,6 +169,7 @@ static void emit_node(struct writer *w, struct node *node)
     emit_ways_out(w, node);
     if (node->falls_by == WAY_NONE)
         w->main.at += -(uintptr_t)w->main.at % CHAIN_ALIGNMENT;
+    node->end = cache_offset(w->cache, w->main.at);
 }
 
 static void send_callers(struct writer *w, const struct node *node)
@@ -203,9 +204,37 @@ void code_write(struct express *x)
     free(w.forwards);
 }
 
+void express_list(const struct express *x,
+                  void (*take)(void *context, guest_addr pc, code_offset start, code_offset end),
+                  void *context)
+{
+    code_offset start = cache_offset(&x->translator->cache,
+                                     cache_express_area(&x->translator->cache, EXPRESS_MAIN));
+    for (size_t i = 0; i < x->node_count; i++) {
+        const struct node *node = &x->nodes[x->layout[i]];
+        take(context, node->pc, start, node->end);
+        start = node->end;
+    }
+}
+
 static uint8_t *find_probed_body(const struct cache *cache)
 {
-    return cache_express_area(cache, EXPRESS_PROBED) + PROBE_HOT_BYTES;
+    return cache_express_area(cache, EXPRESS_PROBED) + (size_t)2 * PROBE_HOT_BYTES;
+}
+
+/* A block that branches to itself goes round in the copy, whose counter then precedes the probe. */
+static void close_probed_loop(struct express *x, const struct node *node, uint8_t *probe)
+{
+    struct writer w = {.x = x, .cache = &x->translator->cache};
+    enum way way = layout_branching_way(x, node);
+    const struct edge *edges = edges_of(x, node);
+    if (node->outline.flow != FLOW_BRANCH || edges[way].to != edges[WAY_THROUGH].from ||
+        edges[way].counter != 0)
+        return;
+    uint8_t *entrance = probe - (node->body - node->entrance);
+    emit_counter(&w, &(struct emitter){entrance}, &edges[WAY_THROUGH], false);
+    patch_branch(find_probed_body(w.cache) + (node->body_end - node->body) - sizeof(int32_t),
+                 entrance);
 }
 
 /* The probe stands before a copy of the body, which leaves by the node's own ways out. */
@@ -225,8 +254,9 @@ const uint8_t *express_set_probe(struct express *x, const struct block *block,
         memcpy(x->probed_bytes, body, JUMP_BYTES);
         x->probed = node;
     }
-    emit_jump(&(struct emitter){body},
-              probe_write(cache, find_probed_body(cache), node->live_flags != 0, tests));
+    uint8_t *probe = probe_write(cache, find_probed_body(cache), node->live_flags != 0, tests);
+    close_probed_loop(x, node, probe);
+    emit_jump(&(struct emitter){body}, probe);
     return find_probed_body(cache);
 }
 

@@ -32,6 +32,11 @@ void express_note_runs(struct express *x, struct translation *translation, uint6
 /* A number that grows in every loop. */
 uint64_t express_progress(const struct express *x);
 
+/* Calls `take` with the code of each block that takes part. */
+void express_list(const struct express *x,
+                  void (*take)(void *context, guest_addr pc, code_offset start, code_offset end),
+                  void *context);
+
 /* The rest is for blocks that take part. */
 
 /* Counters may have changed any other status flags at the block's start. */

@@ -37,7 +37,7 @@ struct node {
     uint8_t falls_by; /* the way to the node that is laid next, or WAY_NONE */
 
     /* `body` lies past the counter of WAY_THROUGH, and holds all that can fault. */
-    code_offset pad, entrance, body, body_end;
+    code_offset pad, entrance, body, body_end, end;
 };
 
 /* A counter's edge; or an edge that has none, from a vertex towards OUTSIDE. */

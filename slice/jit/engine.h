@@ -11,7 +11,7 @@ struct jit {
     struct express *express;
     code_offset actions_after; /* of the last STOP_INSTRUCTION, or 0 */
     uint64_t blocks_harvested; /* in this slice */
-    uint64_t services;
+    uint64_t services, entries;
 
     struct {
         bool wanted, installed;

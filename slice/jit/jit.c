@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/param.h>
+#include <time.h>
 
 struct jit *jit_create(void *arena, const struct sdbi_tool *tool, struct slice_counters *counters)
 {
@@ -191,6 +193,28 @@ static bool prepare_entry(struct jit *jit, struct exit came_by)
     return true;
 }
 
+static uint64_t read_cpu_ns(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* Reading the clock takes a system call, so only a sample is timed. */
+static bool prepare_and_time_entry(struct jit *jit, struct exit came_by)
+{
+    enum {
+        ONE_IN = 61
+    };
+    if (++jit->entries % ONE_IN != 0)
+        return prepare_entry(jit, came_by);
+    uint64_t earlier = read_cpu_ns(), start = read_cpu_ns();
+    bool is_ready = prepare_entry(jit, came_by);
+    uint64_t taken = read_cpu_ns() - start;
+    jit->translator.counters->translation_ns += (taken - MIN(taken, start - earlier)) * ONE_IN;
+    return is_ready;
+}
+
 typedef uint64_t any_routine(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
                              uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
 
@@ -259,7 +283,7 @@ struct jit_stop jit_run(struct jit *jit)
     struct jit_context *context = t->cache.context;
     struct exit exit = {.kind = EXIT_LINK};
     while (!jit->interrupted && !runtime.ended) {
-        if (!prepare_entry(jit, exit))
+        if (!prepare_and_time_entry(jit, exit))
             return (struct jit_stop){.kind = STOP_UNTRANSLATABLE, .obstacle = t->draft.obstacle};
         exit = enter(jit);
         context->registers.pc = exit.pc;

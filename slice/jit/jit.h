@@ -94,6 +94,8 @@ void jit_switch_thread(struct jit *jit, uint64_t number, bool needs_counts);
 /* Removes the probe, and hands the tool what has been counted and recorded. */
 void jit_end(struct jit *jit);
 
+void jit_write_perf_map(const struct jit *jit);
+
 /* The rest is for signal handlers, and uses no thread-local data. */
 
 /* Returns false if the fault is not the program's. Otherwise, jit_run returns once the handler

@@ -90,8 +90,8 @@ static void emit_hot_part(struct emitter *e, struct cache *cache, struct probe_t
     emit_restore_flags(e, cache->context, live);
 }
 
-const uint8_t *probe_write(struct cache *cache, uint8_t *probed, bool live,
-                           const struct probe_test tests[2])
+uint8_t *probe_write(struct cache *cache, uint8_t *probed, bool live,
+                     const struct probe_test tests[2])
 {
     struct jit_context *context = cache->context;
 

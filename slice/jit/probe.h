@@ -6,7 +6,7 @@
 
 /* Writes the tests just before `probed`, a block's code with PROBE_HOT_BYTES free before it, and
  * returns their start. They keep the flags if those are `live`. */
-const uint8_t *probe_write(struct cache *cache, uint8_t *probed, bool live,
-                           const struct probe_test tests[2]);
+uint8_t *probe_write(struct cache *cache, uint8_t *probed, bool live,
+                     const struct probe_test tests[2]);
 
 #endif

@@ -90,6 +90,8 @@ static _Noreturn void run_slice(const struct job *job, int journal_fd)
         lane.tool->slice_begin(sdbi_state());
     bool is_whole = slice_run(lane.jit, lane.tool, job, journal_fd, &lane.counters);
     jit_end(lane.jit);
+    if (job->writes_perf_map)
+        jit_write_perf_map(lane.jit);
     if (job->serial)
         images_settle();
     else

@@ -15,8 +15,9 @@ static void test_slices_start_short_and_grow(void **state)
 {
     (void)state;
     assert_true(slice_after(0, MILLISECOND_NS) <= 10 * MILLISECOND_NS);
-    assert_in_range(slice_after(2 * SECOND_NS, MILLISECOND_NS), 20 * MILLISECOND_NS,
-                    200 * MILLISECOND_NS);
+    /* A boundary costs 5.5 ms, and sqrt(4 * 5.5 ms * 2 s) is 210 ms. The last slice overshoots. */
+    assert_in_range(slice_after(2 * SECOND_NS, MILLISECOND_NS), 209 * MILLISECOND_NS,
+                    221 * MILLISECOND_NS);
     assert_true(slice_after(60 * SECOND_NS, MILLISECOND_NS) >
                 slice_after(2 * SECOND_NS, MILLISECOND_NS));
     assert_true(slice_after(60 * SECOND_NS, 100 * MILLISECOND_NS) >
