@@ -33,12 +33,17 @@ PLUGINS := $(patsubst tools/cachesim/plugins/%.c,$(LIB)/cachesim/%.so,\
 PUBLIC_HEADERS := $(wildcard tools/include/*.h)
 KIT := $(patsubst tools/%,$(BUILD)/%,$(PUBLIC_HEADERS)) $(BUILD)/lib/pkgconfig/superdbi.pc
 BENCH_TOOLS := $(patsubst %.c,$(BUILD)/%.so,$(wildcard benchmarks/tools/*.c))
+BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard benchmarks/programs/*.c))
+SIMULATOR := $(BUILD)/benchmarks/simulate
 
 # In `make -j setup test`, nothing may be compiled before the packages are there.
 SETUP_FIRST := $(filter setup,$(MAKECMDGOALS))
 
 ifneq ($(filter test-programs,$(MAKECMDGOALS)),)
 PACKAGES += nodejs default-jdk-headless golang-go rustc gfortran openssl
+endif
+ifneq ($(filter bench,$(MAKECMDGOALS)),)
+PACKAGES += gnuplot-nox
 endif
 
 .PHONY: all setup demo bench install clean
@@ -55,8 +60,11 @@ $(LIB)/superdbi-boot: $(BOOT_OBJECTS)
 # Bound at start, since a signal handler may run with the program's thread pointer.
 $(LIB)/superdbi-lane: $(LANE_OBJECTS)
 $(LIB)/superdbi-lane: LIBRARIES := -rdynamic -Wl,-z,now -lmimalloc -lZydis $(SDK_LIBRARIES)
+$(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o
+$(SIMULATOR): $(call objects,benchmarks/simulate.c master/schedule/pacing.c)
+$(SIMULATOR): LIBRARIES := -ljansson -lm
 
-$(BUILD)/bin/superdbi $(HELPERS):
+$(BUILD)/bin/superdbi $(HELPERS) $(BENCH_PROGRAMS) $(SIMULATOR):
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pie -o $@ $^ $(LIBRARIES)
 
@@ -108,8 +116,8 @@ setup:
 demo: all
 	seq 2000000 | $(BUILD)/bin/superdbi -t icount.so -- bzip2 -9 | wc -c
 
-bench: all $(BENCH_TOOLS)
-	/usr/bin/python3 benchmarks/compare.py $(BENCH)
+bench: all $(BENCH_TOOLS) $(BENCH_PROGRAMS) $(SIMULATOR)
+	/usr/bin/python3 -B benchmarks/bench.py $(BENCH)
 
 install: all
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/bin/superdbi

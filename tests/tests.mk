@@ -49,7 +49,7 @@ $(TEST_BUILD)/programs/stepped/sorting-%: tests/programs/stepped/sorting.c | $(S
 	$(if $(findstring musl,$*),musl-gcc,$(CC)) $(PROGRAM_FLAGS) $(patsubst -musl%,%,-$*)
 
 .PHONY: test test-binaries test-programs soak
-test-binaries: all $(UNIT_TESTS) $(SYSTEM_TESTS) $(TEST_TOOLS) $(TEST_PROGRAMS)
+test-binaries: all $(SIMULATOR) $(UNIT_TESTS) $(SYSTEM_TESTS) $(TEST_TOOLS) $(TEST_PROGRAMS)
 
 # `make setup test-programs` installs the further packages that these need.
 test-programs: test-binaries

@@ -1,0 +1,144 @@
+"""The workloads natively, under superdbi and under its peers.
+
+Within a round, each workload runs natively and then under every contender in turn, so that all see
+much the same machine. Slow contenders take part in the first round only.
+"""
+
+import os
+import shutil
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runs import BUILD, Run, describe, print_table, read_stats, require_same_output, run, superdbi
+
+GEOMETRY = ["--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"]
+CACHEGRIND = ["valgrind", "-q", "--tool=cachegrind", "--cache-sim=yes", *GEOMETRY]
+STATS = "{stats}"
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    prefix: list[str]  # STATS stands for the file that superdbi describes the run in
+    is_slow: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    run: Run
+    stats: Path
+
+
+@dataclass
+class Contest:
+    workloads: list[str]
+    natives: dict[str, list[Run]] = field(default_factory=lambda: defaultdict(list))
+    # By contender and workload, one for each round.
+    entries: dict[str, dict[str, list[Entry]]] = field(default_factory=dict)
+
+    def native_s(self, workload: str) -> float:
+        return statistics.median(each.wall_s for each in self.natives[workload])
+
+    def ratios(self, contender: str, seconds: Callable[[Entry], float]) -> list[list[float]]:
+        """To the native time: for each workload, of each round."""
+        return [
+            [seconds(entry) / self.native_s(workload) for entry in entries]
+            for workload, entries in self.entries[contender].items()
+        ]
+
+    def wall_ratios(self, contender: str) -> list[list[float]]:
+        return self.ratios(contender, lambda entry: entry.run.wall_s)
+
+
+def superdbi_contenders(lanes: int) -> list[Contender]:
+    def with_tool(count: int, *words: str) -> list[str]:
+        return superdbi(count, "-stats", STATS, "-t", *words)
+
+    return [
+        Contender("icount", with_tool(lanes, "icount.so")),
+        Contender("callcount", with_tool(lanes, str(BUILD / "benchmarks/tools/callcount.so"))),
+        Contender("cachesim", with_tool(lanes, "cachesim.so", *GEOMETRY)),
+        Contender("icount-1", with_tool(1, "icount.so"), is_slow=True),
+        Contender("cachesim-1", with_tool(1, "cachesim.so", *GEOMETRY), is_slow=True),
+    ]
+
+
+def dynamorio_contenders() -> list[Contender]:
+    home = os.environ.get("DYNAMORIO_HOME")
+    if not home:
+        return []
+    drrun = str(Path(home, "bin64/drrun"))
+    client = os.environ.get("DYNAMORIO_CLIENT", str(Path(home, "samples/bin64/libinscount.so")))
+    for path in (drrun, client):
+        if not Path(path).exists():
+            sys.exit(f"bench: DYNAMORIO_HOME is set, but {path} does not exist")
+    return [
+        Contender("dynamorio", [drrun, "-c", client, "--"], is_slow=True),
+        Contender("dynamorio-blocks", [drrun, "-disable_traces", "-c", client, "--"], is_slow=True),
+    ]
+
+
+def all_contenders(lanes: int) -> list[Contender]:
+    return [
+        *superdbi_contenders(lanes),
+        *dynamorio_contenders(),
+        Contender("valgrind", ["valgrind", "-q", "--tool=none"], is_slow=True),
+        Contender("cachegrind", [*CACHEGRIND, "--cachegrind-out-file=/dev/null"], is_slow=True),
+        Contender("qemu", ["qemu-x86_64"], is_slow=True),
+    ]
+
+
+def hold(
+    contenders: list[Contender], commands: dict[str, list[str]], rounds: int, scratch: Path
+) -> Contest:
+    contest = Contest(list(commands))
+    for contender in contenders:
+        if shutil.which(contender.prefix[0]) is None:
+            sys.exit(f"bench: {contender.prefix[0]} is not installed; run `make setup bench`")
+        contest.entries[contender.name] = {workload: [] for workload in commands}
+    for number in range(rounds):
+        for workload, command in commands.items():
+            native = run(command)
+            contest.natives[workload].append(native)
+            print(f"round {number + 1}: {workload} takes {native.wall_s:.2f} s", file=sys.stderr)
+            for contender in (each for each in contenders if number == 0 or not each.is_slow):
+                stats = scratch / f"{contender.name}-{workload}-{number}.json"
+                prefix = [str(stats) if word == STATS else word for word in contender.prefix]
+                measured = run(prefix + command)
+                # DynamoRIO's sample prints its count among the program's output.
+                if not contender.name.startswith("dynamorio"):
+                    require_same_output(measured, native, f"{workload} under {contender.name}")
+                contest.entries[contender.name][workload].append(Entry(measured, stats))
+    return contest
+
+
+def print_columns(title: str, contest: Contest, columns: dict[str, list[list[float]]]) -> None:
+    rows = [["", *columns]]
+    for index, workload in enumerate(contest.workloads):
+        rows.append([workload, *(describe(column[index]) for column in columns.values())])
+    means = ([statistics.geometric_mean(each) for each in zip(*c)] for c in columns.values())
+    print_table(title, [*rows, ["geomean", *map(describe, means)]])
+
+
+def report(contest: Contest) -> None:
+    def cpu_ratios(contender: str, key: str) -> list[list[float]]:
+        return contest.ratios(contender, lambda entry: float(read_stats(entry.stats)[key]))
+
+    walls = {name: contest.wall_ratios(name) for name in contest.entries}
+    walls["native"] = [
+        [each.wall_s / contest.native_s(workload) for each in natives]
+        for workload, natives in contest.natives.items()
+    ]
+    print_columns("Wall time ÷ native: median (least–most) of the rounds", contest, walls)
+    shares = {
+        f"{name}: {part}": cpu_ratios(name, f"{part}_cpu_s")
+        for name in ("icount", "cachesim")
+        for part in ("master", "lanes")
+        if name in contest.entries
+    }
+    if shares:
+        print_columns("CPU time ÷ native", contest, shares)

@@ -1,0 +1,89 @@
+/* What makes superdbi fast is really in use, and changes no result; and the scheduler's simulation
+ * gives what arithmetic does. */
+#include "tests/support/command.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SIMULATOR (BUILD_DIRECTORY "/benchmarks/simulate")
+
+static int64_t counter(const struct outcome *outcome, const char *name)
+{
+    return number_in(json_object_get(outcome->stats, "counters"), name);
+}
+
+/* With one lane, the child's slices can run only if the parent's gives that up. */
+static void test_slice_follows_master_until_it_forks(void **state)
+{
+    (void)state;
+    const char *const *program = WORDS(PROGRAM("special/followed"));
+    struct outcome serial = run_icount("-sp 0", program);
+    struct outcome followed = run_icount("-spmp 1 -spmsec 100000 -spmem 16M", program);
+    assert_exact(&followed);
+    assert_int_equal(number_in(followed.report, "instructions"),
+                     number_in(serial.report, "instructions"));
+    assert_true(counter(&followed, "milestones_found") > 0);
+    assert_int_equal(number_in(json_object_get(followed.stats, "boundaries_by_reason"), "fork"), 1);
+}
+
+/* -careful makes no express code. */
+static void test_express_code_counts_as_careful_code_does(void **state)
+{
+    (void)state;
+    const char *const *program = WORDS("bzip2", "-c", "numbers");
+    run_script("seq 200000 >numbers", "");
+    struct outcome careful = run_tool("-careful", "opcodemix", program);
+    struct outcome fast = run_tool("-spmsec 5", "opcodemix", program);
+    assert_same_report(&fast, &careful);
+    assert_int_equal(counter(&careful, "express_blocks"), 0);
+    assert_true(counter(&fast, "express_blocks") > 100);
+}
+
+static void test_perf_map_names_blocks_and_tool(void **state)
+{
+    (void)state;
+    const char script[] = "\"$0\" -perfmap -sp 0 -t icount -- " BUILD_DIRECTORY
+                          "/tests/programs/steady/state_saves >/dev/null; "
+                          "for map in $(find /tmp -maxdepth 1 -name 'perf-*.map' -newer start); do "
+                          "if grep -q ' main$' $map && grep -qF "
+                          "\"${0%/bin/*}/lib/superdbi/tools/icount.so\" $map; then "
+                          "grep -vc '^3f[0-9a-f]* [0-9a-f]* .' $map; rm $map; fi; done";
+    write_file("start", "", 0, 0600);
+    assert_string_equal(run_script(script, SUPERDBI), "0\n");
+}
+
+static double simulate(const char *cores, const char *lanes)
+{
+    struct outcome outcome = run(WORDS(SIMULATOR, "made-up.json", cores, lanes));
+    assert_exit_status(&outcome, 0);
+    return strtod(outcome.output, NULL);
+}
+
+/* Ten seconds with free boundaries, which a lane replays in forty. */
+static void test_simulation_is_bound_by_cores_lanes_or_master(void **state)
+{
+    (void)state;
+    const char stats[] =
+        "{\"complete\": true, \"processes\": [{}], \"native_s\": 10, \"master_cpu_s\": 10,"
+        " \"lanes_cpu_s\": 40, \"lanes_booted\": 1, \"wall_s\": 40, \"memory_limit_bytes\": 1e9,"
+        " \"timeline\": [{\"native_s\": 10, \"user_s\": 40, \"end\": 40}]}";
+    write_file("made-up.json", stats, strlen(stats), 0600);
+    assert_float_equal(simulate("1", "1"), 5, 0.1);
+    assert_float_equal(simulate("2", "2"), 2.5, 0.1);
+    assert_float_equal(simulate("8", "2"), 2, 0.1);
+    assert_float_equal(simulate("8", "8"), 1, 0.1);
+    struct outcome refused = run(WORDS(SIMULATOR, "made-up.json", "0", "1"));
+    assert_says(&refused, "at least one core");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_slice_follows_master_until_it_forks),
+        cmocka_unit_test(test_express_code_counts_as_careful_code_does),
+        cmocka_unit_test(test_perf_map_names_blocks_and_tool),
+        cmocka_unit_test(test_simulation_is_bound_by_cores_lanes_or_master),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory) != 0;
+}
