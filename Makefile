@@ -17,7 +17,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LIB := $(BUILD)/lib/superdbi
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 
-DECODER := slice/decode/decode.c slice/decode/accesses.c
+DECODER := $(addprefix slice/decode/,decode.c accesses.c evaluate.c)
 SDK_LIBRARIES := -ldw -lelf -lz -lsupc++ -ldl
 
 MASTER_OBJECTS := $(call objects,master/*.c master/*/*.c slice/contract/*.c $(DECODER) \

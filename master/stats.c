@@ -178,6 +178,7 @@ json_t *stats_describe(const struct ledger *ledger, const struct run_facts *fact
     set_count(stats, "lanes_booted", ledger->lanes_booted);
     set_count(stats, "memory_limit_bytes", facts->options->memory_bytes);
     set_count(stats, "syscalls", ledger->syscalls);
+    set_count(stats, "stops_spared", ledger->stops_spared);
     set_count(stats, "turns", ledger->turns);
     set_count(stats, "forks_failed", ledger->forks_failed);
     set_seconds(stats, "wall_s", facts->end_ns - ledger->start_ns);

@@ -16,7 +16,6 @@
      BIT(SIGTTIN) | BIT(SIGTTOU))
 
 enum {
-    RED_ZONE_BYTES = 128,
     /* The program runs this many times as long as a snapshot takes between two held signals. */
     HOLD_FACTOR = 4,
 };

@@ -3,6 +3,7 @@
 #include "master/follow/boundaries.h"
 #include "master/follow/signals.h"
 #include "master/follow/thread.h"
+#include "master/trace/bridge.h"
 #include "master/trace/cpu_model.h"
 #include "master/trace/mirror.h"
 #include "master/tree/turns.h"
@@ -18,6 +19,7 @@ enum {
     RESUME_FLAG = 0x10000,
     RANDOM_BYTES = 16, /* at AT_RANDOM */
     CODE_SEGMENT_64 = 0x33,
+    READS_AT_A_STOP = 64,
 };
 
 /* On a new stack: argc, the arguments and a zero, the environment and a zero, then the vector. */
@@ -126,31 +128,48 @@ bool traps_own_signal(const struct thread *t, const siginfo_t *info)
     return t->process->has_traps && find_trapped(&t->tracee, info, &(struct instruction){0});
 }
 
-bool traps_emulate(struct thread *t, const siginfo_t *info)
+static void carry_out(struct thread *t, const struct instruction *instruction)
 {
     struct user_regs_struct *regs = &t->tracee.regs;
+    regs->rip = instruction_end(instruction);
+    regs->eflags &= ~(uint64_t)RESUME_FLAG;
+    struct event_record event = {
+        .kind = instruction->flow == FLOW_CPUID ? EVENT_CPUID : EVENT_TIMESTAMP,
+        .before = tracee_convert_registers(regs),
+    };
+    if (instruction->flow == FLOW_CPUID)
+        emulate_cpuid(t);
+    else
+        emulate_timestamp(t, strcmp(instruction->mnemonic, "rdtscp") == 0);
+    memcpy(event.after, tracee_convert_registers(regs).gpr, sizeof event.after);
+    if (t->process->interval != NULL)
+        journal_put(&t->process->interval->journal, RECORD_EVENT, &event, sizeof event);
+}
+
+static void carry_out_further_reads(struct thread *t, guest_addr site)
+{
+    struct bridge bridge;
+    struct instruction read;
+    bridge_open(&bridge, &t->tracee, site);
+    for (int i = 0; i < READS_AT_A_STOP && bridge_cross(&bridge, &t->tracee, &read); i++) {
+        carry_out(t, &read);
+        t->process->tree->ledger->stops_spared++;
+    }
+}
+
+bool traps_emulate(struct thread *t, const siginfo_t *info)
+{
     struct instruction instruction;
     if (!find_trapped(&t->tracee, info, &instruction))
         return false;
-
-    regs->rip = instruction_end(&instruction);
-    regs->eflags &= ~(uint64_t)RESUME_FLAG;
-    struct event_record event = {
-        .kind = instruction.flow == FLOW_CPUID ? EVENT_CPUID : EVENT_TIMESTAMP,
-        .before = tracee_convert_registers(regs),
-    };
-    if (instruction.flow == FLOW_CPUID)
-        emulate_cpuid(t);
-    else
-        emulate_timestamp(t, strcmp(instruction.mnemonic, "rdtscp") == 0);
+    carry_out(t, &instruction);
+    if (instruction.flow == FLOW_TIMESTAMP && !t->process->tree->options->careful)
+        carry_out_further_reads(t, instruction.pc);
     tracee_store_registers(&t->tracee);
     signals_repair(t, SIGSEGV);
-    memcpy(event.after, tracee_convert_registers(regs).gpr, sizeof event.after);
     affinity_note_call(&t->affinity, t->tracee.pid);
-    if (t->process->interval != NULL) {
-        journal_put(&t->process->interval->journal, RECORD_EVENT, &event, sizeof event);
+    if (t->process->interval != NULL)
         boundary_pass_if_due(t);
-    }
     /* A loop that waits on the counter never comes to a boundary of its own. */
     if (thread_is_followed(t) && (turn_is_due_at_call(t->process->crew) || t->owes_stop)) {
         signals_stop_holding(t);

@@ -73,6 +73,18 @@ struct registers tracee_convert_registers(const struct user_regs_struct *r)
     };
 }
 
+void tracee_take_registers(struct tracee *t, const struct registers *registers)
+{
+    struct user_regs_struct *r = &t->regs;
+    unsigned long long *const in_order[GPR_COUNT] = {
+        &r->rax, &r->rcx, &r->rdx, &r->rbx, &r->rsp, &r->rbp, &r->rsi, &r->rdi,
+        &r->r8,  &r->r9,  &r->r10, &r->r11, &r->r12, &r->r13, &r->r14, &r->r15};
+    for (size_t i = 0; i < GPR_COUNT; i++)
+        *in_order[i] = registers->gpr[i];
+    r->rip = registers->pc;
+    r->eflags = registers->flags;
+}
+
 int tracee_capture(const struct tracee *t, struct state_record *state)
 {
     *state = (struct state_record){.registers = tracee_convert_registers(&t->regs)};

@@ -54,6 +54,10 @@ MUST_CHECK int tracee_fetch_registers(struct tracee *t);
 int tracee_store_registers(const struct tracee *t);
 void tracee_set_arguments(struct tracee *t, const uint64_t args[6]); /* in `regs` */
 struct registers tracee_convert_registers(const struct user_regs_struct *regs);
+
+/* Into `t->regs`; the segments' bases stay. */
+void tracee_take_registers(struct tracee *t, const struct registers *registers);
+
 MUST_CHECK int tracee_capture(const struct tracee *t, struct state_record *state);
 
 /* The letter that /proc gives, such as 'S' for asleep; or 0 if it is gone. */

@@ -15,7 +15,6 @@ enum {
     X87_ENVIRONMENT_POINTERS = 12,
     X87_POINTER_BYTES = 14,
     LEGACY_POINTER_BYTES = 18,
-    RED_ZONE_BYTES = 128,
 };
 
 /* Marked bytes, which count as noise even once their neighbours are overwritten; or, with a size

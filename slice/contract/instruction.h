@@ -116,6 +116,17 @@ struct instruction {
 bool instruction_decode(struct instruction *instruction, guest_addr pc, const uint8_t *bytes,
                         size_t available);
 
+struct evaluation {
+    struct registers registers;
+    bool flags_are_unsure;    /* after a shift, whose flags may depend on its form */
+    guest_addr store_address; /* one store at most, which is left to the caller */
+    uint64_t stored;
+    unsigned store_bytes;
+};
+
+/* Returns false unless it is one of a few simple kinds; `e` is then of no more use. */
+bool instruction_evaluate(const struct instruction *instruction, struct evaluation *e);
+
 static inline guest_addr instruction_end(const struct instruction *instruction)
 {
     return instruction->pc + instruction->length;

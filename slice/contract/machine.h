@@ -72,11 +72,16 @@ enum gpr {
 };
 
 enum {
+    RED_ZONE_BYTES = 128, /* below rsp, and still the program's */
+};
+
+enum {
     FLAG_CF = 0x1,
     FLAG_PF = 0x4,
     FLAG_AF = 0x10,
     FLAG_ZF = 0x40,
     FLAG_SF = 0x80,
+    FLAG_TF = 0x100,
     FLAG_DF = 0x400,
     FLAG_OF = 0x800,
     FLAG_AC = 0x40000,

@@ -111,14 +111,11 @@ void jit_expect_fault(struct jit *jit, guest_addr pc)
 static bool step_past_alignment_check(struct jit *jit, const siginfo_t *info,
                                       ucontext_t *interrupted)
 {
-    enum {
-        FLAG_TRAP = 0x100
-    };
     bool has_stepped = jit->steps_unaligned && info->si_signo == SIGTRAP;
     jit->steps_unaligned = info->si_signo == SIGBUS && info->si_code == BUS_ADRALN &&
                            jit_locate(jit, interrupted).pc != jit->expected_fault;
     if (has_stepped || jit->steps_unaligned)
-        interrupted->uc_mcontext.gregs[REG_EFL] ^= FLAG_AC | FLAG_TRAP;
+        interrupted->uc_mcontext.gregs[REG_EFL] ^= FLAG_AC | FLAG_TF;
     return has_stepped || jit->steps_unaligned;
 }
 

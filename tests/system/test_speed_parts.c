@@ -40,6 +40,17 @@ static void test_express_code_counts_as_careful_code_does(void **state)
     assert_true(counter(&fast, "express_blocks") > 100);
 }
 
+/* test_programs checks its count, and its slices that every register is as the tracer left it. */
+static void test_reads_in_quick_succession_share_a_stop(void **state)
+{
+    (void)state;
+    const char *const *program = WORDS(PROGRAM("counted/timed_loops"));
+    struct outcome bridged = run_icount("", program), careful = run_icount("-careful", program);
+    assert_exact(&bridged);
+    assert_true(number_in(bridged.stats, "stops_spared") > 20000);
+    assert_int_equal(number_in(careful.stats, "stops_spared"), 0);
+}
+
 static void test_perf_map_names_blocks_and_tool(void **state)
 {
     (void)state;
@@ -82,6 +93,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_slice_follows_master_until_it_forks),
         cmocka_unit_test(test_express_code_counts_as_careful_code_does),
+        cmocka_unit_test(test_reads_in_quick_succession_share_a_stop),
         cmocka_unit_test(test_perf_map_names_blocks_and_tool),
         cmocka_unit_test(test_simulation_is_bound_by_cores_lanes_or_master),
     };

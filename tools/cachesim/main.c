@@ -1,9 +1,9 @@
 /* cachesim as a tool: turns the program's accesses into records, and slices' logs into a total. */
-#include "../common/allocate.h"
 #include "../common/places.h"
 #include "report.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 
 enum {
@@ -62,7 +62,11 @@ static struct feed make_feed(enum tree_kind kind, sdbi_take *take)
 static void setup(void)
 {
     configs_build(&configs, &hierarchy);
-    hierarchy.rows = allocate(PLACES_MAX, sizeof *hierarchy.rows);
+    /* calloc would touch it all. */
+    hierarchy.rows = mmap(NULL, PLACES_MAX * sizeof *hierarchy.rows, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (hierarchy.rows == MAP_FAILED)
+        sdbi_refuse("there is no memory for a table of %d source lines", PLACES_MAX);
     slice_counts = sdbi_slice_table(hierarchy_columns(&hierarchy), SDBI_SUM);
     total_counts = sdbi_total_table(hierarchy_columns(&hierarchy), SDBI_SUM);
     feeds[TREE_OF_CACHES] = make_feed(TREE_OF_CACHES, take_for_caches);

@@ -1,0 +1,49 @@
+#include "master/trace/bridge.h"
+
+#include <sys/param.h>
+#include <sys/uio.h>
+
+enum {
+    MOST_STEPS = 24,
+    FRAME_BYTES = 1 << 16,
+};
+
+void bridge_open(struct bridge *bridge, const struct tracee *t, guest_addr site)
+{
+    guest_addr start = site - MIN(site % PAGE_BYTES, BRIDGE_REACH_BYTES);
+    size_t size = MIN(sizeof bridge->code, page_floor(site) + PAGE_BYTES - start);
+    bridge->range = (struct range){start, start + tracee_read_some(t, start, bridge->code, size)};
+}
+
+/* Only the stack is written, which is no one else's. Unlike a write to /proc/PID/mem, this one
+ * respects the page's protection. */
+static bool store(const struct tracee *t, struct evaluation *e)
+{
+    guest_addr address = e->store_address;
+    return address % e->store_bytes == 0 && page_floor(address) != page_floor(e->registers.pc) &&
+           address - (e->registers.gpr[RSP] - RED_ZONE_BYTES) < FRAME_BYTES &&
+           process_vm_writev(t->pid, &(struct iovec){&e->stored, e->store_bytes}, 1,
+                             &(struct iovec){(void *)address, e->store_bytes}, 1, 0) > 0;
+}
+
+bool bridge_cross(const struct bridge *bridge, struct tracee *t, struct instruction *read)
+{
+    struct evaluation e = {.registers = tracee_convert_registers(&t->regs)};
+    for (int step = 0; step < MOST_STEPS && !(e.registers.flags & FLAG_TF); step++) {
+        guest_addr pc = e.registers.pc;
+        if (!range_contains(bridge->range, pc) ||
+            !instruction_decode(read, pc, &bridge->code[pc - bridge->range.start],
+                                MIN(bridge->range.end - pc, INSTRUCTION_MAX_BYTES)))
+            return false;
+        if (read->flow != FLOW_TIMESTAMP) {
+            if (!instruction_evaluate(read, &e))
+                return false;
+        } else if (e.flags_are_unsure || (e.store_bytes != 0 && !store(t, &e))) {
+            return false;
+        } else {
+            tracee_take_registers(t, &e.registers);
+            return true;
+        }
+    }
+    return false;
+}
