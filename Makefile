@@ -12,7 +12,9 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. -Itools/include $(GLIB_FLAGS)
 GLIB_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+# gcc 12.2 vectorises array[a == b] as array[-1], and says nothing.
+NO_VECTORS := -fno-tree-vectorize
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(NO_VECTORS) -MMD -MP
 
 LIB := $(BUILD)/lib/superdbi
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
@@ -81,7 +83,7 @@ $(BUILD)/obj/%.o: %.S Makefile | $(SETUP_FIRST)
 
 # A bundled tool sees the public headers alone.
 BUILD_TOOL = mkdir -p $(@D) && $(CC) -std=gnu11 -D_GNU_SOURCE -Itools/include $(WARNINGS) $(CFLAGS) \
-    $(LDFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $(filter %.c,$^)
+    $(NO_VECTORS) $(LDFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $(filter %.c,$^)
 TOOL_NEEDS := $(PUBLIC_HEADERS) $(wildcard tools/common/*.h) Makefile | $(SETUP_FIRST)
 
 $(LIB)/tools/profile.so $(LIB)/tools/cachesim.so: tools/common/places.c

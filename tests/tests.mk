@@ -19,6 +19,7 @@ $(TEST_BUILD)/unit/test_journal: $(call objects,master/record/*.c master/memory/
     master/children.c master/ledger.c master/executable.c \
     slice/journal_reader.c slice/contract/*.c $(DECODER) merge/contract/channel.c)
 $(TEST_BUILD)/unit/test_merge: $(call objects,merge/order.c)
+$(TEST_BUILD)/unit/test_sets: $(call objects,tools/cachesim/sets.c)
 $(TEST_BUILD)/unit/test_pacing: $(call objects,master/schedule/pacing.c)
 $(TEST_BUILD)/unit/test_cache_model: $(call objects,tests/unit/reference_cache.c tools/sdk/*.c \
     $(addprefix tools/cachesim/,configs.c front.c hierarchy.c plugged.c sets.c))

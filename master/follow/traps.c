@@ -149,10 +149,11 @@ static void carry_out(struct thread *t, const struct instruction *instruction)
 static void carry_out_further_reads(struct thread *t, guest_addr site)
 {
     struct bridge bridge;
-    struct instruction read;
+    const struct instruction *read;
     bridge_open(&bridge, &t->tracee, site);
-    for (int i = 0; i < READS_AT_A_STOP && bridge_cross(&bridge, &t->tracee, &read); i++) {
-        carry_out(t, &read);
+    for (int i = 0; i < READS_AT_A_STOP && (read = bridge_cross(&bridge, &t->tracee)) != NULL;
+         i++) {
+        carry_out(t, read);
         t->process->tree->ledger->stops_spared++;
     }
 }

@@ -13,6 +13,8 @@ void bridge_open(struct bridge *bridge, const struct tracee *t, guest_addr site)
     guest_addr start = site - MIN(site % PAGE_BYTES, BRIDGE_REACH_BYTES);
     size_t size = MIN(sizeof bridge->code, page_floor(site) + PAGE_BYTES - start);
     bridge->range = (struct range){start, start + tracee_read_some(t, start, bridge->code, size)};
+    for (size_t i = 0; i < BRIDGE_DECODED; i++)
+        bridge->decoded[i].pc = 0;
 }
 
 /* Only the stack is written, which is no one else's. Unlike a write to /proc/PID/mem, this one
@@ -26,24 +28,30 @@ static bool store(const struct tracee *t, struct evaluation *e)
                              &(struct iovec){(void *)address, e->store_bytes}, 1, 0) > 0;
 }
 
-bool bridge_cross(const struct bridge *bridge, struct tracee *t, struct instruction *read)
+static const struct instruction *decode(struct bridge *bridge, guest_addr pc)
+{
+    struct instruction *found = &bridge->decoded[pc % BRIDGE_DECODED];
+    if (!range_contains(bridge->range, pc) ||
+        (found->pc != pc &&
+         !instruction_decode(found, pc, &bridge->code[pc - bridge->range.start],
+                             MIN(bridge->range.end - pc, INSTRUCTION_MAX_BYTES))))
+        return NULL;
+    return found;
+}
+
+const struct instruction *bridge_cross(struct bridge *bridge, struct tracee *t)
 {
     struct evaluation e = {.registers = tracee_convert_registers(&t->regs)};
-    for (int step = 0; step < MOST_STEPS && !(e.registers.flags & FLAG_TF); step++) {
-        guest_addr pc = e.registers.pc;
-        if (!range_contains(bridge->range, pc) ||
-            !instruction_decode(read, pc, &bridge->code[pc - bridge->range.start],
-                                MIN(bridge->range.end - pc, INSTRUCTION_MAX_BYTES)))
-            return false;
-        if (read->flow != FLOW_TIMESTAMP) {
-            if (!instruction_evaluate(read, &e))
-                return false;
-        } else if (e.flags_are_unsure || (e.store_bytes != 0 && !store(t, &e))) {
-            return false;
-        } else {
-            tracee_take_registers(t, &e.registers);
-            return true;
-        }
+    const struct instruction *next;
+    for (int steps = 0; (next = decode(bridge, e.registers.pc)) != NULL; steps++) {
+        if (next->flow == FLOW_TIMESTAMP)
+            break;
+        if (steps == MOST_STEPS || !instruction_evaluate(next, &e))
+            return NULL;
     }
-    return false;
+    if (next == NULL || (e.registers.flags & FLAG_TF) || e.flags_are_unsure ||
+        (e.store_bytes != 0 && !store(t, &e)))
+        return NULL;
+    tracee_take_registers(t, &e.registers);
+    return next;
 }

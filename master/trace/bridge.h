@@ -9,18 +9,20 @@
 
 enum {
     BRIDGE_REACH_BYTES = 128,
+    BRIDGE_DECODED = 64,
 };
 
 /* The code around a read, within its page. It is good until the thread runs again. */
 struct bridge {
     struct range range;
     uint8_t code[2 * BRIDGE_REACH_BYTES];
+    struct instruction decoded[BRIDGE_DECODED]; /* by pc, for the next pass of a loop */
 };
 
 void bridge_open(struct bridge *bridge, const struct tracee *t, guest_addr site);
 
-/* Takes `t->regs` and the stack on to the next read, which it decodes. Returns false if it cannot,
+/* Takes `t->regs` and the stack on to the next read, and returns that. Returns NULL if it cannot,
  * and has then changed nothing. */
-bool bridge_cross(const struct bridge *bridge, struct tracee *t, struct instruction *read);
+const struct instruction *bridge_cross(struct bridge *bridge, struct tracee *t);
 
 #endif

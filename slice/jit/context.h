@@ -49,7 +49,7 @@ struct jit_context {
     /* Used by a tool's actions. */
     uint64_t loans[GPR_COUNT], loaned_flags;
     uint8_t *cursors[BUFFERS_MAX];
-    struct filter_entry *filter_tables[FILTERS_MAX];
+    uint64_t filter_masks[FILTERS_MAX];
     uint32_t loaned_mxcsr, default_mxcsr;
     uint8_t loaned_vectors[16][16];
     uint64_t thread;

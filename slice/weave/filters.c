@@ -10,7 +10,8 @@
 /* The bytes that are tested, and the table that they are tested against. */
 struct subject {
     const struct sdbi_filter *filter;
-    struct filter_entry *const *table;
+    struct filter_entry *table;
+    const uint64_t *mask;
     bool is_fetch;
     int32_t size;
 };
@@ -30,10 +31,19 @@ static struct filter_entry *entry_of_set(const struct sdbi_filter *filter,
     return &table[set * (stride_bytes(filter) / sizeof *table)];
 }
 
+/* Its low half has all bits but those that choose an entry, and its high half lies so near the
+ * table that a displacement reaches that. So one `or` both finds the set and adds the table's
+ * address. */
+static uint64_t find_mask(const struct sdbi_filter *filter, const struct filter_entry *table)
+{
+    uint64_t choosing = (filter->sets - 1) * stride_bytes(filter);
+    return (((uint64_t)table + choosing + 1 + 2 * GIB) & -(4 * GIB)) - 1 - choosing;
+}
+
 void filters_forget(struct jit_context *context)
 {
     for (size_t i = 0; i < filter_count; i++) {
-        context->filter_tables[i] = context->filter_entries[i];
+        context->filter_masks[i] = find_mask(&filters[i], context->filter_entries[i]);
         for (size_t set = 0; set < filters[i].sets; set++)
             *entry_of_set(&filters[i], context->filter_entries[i], set) =
                 (struct filter_entry){EMPTY_ENTRY, EMPTY_ENTRY};
@@ -62,7 +72,7 @@ static uint32_t *halves_of_entry(struct subject subject, uint64_t line)
 {
     const struct sdbi_filter *filter = subject.filter;
     struct filter_entry *entry =
-        entry_of_set(filter, *subject.table, line / filter->line_bytes % filter->sets);
+        entry_of_set(filter, subject.table, line / filter->line_bytes % filter->sets);
     return (uint32_t *)(subject.is_fetch ? &entry->fetch : &entry->data);
 }
 
@@ -91,28 +101,31 @@ static struct filter_detour test_known_address(struct weaver *w, struct subject 
     return detour;
 }
 
-/* lea to, [address]; shr to, n unless that is 0; and to, mask; add to, [where the table is] */
-static void emit_find_entry(struct emitter *e, struct subject subject, enum gpr to,
-                            struct memory address)
+/* lea to32, [address]; shr to, n unless that is 0; or to, [mask]. Returns the entry. */
+static struct memory emit_find_entry(struct emitter *e, struct subject subject, enum gpr to,
+                                     struct memory address)
 {
-    const size_t stride = stride_bytes(subject.filter);
-    emit_on_memory(e, OPCODE_LEA, 8, to, address);
-    if (stride < subject.filter->line_bytes)
-        emit_shift(e, SHIFT_RIGHT, to,
-                   (unsigned)__builtin_ctzll(subject.filter->line_bytes / stride));
-    emit_with_constant(e, ARITHMETIC_AND, to, (int32_t)((subject.filter->sets - 1) * stride));
-    emit_on_slot(e, OPCODE_ADD, 8, to, subject.table);
+    const struct sdbi_filter *filter = subject.filter;
+    const size_t stride = stride_bytes(filter);
+    bool low_half_tells = filter->sets * filter->line_bytes <= 4 * GIB;
+    emit_on_memory(e, OPCODE_LEA, low_half_tells ? 4 : 8, to, address);
+    if (stride < filter->line_bytes)
+        emit_shift(e, SHIFT_RIGHT, to, (unsigned)__builtin_ctzll(filter->line_bytes / stride));
+    if (!low_half_tells)
+        emit_on_register(e, OPCODE_LOAD, 4, to, to);
+    emit_on_slot(e, OPCODE_OR, 8, to, subject.mask);
+    return memory_at(to, (int32_t)((uint64_t)subject.table - find_mask(filter, subject.table)));
 }
 
 /* lea line, [address]; and line, -line_bytes; neg line; mov [its entry], line */
 static void emit_note_line(struct emitter *e, struct subject subject, enum gpr entry, enum gpr line,
                            struct memory address)
 {
-    emit_find_entry(e, subject, entry, address);
+    struct memory place = emit_find_entry(e, subject, entry, address);
     emit_on_memory(e, OPCODE_LEA, 8, line, address);
     emit_with_constant(e, ARITHMETIC_AND, line, -(int32_t)subject.filter->line_bytes);
     emit_negate(e, line);
-    emit_on_memory(e, OPCODE_STORE, 8, line, memory_at(entry, 0));
+    emit_on_memory(e, OPCODE_STORE, 8, line, place);
 }
 
 /* Given an entry's value in `offset`, branches unless the access lies wholly in that line:
@@ -135,8 +148,7 @@ static struct filter_detour test_address(struct weaver *w, struct subject subjec
     struct emitter *e = &w->cache->hot, *cold = &w->cache->cold;
     struct memory address = value_fetch_address(w, operand, subject.size);
     enum gpr entry = loans_take(w);
-    emit_find_entry(e, subject, entry, address);
-    emit_on_memory(e, OPCODE_LOAD, 8, entry, memory_at(entry, 0));
+    emit_on_memory(e, OPCODE_LOAD, 8, entry, emit_find_entry(e, subject, entry, address));
     emit_line_test(e, subject, entry, address, w->cache->aside.at);
 
     struct filter_detour detour = take_detour(w);
@@ -155,8 +167,10 @@ static struct filter_detour test_address(struct weaver *w, struct subject subjec
 struct filter_detour filter_begin_detour(struct weaver *w, const struct action *action)
 {
     const struct sdbi_filter *filter = &filters[action->target];
-    struct subject subject = {filter, &w->cache->context->filter_tables[action->target],
-                              action->where == AT_BEFORE, (int32_t)action->values.list[0].number_};
+    struct jit_context *context = w->cache->context;
+    struct subject subject = {filter, context->filter_entries[action->target],
+                              &context->filter_masks[action->target], action->where == AT_BEFORE,
+                              (int32_t)action->values.list[0].number_};
     loans_commit(w);
     loans_take_flags(w);
     w->busy = 0;

@@ -8,7 +8,8 @@
 #define NO_LINE 0x5ac3a53c69e1871d
 
 enum {
-    COMMON_WAYS = 8,
+    COMMON_LINE_SHIFT = 6,
+    UNROLLED = 8,
 };
 
 static size_t count_ways(sdbi_cache_geometry geometry)
@@ -24,18 +25,19 @@ struct front *front_create(const sdbi_cache_geometry geometries[SIDES], unsigned
     *front = (struct front){
         .geometries = {instructions, data},
         .first_ways = {1, 1 + count_ways(instructions), ways},
+        .searchers = {set_choose_searcher(instructions.ways, set_widest_vectors()),
+                      set_choose_searcher(data.ways, set_widest_vectors())},
         .size_limit = size_limit,
         .hint_shift = (unsigned)__builtin_ctz(MIN(instructions.line_bytes, data.line_bytes)),
-        .lines = (uint64_t *)(front + 1),
-        .used_at = (uint64_t *)(front + 1) + ways,
+        .used_at = front->lines + ways,
     };
     for (uint32_t form = 0; form < FORMS; form++) {
         const struct record record = {.what = form};
         enum side side = side_of(record_kind(&record));
         bool is_onward = record_kind(&record) == KIND_ONWARD_FETCH;
         unsigned size = MIN(record_size(&record), size_limit), reach = is_onward ? 0 : size - 1;
-        front->forms[form] =
-            (struct form){side * FRONT_HINTS, geometries[side].line_bytes - 1 - reach};
+        front->first_hints[form] = (size_t)side * FRONT_HINTS;
+        front->last_offsets[form] = geometries[side].line_bytes - 1 - reach;
         front->rare_forms[form] = (struct rare_form){
             (uint8_t)side,
             (uint8_t)record_what(0, is_onward ? SDBI_CACHE_FETCH : record_kind(&record), size),
@@ -64,40 +66,14 @@ static enum finding put_in_way(struct front *front, size_t way, uint64_t line, u
     return finding;
 }
 
-/* Returns the way that holds the line, or else the oldest. */
-static size_t search(const uint64_t *lines, const uint64_t *used_at, size_t ways, uint64_t line)
-{
-    size_t oldest = 0;
-    for (size_t way = 0; way < ways; way++) {
-        if (lines[way] == line)
-            return way;
-        oldest = used_at[way] < used_at[oldest] ? way : oldest;
-    }
-    return oldest;
-}
-
-/* No predictor could guess the oldest, so it takes no branch: its number rides below its time. */
-static inline size_t search_common(const uint64_t *lines, const uint64_t *used_at, uint64_t line)
-{
-    uint64_t least = UINT64_MAX;
-#pragma GCC unroll COMMON_WAYS
-    for (size_t way = 0; way < COMMON_WAYS; way++) {
-        if (__builtin_expect(lines[way] == line, false))
-            return way;
-        least = MIN(least, used_at[way] * COMMON_WAYS + way);
-    }
-    return least % COMMON_WAYS;
-}
-
-static __attribute__((noinline)) enum finding touch_by_search(struct front *front, enum side side,
-                                                              uint64_t line, uint16_t *hint)
+static inline enum finding touch_by_search(struct front *front, enum side side, uint64_t line,
+                                           uint16_t *hint)
 {
     const sdbi_cache_geometry *geometry = &front->geometries[side];
     uint64_t set = line >> __builtin_ctz(geometry->line_bytes) & (geometry->sets - 1);
     size_t first = front->first_ways[side] + set * geometry->ways;
     const uint64_t *lines = &front->lines[first], *used_at = &front->used_at[first];
-    size_t way = geometry->ways == COMMON_WAYS ? search_common(lines, used_at, line)
-                                               : search(lines, used_at, geometry->ways, line);
+    size_t way = front->searchers[side](lines, used_at, geometry->ways, line);
     return put_in_way(front, first + way, line, hint);
 }
 
@@ -129,36 +105,67 @@ static inline bool run_carefully(struct front *front, const struct record *given
     return true;
 }
 
-/* Returns the first record whose hint is wrong or that straddles two lines, or else `end`. */
-static inline const uint8_t *run_hits(struct front *front, const uint8_t *next, const uint8_t *end,
-                                      size_t stride)
+/* Most of all records pass through here, and its speed is that of its number of instructions. */
+static inline __attribute__((always_inline)) bool try_hint(const struct front *front,
+                                                           uint64_t *used_at, const uint8_t *at,
+                                                           unsigned hint_shift, uint64_t now)
 {
-    const uint64_t *const lines = front->lines;
+    const struct record *record = (const struct record *)at;
+    const size_t form = at[offsetof(struct record, what)];
+    size_t hint = front->first_hints[form] + (record->address >> hint_shift) % FRONT_HINTS;
+    size_t way = front->hints[hint];
+    if (__builtin_expect(record->address - front->lines[way] > front->last_offsets[form], false))
+        return false;
+    used_at[way] = now;
+    return true;
+}
+
+/* Returns the first record whose hint is wrong or that straddles two lines, or else `end`. */
+static inline __attribute__((always_inline)) const uint8_t *
+run_hits(struct front *front, const uint8_t *next, const uint8_t *end, size_t stride,
+         unsigned hint_shift)
+{
     uint64_t *const used_at = front->used_at;
-    const unsigned hint_shift = front->hint_shift;
     uint64_t now = front->now;
-    for (; next < end; next += stride) {
-        const struct record *record = (const struct record *)next;
-        const struct form *form = &front->forms[(uint8_t)record->what];
-        uint32_t hint = form->first_hint + (uint32_t)(record->address >> hint_shift) % FRONT_HINTS;
-        size_t way = front->hints[hint];
-        if (__builtin_expect(record->address - lines[way] > form->last_offset, false))
-            break;
-        used_at[way] = ++now;
+    for (; (size_t)(end - next) >= UNROLLED * stride; next += UNROLLED * stride) {
+#pragma GCC unroll UNROLLED
+        for (size_t i = 0; i < UNROLLED; i++) {
+            if (!try_hint(front, used_at, next + i * stride, hint_shift, ++now))
+                return next + i * stride;
+        }
     }
-    front->now = now;
+    while (next < end && try_hint(front, used_at, next, hint_shift, ++now))
+        next += stride;
     return next;
+}
+
+static inline __attribute__((always_inline)) size_t run(struct front *front, const uint8_t **next,
+                                                        const uint8_t *end, size_t stride,
+                                                        unsigned hint_shift,
+                                                        struct front_miss *misses, size_t room)
+{
+    size_t count = 0;
+    const uint8_t *at = *next;
+    while (count < room && at < end) {
+        const uint8_t *first = at;
+        at = run_hits(front, at, end, stride, hint_shift);
+        front->now += (size_t)(at - first);
+        if (at == end)
+            break;
+        count += run_carefully(front, (const struct record *)at, stride, &misses[count]);
+        at += stride;
+    }
+    *next = at;
+    return count;
 }
 
 size_t front_run(struct front *front, const uint8_t **next, const uint8_t *end, size_t stride,
                  struct front_miss *misses, size_t room)
 {
-    size_t count = 0;
-    const uint8_t *at = *next;
-    for (; count < room && (at = run_hits(front, at, end, stride)) < end; at += stride)
-        count += run_carefully(front, (const struct record *)at, stride, &misses[count]);
-    *next = at;
-    return count;
+    const size_t common_stride = offsetof(struct record, pc);
+    return stride == common_stride && front->hint_shift == COMMON_LINE_SHIFT
+               ? run(front, next, end, common_stride, COMMON_LINE_SHIFT, misses, room)
+               : run(front, next, end, stride, front->hint_shift, misses, room);
 }
 
 static int compare_newest_first(const void *left, const void *right, void *used_at)

@@ -24,19 +24,18 @@ struct front {
     size_t first_ways[SIDES + 1]; /* way 0 is always empty, for hints that know nothing */
     unsigned size_limit;          /* longer accesses are cut to this */
     unsigned hint_shift;
+    set_searcher *searchers[SIDES];
     uint64_t now;
-    uint64_t *lines;   /* by way: the address of its line */
     uint64_t *used_at; /* by way: 0 if it is empty */
-    struct form {
-        uint32_t first_hint;
-        uint32_t last_offset; /* at which such an access still lies in one line */
-    } forms[FORMS];
+    uint64_t first_hints[FORMS];
+    uint64_t last_offsets[FORMS]; /* at which such an access still lies in one line */
     struct rare_form {
         uint8_t side, form; /* the latter as levels below see it */
         uint8_t back;       /* from the record's address to the access's */
         uint8_t reach;      /* and on to its last byte that may lie in another line */
     } rare_forms[FORMS];
     uint16_t hints[SIDES * FRONT_HINTS];
+    uint64_t lines[]; /* by way: the address of its line */
 };
 
 struct front_miss {
@@ -58,7 +57,9 @@ void front_export(const struct front *front, enum side side, uint64_t *tags);
 
 static inline enum side side_of(unsigned kind)
 {
-    return kind == SDBI_CACHE_READ || kind == SDBI_CACHE_WRITE ? SIDE_DATA : SIDE_INSTRUCTIONS;
+    static const enum side sides[KIND_ONWARD_FETCH + 1] = {
+        [SDBI_CACHE_READ] = SIDE_DATA, [SDBI_CACHE_WRITE] = SIDE_DATA};
+    return sides[kind];
 }
 
 #endif

@@ -45,7 +45,7 @@ struct level *hierarchy_add_level(struct hierarchy *h, sdbi_cache_geometry geome
         .set_mask = geometry.sets - 1,
         .ways = geometry.ways,
         .line_shift = (uint32_t)__builtin_ctz(geometry.line_bytes),
-        .touch = set_choose_toucher(geometry.ways),
+        .touch = set_choose_toucher(geometry.ways, set_widest_vectors()),
         .number = h->level_count,
         .plugged = plugged,
     };
@@ -120,10 +120,35 @@ static void forget_below(struct hierarchy *h, const struct level *above,
     }
 }
 
-static void simulate(struct hierarchy *h, const struct level *level, const struct record *record,
-                     unsigned lines);
+static void settle(struct hierarchy *h, const struct level *level, const struct record *record,
+                   outcome found);
 
-static void miss(struct hierarchy *h, const struct level *level, const struct record *record)
+static void simulate_plugged(struct hierarchy *h, const struct level *level,
+                             const struct record *record)
+{
+    if (h->is_cold)
+        log_lines(h, level, record, BOTH_LINES, true);
+    else if (plugged_access(level->plugged, record->pc, record->address, record_size(record),
+                            record_kind(record)))
+        settle(h, level, record, ABSENT);
+}
+
+static inline __attribute__((always_inline)) void simulate(struct hierarchy *h,
+                                                           const struct level *level,
+                                                           const struct record *record,
+                                                           unsigned lines)
+{
+    outcome found = FOUND;
+    if (level->plugged != NULL)
+        simulate_plugged(h, level, record);
+    else
+        found = touch(level, record, lines);
+    if (found != FOUND)
+        settle(h, level, record, found);
+}
+
+static inline __attribute__((always_inline)) void
+miss(struct hierarchy *h, const struct level *level, const struct record *record)
 {
     row_of(h, record)[level_column(level, record_kind(record))]++;
     for (size_t i = 0; i < level->below_count; i++)
@@ -142,21 +167,6 @@ static void settle(struct hierarchy *h, const struct level *level, const struct 
             return;
     }
     miss(h, level, record);
-}
-
-static void simulate(struct hierarchy *h, const struct level *level, const struct record *record,
-                     unsigned lines)
-{
-    if (level->plugged == NULL) {
-        outcome found = touch(level, record, lines);
-        if (found != FOUND)
-            settle(h, level, record, found);
-    } else if (h->is_cold) {
-        log_lines(h, level, record, BOTH_LINES, true);
-    } else if (plugged_access(level->plugged, record->pc, record->address, record_size(record),
-                              record_kind(record))) {
-        miss(h, level, record);
-    }
 }
 
 /* NOLINTEND(misc-no-recursion) */
@@ -193,7 +203,11 @@ static void run_tree(struct hierarchy *h, const struct tree *tree, const uint8_t
                 __builtin_prefetch(row_of(h, &misses[i + PREFETCH_DISTANCE / 2].record) +
                                    FIRST_MISS_COLUMN);
             const struct record *record = &misses[i].record;
-            settle(h, tree->first_levels[side_of(record_kind(record))], record, misses[i].found);
+            const struct level *level = tree->first_levels[side_of(record_kind(record))];
+            if (misses[i].found == ABSENT)
+                miss(h, level, record);
+            else
+                settle(h, level, record, misses[i].found);
         }
     }
 }
