@@ -15,8 +15,7 @@
 enum record_kind {
     RECORD_EVENT = 1, /* position: struct event_record */
     RECORD_END,       /* position: struct end_record, then its struct ranges */
-    RECORD_MILESTONE, /* position: struct milestone_record; passed over if more is known to follow
-                       */
+    RECORD_MILESTONE, /* position: struct milestone_record; skipped if more follows */
     RECORD_STATE,     /* struct state_record */
     RECORD_WRITE,     /* a guest_addr, then the bytes that go there */
     RECORD_FORCE,     /* the same, whatever the protection: a mapped file has changed */

@@ -5,10 +5,10 @@
  *     body:      the instructions; jcc, or a call's push, or the first half of a lookup
  *     body_end:  the other way out, with a jump unless it falls into the next node
  */
+#include "slice/emit/relocate.h"
+#include "slice/emit/transfers.h"
 #include "slice/express/graph.h"
 #include "slice/jit/probe.h"
-#include "slice/jit/relocate.h"
-#include "slice/jit/transfers.h"
 
 #include <stdlib.h>
 #include <string.h>

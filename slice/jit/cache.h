@@ -6,8 +6,8 @@
 #ifndef JIT_CACHE_H
 #define JIT_CACHE_H
 
+#include "slice/emit/emit.h"
 #include "slice/jit/context.h"
-#include "slice/jit/emit.h"
 #include "slice/jit/jit.h"
 
 #include <utarray.h>

@@ -1,7 +1,7 @@
 #include "slice/jit/translate.h"
 
-#include "slice/jit/relocate.h"
-#include "slice/jit/transfers.h"
+#include "slice/emit/relocate.h"
+#include "slice/emit/transfers.h"
 #include "slice/weave/weave.h"
 
 #include <assert.h>

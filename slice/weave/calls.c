@@ -1,6 +1,6 @@
 #include "slice/weave/calls.h"
 
-#include "slice/jit/relocate.h"
+#include "slice/emit/relocate.h"
 #include "slice/weave/routine.h"
 #include "slice/weave/values.h"
 

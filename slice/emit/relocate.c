@@ -1,6 +1,6 @@
 /* The cache is out of reach of the program's rip-relative operands. Each is turned into another
  * form by editing its ModRM byte; the rest of the instruction's bytes stay as they were. */
-#include "slice/jit/relocate.h"
+#include "slice/emit/relocate.h"
 
 enum {
     MODRM_REG_FIELD = 0x38,

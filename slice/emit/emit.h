@@ -1,8 +1,8 @@
 /* One small function for each instruction form that the JIT writes. They know bytes, not
  * meaning. A `slot` lies in the arena, within reach of rip. None changes the flags unless it
  * says so. */
-#ifndef JIT_EMIT_H
-#define JIT_EMIT_H
+#ifndef EMIT_EMIT_H
+#define EMIT_EMIT_H
 
 #include "slice/contract/instruction.h"
 

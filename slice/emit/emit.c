@@ -1,4 +1,4 @@
-#include "slice/jit/emit.h"
+#include "slice/emit/emit.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The code of calls, returns and indirect branches. None of it changes the flags. */
-#ifndef JIT_TRANSFERS_H
-#define JIT_TRANSFERS_H
+#ifndef EMIT_TRANSFERS_H
+#define EMIT_TRANSFERS_H
 
 #include "slice/jit/cache.h"
 

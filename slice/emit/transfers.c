@@ -1,6 +1,6 @@
-#include "slice/jit/transfers.h"
+#include "slice/emit/transfers.h"
 
-#include "slice/jit/relocate.h"
+#include "slice/emit/relocate.h"
 
 /* One store, so that the pop in the return can be forwarded from it. */
 void transfer_push_return_address(struct cache *cache, struct emitter *e, guest_addr address)

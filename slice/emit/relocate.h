@@ -1,10 +1,10 @@
 /* Copies of the program's instructions that mean in the cache what they meant in place. */
-#ifndef JIT_RELOCATE_H
-#define JIT_RELOCATE_H
+#ifndef EMIT_RELOCATE_H
+#define EMIT_RELOCATE_H
 
 #include "slice/contract/instruction.h"
+#include "slice/emit/emit.h"
 #include "slice/jit/context.h"
-#include "slice/jit/emit.h"
 
 /* For an instruction that transfers no control. It may clobber one of `dead_registers`. */
 void relocate_instruction(struct emitter *e, struct jit_context *context,
