@@ -109,6 +109,14 @@ void noise_note_stack_pointer(guest_addr stack_pointer)
     }
 }
 
+/* Whether a component counts as in use by what instructions have run, as vzeroupper makes sure of
+ * for the upper halves. AMD's processors also skip registers that they happen to know are zero. */
+static bool is_skipped_alike(unsigned component)
+{
+    return component == COMPONENT_YMM_HIGH || component == COMPONENT_ZMM_HIGH ||
+           (component > COMPONENT_SSE && __builtin_cpu_is("intel"));
+}
+
 /* A component in its initial state may be called in use or not. Returns the image's size. */
 static uint64_t mark_components(guest_addr image, uint32_t requested, bool skips_unused)
 {
@@ -133,7 +141,7 @@ static uint64_t mark_components(guest_addr image, uint32_t requested, bool skips
             !(is_zero(bytes + offset, size) && controls_are_initial(bytes, component)))
             continue;
         loose |= 1U << component;
-        if (skips_unused && marks_unused_parts) {
+        if (skips_unused && (marks_unused_parts || !is_skipped_alike(component))) {
             in_use &= ~(1U << component);
             fill(image + offset, size);
             fill_controls(image, component, compacted);

@@ -9,8 +9,8 @@
 
 #include "slice/contract/instruction.h"
 
-/* The slice nearly always skips the same parts in xsavec as the master did, and a program may
- * compute something from the stale bytes there, as a string function does when it reads past a
+/* Some parts are skipped by xsavec in the slice just when they were in the master, and a program
+ * may compute something from the stale bytes there, as a string function does when it reads past a
  * string's end. So those parts are marked only once the slice has strayed without the marks. */
 void noise_reset(bool has_strayed);
 
