@@ -43,10 +43,9 @@ def report_efficiency(contest: Contest, lanes: int) -> None:
 
 
 def project(contest: Contest, tool: str, cores: int) -> list[float]:
-    """For each workload. One core is left to the master, if there are more than two."""
-    lanes = cores if cores == 2 else cores - 1
+    """For each workload, with as many lanes as cores, as superdbi has by default."""
     return [
-        simulate(entries[-1], cores, lanes, PROJECTED_RUN_S)
+        simulate(entries[-1], cores, cores, PROJECTED_RUN_S)
         for entries in contest.entries[tool].values()
     ]
 

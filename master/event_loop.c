@@ -47,8 +47,7 @@ int event_loop_init(struct event_loop *loop, struct tree *tree, struct scheduler
         .scheduler = scheduler,
     };
     struct sigevent tick = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCHLD};
-    if (timer_create(CLOCK_MONOTONIC, &tick, &loop->ticker) != 0)
-        return -errno;
+    loop->has_ticker = timer_create(CLOCK_MONOTONIC, &tick, &loop->ticker) == 0;
     tree->serve_slices = serve_slices;
     tree->loop = loop;
     return watch(loop, loop->signal_fd, loop);
@@ -89,7 +88,8 @@ static bool reap_children(struct event_loop *loop)
         has_more = pid > 0;
         if (has_more && !tree_on_status(loop->tree, pid, status))
             scheduler_on_exit(loop->scheduler, pid);
-        if (!has_more || !tree_runs_lone_thread(loop->tree, pid) || children_have_news())
+        if (!has_more || !loop->has_ticker || !tree_runs_lone_thread(loop->tree, pid) ||
+            children_have_news())
             continue;
         if (!is_ticking)
             set_ticker(loop, TICK_NS);

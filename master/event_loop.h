@@ -11,6 +11,7 @@ struct event_loop {
     struct scheduler *scheduler;
     uint64_t next_chores_ns;
     timer_t ticker;
+    bool has_ticker;    /* it needs room in the queue of signals */
     bool may_have_news; /* of children */
     bool owes_stop;     /* job control has asked superdbi to stop */
     bool is_finishing;  /* the program has ended, and the signals from before that are read */

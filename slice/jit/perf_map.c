@@ -63,5 +63,6 @@ void jit_write_perf_map(const struct jit *jit)
     name_range(&map, (uint64_t)aside, (uint64_t)(cache->cold.at - aside),
                "stubs, probes and detours");
     dl_iterate_phdr(name_library, &map);
-    fclose(map.file);
+    if (fclose(map.file) != 0)
+        unlink(path);
 }

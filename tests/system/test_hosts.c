@@ -40,6 +40,11 @@ static void unlimit_stack(void)
     setrlimit(RLIMIT_STACK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+static void limit_signals(void)
+{
+    setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0});
+}
+
 static void limit_descriptors(void)
 {
     struct rlimit limit;
@@ -71,8 +76,12 @@ static void forbid_close_range(void)
 static void test_unusual_settings(void **state)
 {
     (void)state;
-    void (*const settings[])(void) = {limit_stack, unlimit_stack, limit_descriptors,
-                                      close_standard_input_and_output, ignore_children};
+    void (*const settings[])(void) = {limit_stack,
+                                      unlimit_stack,
+                                      limit_signals,
+                                      limit_descriptors,
+                                      close_standard_input_and_output,
+                                      ignore_children};
     for (size_t i = 0; i < LENGTH(settings); i++)
         check_exact_under(settings[i], PROGRAM("steady/mappings"));
     check_exact_under(forbid_close_range, PROGRAM("steady/pipes_and_locks"));
