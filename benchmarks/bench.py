@@ -28,6 +28,7 @@ def main() -> None:
     parser.add_argument("--only", metavar="CONTENDER,...")
     parser.add_argument("--workloads", metavar="NAME,...")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the projections as SVG")
+    parser.add_argument("--stats", type=Path, metavar="DIR", help="keep the runs' -stats there")
     options = parser.parse_args()
 
     parts = choose(options.parts, ["workloads", "overheads", "growth"])
@@ -39,7 +40,9 @@ def main() -> None:
         if "workloads" in parts:
             commands = {name: workloads("cmd", name, scratch) for name in names}
             contenders = [each for each in known if each.name in chosen]
-            results = contest.hold(contenders, commands, options.rounds, Path(scratch))
+            results = contest.hold(
+                contenders, commands, options.rounds, options.stats or Path(scratch)
+            )
             contest.report(results)
             scaling.report(results, options.lanes, options.chart)
         if "overheads" in parts:
