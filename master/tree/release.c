@@ -86,9 +86,17 @@ void release_at_call(struct thread *t, const char *cause)
     detach(t, 0);
 }
 
+/* A stopped thread dies with its process before any wait tells of it, and /proc then fails in many
+ * ways. */
+static bool is_being_killed(const struct tracee *t)
+{
+    return ptrace(PTRACE_GETEVENTMSG, t->pid, NULL, &(unsigned long){0}) != 0 && errno == ESRCH;
+}
+
 void release_after_failure(struct thread *t, int signal, const char *action, int err)
 {
-    if (err == -ESRCH || t->tracee.ended || t->process->mode == MODE_RELEASED)
+    if (err == -ESRCH || t->tracee.ended || is_being_killed(&t->tracee) ||
+        t->process->mode == MODE_RELEASED)
         return;
     char cause[256];
     snprintf(cause, sizeof cause, "could not be followed, as superdbi cannot %s (%s)", action,
