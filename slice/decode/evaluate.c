@@ -54,16 +54,16 @@ static bool write_result(struct evaluation *e, const struct decoded *d, uint64_t
 }
 
 /* The processor works out the flags, the undefined ones too. */
-#define CALCULATE(operation)                                                                   \
-    if (is_wide)                                                                               \
-        __asm__(operation " %q2, %q0; lahf; seto %%al" : "+r"(*a), "=&a"(ax) : "r"(b) : "cc"); \
-    else                                                                                       \
-        __asm__(operation " %k2, %k0; lahf; seto %%al" : "+r"(*a), "=&a"(ax) : "r"(b) : "cc"); \
+#define CALCULATE(operation)                                                                       \
+    if (is_wide)                                                                                   \
+        __asm__(operation " %q2, %q0; lahf; seto %%al" : "+r"(result), "=&a"(ax) : "r"(b) : "cc"); \
+    else                                                                                           \
+        __asm__(operation " %k2, %k0; lahf; seto %%al" : "+r"(result), "=&a"(ax) : "r"(b) : "cc"); \
     break
 
 static uint64_t calculate(ZydisMnemonic mnemonic, bool is_wide, uint64_t *a, uint64_t b)
 {
-    uint64_t ax;
+    uint64_t ax, result = *a;
     switch (mnemonic) {
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_INC:
@@ -78,6 +78,7 @@ static uint64_t calculate(ZydisMnemonic mnemonic, bool is_wide, uint64_t *a, uin
     default:
         CALCULATE("sub");
     }
+    *a = result;
     return (ax >> 8 & FLAGS_STATUS & ~FLAG_OF) | (ax & 1 ? FLAG_OF : 0);
 }
 
