@@ -10,6 +10,7 @@ from runs import print_table, read_stats, run, superdbi, workloads
 
 WORKLOADS = ("bzip2", "xz")
 LONG_RUN_S = 600
+LONG_RUN_MARGIN = 1.3  # longer runs get through their work faster
 SAMPLING_S = 0.5
 
 
@@ -57,5 +58,6 @@ def report(lanes: int, scratch: Path) -> None:
         for times in (1, 10):
             wall_s, row = measure(name, times, lanes, scratch)
             rows.append(row)
-    rows.append(measure(name, round(1.1 * LONG_RUN_S * times / wall_s), lanes, scratch)[1])
+    times = round(LONG_RUN_MARGIN * LONG_RUN_S * times / wall_s)
+    rows.append(measure(name, times, lanes, scratch)[1])
     print_table("icount on longer runs", rows)

@@ -9,6 +9,7 @@ CALLS = 100_000
 CALL_RUNS = 5
 REWRITING_S = 60
 TRIAL_PASSES = 20
+TRIAL_RUNS = 3
 
 
 def median_s(command: list[str], times: int) -> float:
@@ -28,7 +29,8 @@ def time_call(prefix: list[str]) -> str:
 
 def time_rewriting(prefix: list[str]) -> list[str]:
     rewriter = str(BUILD / "benchmarks/programs/rewriter")
-    one, more = (run([rewriter, str(passes)]).wall_s for passes in (1, 1 + TRIAL_PASSES))
+    # Memory that a virtual machine has never touched makes a first run much slower.
+    one, more = (median_s([rewriter, str(passes)], TRIAL_RUNS) for passes in (1, 1 + TRIAL_PASSES))
     command = [rewriter, str(round(REWRITING_S * TRIAL_PASSES / (more - one)))]
     native, measured = run(command), run(prefix + command)
     require_same_output(measured, native, "the rewriter")
