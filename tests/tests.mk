@@ -18,6 +18,7 @@ $(SYSTEM_TESTS): $(BUILD)/obj/tests/support/command.o
 $(TEST_BUILD)/unit/test_journal: $(call objects,master/record/*.c master/memory/*.c master/trace/*.c master/host.c \
     master/children.c master/ledger.c master/executable.c \
     slice/journal_reader.c slice/contract/*.c $(DECODER) merge/contract/channel.c)
+$(TEST_BUILD)/unit/test_evaluate: $(call objects,$(DECODER))
 $(TEST_BUILD)/unit/test_merge: $(call objects,merge/order.c)
 $(TEST_BUILD)/unit/test_sets: $(call objects,tools/cachesim/sets.c)
 $(TEST_BUILD)/unit/test_pacing: $(call objects,master/schedule/pacing.c)

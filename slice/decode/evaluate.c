@@ -1,6 +1,12 @@
 /* Carries out moves, plain arithmetic and direct branches on a copy of the registers. */
 #include "slice/decode/decoded.h"
 
+#include <string.h>
+
+enum {
+    KEPT_DECODINGS = 64
+};
+
 /* NULL unless it is a general register of 32 or 64 bits. */
 static uint64_t *find_register(struct evaluation *e, ZydisRegister name)
 {
@@ -147,15 +153,31 @@ static bool holds(unsigned condition, uint64_t flags)
     return outcomes[condition / 2] != condition % 2;
 }
 
+/* The same loop is evaluated again and again. Its bytes alone decide what Zydis makes of it. */
+static const struct decoded *recall(const struct instruction *instruction)
+{
+    static struct kept {
+        size_t length;
+        uint8_t bytes[INSTRUCTION_MAX_BYTES];
+        struct decoded decoded;
+    } all[KEPT_DECODINGS];
+    struct kept *kept = &all[instruction->pc % KEPT_DECODINGS];
+    size_t length = instruction->length;
+    if (kept->length != length || memcmp(kept->bytes, instruction->bytes, length) != 0) {
+        memcpy(kept->bytes, instruction->bytes, length);
+        kept->length = decode_bytes(&kept->decoded, kept->bytes, length) ? length : 0;
+    }
+    return kept->length != 0 ? &kept->decoded : NULL;
+}
+
 bool instruction_evaluate(const struct instruction *instruction, struct evaluation *e)
 {
-    struct decoded d;
+    const struct decoded *d;
     bool jumps = instruction->flow == FLOW_JUMP;
     if (instruction->flow == FLOW_BRANCH && !e->flags_are_unsure)
         jumps = holds(instruction->condition, e->registers.flags);
-    else if (!jumps &&
-             (instruction->flow != FLOW_NEXT ||
-              !decode_bytes(&d, instruction->bytes, instruction->length) || !do_plain(e, &d)))
+    else if (!jumps && (instruction->flow != FLOW_NEXT || (d = recall(instruction)) == NULL ||
+                        !do_plain(e, d)))
         return false;
     e->registers.pc = jumps ? instruction->target : instruction_end(instruction);
     return true;
