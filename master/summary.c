@@ -41,6 +41,18 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
+/* Each of those boundaries makes the program copy its pages anew, which can cost far more than the
+ * analysis. */
+static void print_lack_of_memory(const struct ledger *ledger)
+{
+    unsigned slices = utarray_len(&ledger->slices);
+    if (2 * ledger->slices_cramped > slices)
+        fprintf(stderr,
+                "superdbi: note: %" PRIu64 " of %u slices ended early for lack of memory; a larger "
+                "-spmem would be faster\n",
+                ledger->slices_cramped, slices);
+}
+
 static void print_totals(const struct ledger *ledger, const struct run_facts *facts)
 {
     uint64_t slices = utarray_len(&ledger->slices), verified = 0;
@@ -67,6 +79,7 @@ void summary_print(const struct ledger *ledger, const struct run_facts *facts)
 {
     if (!facts->options->quiet) {
         print_lines("note: ", &ledger->notes);
+        print_lack_of_memory(ledger);
         print_totals(ledger, facts);
     }
     if (ledger_is_whole(ledger))

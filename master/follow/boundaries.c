@@ -149,6 +149,8 @@ static void seal(struct process *p, struct end_record *end, struct cause cause,
     entry->written_bytes = reference != NULL ? reference->written_bytes : 0;
     entry->snapshot_ns = p->last_snapshot_ns;
     entry->copying_ns = usage.copying_ns;
+    p->tree->ledger->slices_cramped +=
+        cause.reason == REASON_MEMORY && interval->journal.bytes <= JOURNAL_LIMIT_BYTES;
     pacing_note_interval(&s->pacing, usage.native_ns, entry->snapshot_ns, entry->copying_ns);
     scheduler_seal(s, interval, end, reference);
 }
