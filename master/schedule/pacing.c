@@ -16,6 +16,7 @@ enum {
     LONGEST_SLICE_FACTOR = 200,
     /* Memory is divided as if there were at most this many lanes; with more, some stand idle. */
     LANES_TO_FEED = 8,
+    FEW_LANES = 2,
 };
 
 void pacing_note_interval(struct pacing *pacing, uint64_t native_ns, uint64_t snapshot_ns,
@@ -50,16 +51,17 @@ static double lag(const struct pacing *pacing)
                 (double)pacing->lag_ns / (double)(pacing->replayed_native_ns + FIRST_SLICE_NS));
 }
 
-/* Slices of length L = k * sqrt(t) make 2 * sqrt(T) / k boundaries in a run of any length T, whose
- * cost is spread over the lanes. The last slices end L * lag after the master, and about half of
- * that is lost. The sum is least at k = sqrt(4 * cost / (lanes * lag)). Half of the cost is the
- * master's, which more than two lanes cannot spread. */
+/* Slices of length L = k * sqrt(t) make 2 * sqrt(T) / k boundaries in a run of any length T. Half
+ * of their cost is the master's, and delays the run however many lanes there are. The last slices
+ * end L * lag after the master, and about half of that is lost. The sum is least at
+ * k = sqrt(2 * cost / lag). With few lanes, their half delays the run too, and few cores stand idle
+ * at the end. The weight for that case is from measurement, and the optimum is flat up to 16. */
 uint64_t pacing_slice_ns(const struct pacing *pacing)
 {
     if (pacing->fixed_slice_ns != 0)
         return pacing->fixed_slice_ns;
-    double cost = (double)boundary_cost_ns(pacing), lanes = (double)MIN(pacing->lanes, 2);
-    double best = sqrt(4 * cost * (double)pacing->native_ns / (lanes * lag(pacing)));
+    double cost = (double)boundary_cost_ns(pacing), weight = pacing->lanes <= FEW_LANES ? 6 : 2;
+    double best = sqrt(weight * cost * (double)pacing->native_ns / lag(pacing));
     return MAX(FIRST_SLICE_NS, (uint64_t)fmin(best, cost * LONGEST_SLICE_FACTOR));
 }
 

@@ -35,6 +35,15 @@ static void test_slow_tool_gets_shorter_slices(void **state)
     assert_true(2 * pacing_slice_ns(&heavy) < pacing_slice_ns(&light));
 }
 
+static void test_few_lanes_get_longer_slices(void **state)
+{
+    (void)state;
+    struct pacing few = {.lanes = 2, .native_ns = SECOND_NS, .snapshot_ns = MILLISECOND_NS};
+    struct pacing many = few;
+    many.lanes = 8;
+    assert_true(2 * pacing_slice_ns(&few) > 3 * pacing_slice_ns(&many));
+}
+
 static void test_master_waits_for_lanes_and_memory(void **state)
 {
     (void)state;
@@ -51,6 +60,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_slices_start_short_and_grow),
         cmocka_unit_test(test_slow_tool_gets_shorter_slices),
+        cmocka_unit_test(test_few_lanes_get_longer_slices),
         cmocka_unit_test(test_master_waits_for_lanes_and_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
