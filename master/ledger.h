@@ -66,7 +66,7 @@ struct ledger {
     uint64_t problems_unlisted;
     uint64_t slices_merged, slices_sampled;
     uint64_t slices_cramped; /* ended early by -spmem */
-    bool has_backtrace; /* one is enough */
+    bool has_backtrace;      /* one is enough */
     uint64_t syscalls, stops_spared, turns, forks_failed;
     uint64_t master_waited_ns;
     uint64_t lanes_booted;

@@ -4,14 +4,14 @@
  *     entrance:  WAY_THROUGH
  *     body:      the instructions; jcc, or a call's push, or the first half of a lookup
  *     body_end:  the other way out, with a jump unless it falls into the next node
+ *
+ * The other copies of a ring lie out of line, and leave by the same body_end.
  */
 #include "slice/emit/relocate.h"
 #include "slice/emit/transfers.h"
 #include "slice/express/graph.h"
-#include "slice/jit/probe.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     CHAIN_ALIGNMENT = 16,
@@ -36,22 +36,24 @@ struct writer {
 
 size_t code_bytes_needed(const struct outline *outline)
 {
-    return outline->bytes * (size_t)(outline->is_verbatim ? 1 : MOST_GROWTH) +
-           MOST_BYTES_AROUND_NODE;
+    size_t bytes =
+        outline->bytes * (size_t)(outline->is_verbatim ? 1 : MOST_GROWTH) + MOST_BYTES_AROUND_NODE;
+    return is_tight_loop(outline) ? RING_COPIES * bytes : bytes;
 }
 
-static const uint64_t *find_count(const struct writer *w, const struct edge *edge)
+static const uint64_t *find_count(const struct express *x, const struct edge *edge)
 {
-    return edge->counter != 0 ? &w->cache->express_counts[edge->counter] : NULL;
+    return edge->counter != 0 ? &x->translator->cache.express_counts[edge->counter] : NULL;
 }
 
-static void emit_counter(struct writer *w, struct emitter *e, const struct edge *edge,
+static void emit_counter(const struct express *x, struct emitter *e, const struct edge *edge,
                          bool has_free_register)
 {
-    const uint64_t *count = find_count(w, edge), *spill = &w->cache->context->spills[R11];
+    const uint64_t *count = find_count(x, edge),
+                   *spill = &x->translator->cache.context->spills[R11];
     if (count == NULL)
         return;
-    if (flags_are_dead_on(w->x, edge)) {
+    if (flags_are_dead_on(x, edge)) {
         emit_increment(e, count);
     } else if (has_free_register) {
         emit_count_in(e, R11, count);
@@ -60,6 +62,14 @@ static void emit_counter(struct writer *w, struct emitter *e, const struct edge 
         emit_count_in(e, R11, count);
         emit_load(e, R11, spill);
     }
+}
+
+void code_emit_copys_counter(const struct express *x, struct emitter *e, const struct node *node,
+                             size_t copy)
+{
+    struct edge through = edges_of(x, node)[WAY_THROUGH];
+    through.counter += (uint32_t)copy;
+    emit_counter(x, e, &through, false);
 }
 
 static void aim(struct writer *w, uint8_t *displacement, const struct node *node, enum way way)
@@ -81,7 +91,7 @@ static uint8_t *emit_edge(struct writer *w, struct emitter *e, const struct node
                           enum way way)
 {
     uint8_t *start = e->at;
-    emit_counter(w, e, &edges_of(w->x, node)[way], false);
+    emit_counter(w->x, e, &edges_of(w->x, node)[way], false);
     if (way != node->falls_by)
         aim(w, emit_jump(e, e->at), node, way);
     return start;
@@ -104,8 +114,7 @@ static void emit_instruction(struct translator *t, struct emitter *e, size_t ind
                          t->draft.dead_registers[index]);
 }
 
-/* Long enough for a jump to be written over it. A conditional branch is left to be aimed. */
-static void emit_body(struct express *x, struct emitter *e, const struct node *node)
+void code_emit_body(struct express *x, struct emitter *e, const struct node *node)
 {
     struct translator *t = x->translator;
     const struct outline *outline = &node->outline;
@@ -135,13 +144,27 @@ static void emit_pad(struct writer *w, struct node *node)
     struct emitter *e = node->follows_its_pad ? &w->main : &w->warm;
     node->pad = cache_offset(w->cache, e->at);
     transfer_begin_pad(w->cache, e, node->pc, w->x->translator->checks_targets);
-    emit_counter(w, e, &edges_of(w->x, node)[WAY_PAD], true);
+    emit_counter(w->x, e, &edges_of(w->x, node)[WAY_PAD], true);
     transfer_finish_pad(w->cache, e);
     if (!node->follows_its_pad)
         aim(w, emit_jump(e, e->at), node, WAY_PAD);
 }
 
-static void emit_ways_out(struct writer *w, const struct node *node)
+/* Returns the branch that is left to be aimed. */
+static uint8_t *emit_more_copies(struct writer *w, struct node *node, uint8_t *displacement)
+{
+    for (size_t copy = 1; copy < layout_count_copies(w->x, node); copy++) {
+        patch_branch(displacement, w->warm.at);
+        code_emit_copys_counter(w->x, &w->warm, node, copy);
+        node->more_bodies[copy - 1] = cache_offset(w->cache, w->warm.at);
+        code_emit_body(w->x, &w->warm, node);
+        displacement = w->warm.at - sizeof(int32_t);
+        emit_jump(&w->warm, cache_code(w->cache, node->body_end));
+    }
+    return displacement;
+}
+
+static void emit_ways_out(struct writer *w, struct node *node)
 {
     const struct edge *edges = edges_of(w->x, node);
     enum way straight = node->outline.flow == FLOW_NEXT ? WAY_ONWARD : WAY_TAKEN;
@@ -151,11 +174,11 @@ static void emit_ways_out(struct writer *w, const struct node *node)
         if (edges[way].counter != 0)
             patch_branch(displacement, emit_edge(w, find_room_aside(w, &edges[way]), node, way));
         else
-            aim(w, displacement, node, way);
+            aim(w, emit_more_copies(w, node, displacement), node, way);
         straight = way == WAY_TAKEN ? WAY_ONWARD : WAY_TAKEN;
     }
     if (node_is_indirect(node))
-        transfer_finish_lookup(w->cache, &w->main, find_count(w, &edges[WAY_TAKEN]));
+        transfer_finish_lookup(w->cache, &w->main, find_count(w->x, &edges[WAY_TAKEN]));
     else
         emit_edge(w, &w->main, node, straight);
 }
@@ -165,9 +188,9 @@ static void emit_node(struct writer *w, struct node *node)
     if (node->has_pad)
         emit_pad(w, node);
     node->entrance = cache_offset(w->cache, w->main.at);
-    emit_counter(w, &w->main, &edges_of(w->x, node)[WAY_THROUGH], false);
+    emit_counter(w->x, &w->main, &edges_of(w->x, node)[WAY_THROUGH], false);
     node->body = cache_offset(w->cache, w->main.at);
-    emit_body(w->x, &w->main, node);
+    code_emit_body(w->x, &w->main, node);
     node->body_end = cache_offset(w->cache, w->main.at);
     emit_ways_out(w, node);
     if (node->falls_by == WAY_NONE)
@@ -217,57 +240,29 @@ void express_list(const struct express *x,
         const struct node *node = &x->nodes[x->layout[i]];
         take(context, node->pc, start, node->end);
         start = node->end;
+        for (size_t copy = 1; copy < layout_count_copies(x, node); copy++) {
+            code_offset body = node->more_bodies[copy - 1];
+            take(context, node->pc, body - (node->body - node->entrance),
+                 body + (node->body_end - node->body));
+        }
     }
 }
 
-static uint8_t *find_probed_body(const struct cache *cache)
+static bool is_in_body(const struct node *node, code_offset body, code_offset code, size_t *offset)
 {
-    return cache_express_area(cache, EXPRESS_PROBED) + (size_t)2 * PROBE_HOT_BYTES;
+    *offset = code - body;
+    return body != 0 && *offset < node->body_end - node->body;
 }
 
-/* A block that branches to itself goes round in the copy, whose counter then precedes the probe. */
-static void close_probed_loop(struct express *x, const struct node *node, uint8_t *probe)
+static const struct node *find_ring(const struct express *x, code_offset code, size_t *offset)
 {
-    struct writer w = {.x = x, .cache = &x->translator->cache};
-    enum way way = layout_branching_way(x, node);
-    const struct edge *edges = edges_of(x, node);
-    if (node->outline.flow != FLOW_BRANCH || edges[way].to != edges[WAY_THROUGH].from ||
-        edges[way].counter != 0)
-        return;
-    uint8_t *entrance = probe - (node->body - node->entrance);
-    emit_counter(&w, &(struct emitter){entrance}, &edges[WAY_THROUGH], false);
-    patch_branch(find_probed_body(w.cache) + (node->body_end - node->body) - sizeof(int32_t),
-                 entrance);
-}
-
-/* The probe stands before a copy of the body, which leaves by the node's own ways out. */
-const uint8_t *express_set_probe(struct express *x, const struct block *block,
-                                 const struct probe_test tests[2])
-{
-    struct cache *cache = &x->translator->cache;
-    const struct node *node = &x->nodes[block->node - 1];
-    uint8_t *body = cache_code(cache, node->body), *body_end = cache_code(cache, node->body_end);
-    if (x->probed != node) {
-        express_remove_probe(x);
-        struct emitter copy = {find_probed_body(cache)};
-        emit_body(x, &copy, node);
-        if (node->outline.flow == FLOW_BRANCH)
-            patch_branch(copy.at - sizeof(int32_t), branch_target(body_end - sizeof(int32_t)));
-        emit_jump(&copy, body_end);
-        memcpy(x->probed_bytes, body, JUMP_BYTES);
-        x->probed = node;
+    for (const struct node *node = x->nodes; node < x->nodes + x->node_count; node++) {
+        for (size_t i = 0; i < COUNT_OF(node->more_bodies); i++) {
+            if (is_in_body(node, node->more_bodies[i], code, offset))
+                return node;
+        }
     }
-    uint8_t *probe = probe_write(cache, find_probed_body(cache), node->live_flags != 0, tests);
-    close_probed_loop(x, node, probe);
-    emit_jump(&(struct emitter){body}, probe);
-    return find_probed_body(cache);
-}
-
-void express_remove_probe(struct express *x)
-{
-    if (x->probed != NULL)
-        memcpy(cache_code(&x->translator->cache, x->probed->body), x->probed_bytes, JUMP_BYTES);
-    x->probed = NULL;
+    return NULL;
 }
 
 /* Returns NULL unless `code` is in a body; `offset` is then from that body's start. */
@@ -275,9 +270,12 @@ static const struct node *find_node(const struct express *x, code_offset code, s
 {
     const struct cache *cache = &x->translator->cache;
     const struct node *node = x->probed;
-    *offset = code - cache_offset(cache, find_probed_body(cache));
-    if (node != NULL && *offset < node->body_end - node->body)
-        return node;
+    for (size_t copy = 0; node != NULL && copy < layout_count_copies(x, node); copy++) {
+        if (is_in_body(node, cache_offset(cache, probed_find_body(cache, copy)), code, offset))
+            return node;
+    }
+    if (code - cache_offset(cache, cache_express_area(cache, EXPRESS_WARM)) < EXPRESS_AREA_BYTES)
+        return find_ring(x, code, offset);
     size_t low = 0, high = x->node_count;
     while (low < high) {
         size_t middle = (low + high) / 2;

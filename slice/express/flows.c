@@ -48,8 +48,11 @@ static void join_tree_or_count(struct express *x, struct vertex *vertices, uint3
     uint32_t from_group = find_group(vertices, edge->from),
              to_group = find_group(vertices, edge->to);
     if (from_group == to_group) {
-        edge->counter = (uint32_t)++x->counter_count;
-        add_step(x, number, edge->from, edge->to);
+        bool is_ring =
+            number % WAYS == WAY_THROUGH && is_tight_loop(&x->nodes[number / WAYS].outline);
+        edge->counter = (uint32_t)x->counter_count + 1;
+        for (int i = 0; i < (is_ring ? RING_COPIES : 1); i++, x->counter_count++)
+            add_step(x, number, edge->from, edge->to);
         return;
     }
     vertices[from_group].group = to_group;
@@ -84,7 +87,7 @@ void flows_place_counters(struct express *x)
     for (uint32_t i = 0; i < vertex_count(x); i++)
         vertices[i].group = i;
 
-    x->steps = express_allocate(edge_count, sizeof *x->steps);
+    x->steps = express_allocate(edge_count + x->node_count * RING_COPIES, sizeof *x->steps);
     x->balances = express_allocate(vertex_count(x), sizeof *x->balances);
     for (size_t i = 0; i < edge_count; i++) {
         if (edge_exists(&x->edges[ranking[i]]))

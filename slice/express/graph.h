@@ -9,6 +9,13 @@ enum {
     OUTSIDE = 0,
 };
 
+/* An increment in memory waits about six cycles for the one before, which is longer than a round
+ * of a tight loop takes. So that loop gets several copies in a ring, each with its own counter. */
+enum {
+    RING_COPIES = 4,
+    TIGHT_LOOP_BYTES = 48,
+};
+
 enum way {
     WAY_SIDE,    /* from outside, by the block's entry */
     WAY_PAD,     /* from outside, by a lookup */
@@ -23,7 +30,7 @@ enum way {
 struct edge {
     uint32_t from, to;
     float runs;       /* an estimate */
-    uint32_t counter; /* or 0 */
+    uint32_t counter; /* or 0; for a tight loop's WAY_THROUGH, the first of RING_COPIES */
 };
 
 struct node {
@@ -38,6 +45,7 @@ struct node {
 
     /* `body` lies past the counter of WAY_THROUGH, and holds all that can fault. */
     code_offset pad, entrance, body, body_end, end;
+    code_offset more_bodies[RING_COPIES - 1]; /* of a ring, or 0 */
 };
 
 /* A counter's edge; or an edge that has none, from a vertex towards OUTSIDE. */
@@ -104,6 +112,12 @@ static inline bool node_is_indirect(const struct node *node)
     return node->outline.flow >= FLOW_JUMP_INDIRECT;
 }
 
+static inline bool is_tight_loop(const struct outline *outline)
+{
+    return outline->flow == FLOW_BRANCH && outline->is_verbatim &&
+           outline->bytes <= TIGHT_LOOP_BYTES && outline->reach == -(int32_t)outline->bytes;
+}
+
 /* For WAY_ONWARD, and for WAY_TAKEN if it is direct. */
 static inline guest_addr node_target(const struct node *node, enum way way)
 {
@@ -134,6 +148,11 @@ void layout_make(struct express *x);
 /* Of a node that ends in a conditional branch: the way that its branch instruction goes. */
 enum way layout_branching_way(const struct express *x, const struct node *node);
 
+/* Once counters are placed: whether it branches to itself with none but that before its body, and
+ * how many copies it then has. */
+bool layout_goes_round(const struct express *x, const struct node *node);
+size_t layout_count_copies(const struct express *x, const struct node *node);
+
 /* flows.c: gives counters to enough edges, at the least cost. */
 void flows_place_counters(struct express *x);
 
@@ -142,5 +161,15 @@ void code_write(struct express *x);
 
 /* An upper bound on a node's code in each of the express areas. */
 size_t code_bytes_needed(const struct outline *outline);
+
+/* Long enough for a jump to be written over it. A conditional branch is left to be aimed. */
+void code_emit_body(struct express *x, struct emitter *e, const struct node *node);
+
+/* The counter of WAY_THROUGH, for that copy of the node. */
+void code_emit_copys_counter(const struct express *x, struct emitter *e, const struct node *node,
+                             size_t copy);
+
+/* probed.c */
+uint8_t *probed_find_body(const struct cache *cache, size_t copy);
 
 #endif

@@ -88,3 +88,16 @@ enum way layout_branching_way(const struct express *x, const struct node *node)
                                                   : edges[WAY_ONWARD].runs > edges[WAY_TAKEN].runs;
     return goes_onward ? WAY_ONWARD : WAY_TAKEN;
 }
+
+bool layout_goes_round(const struct express *x, const struct node *node)
+{
+    enum way way = layout_branching_way(x, node);
+    const struct edge *edges = edges_of(x, node);
+    return node->outline.flow == FLOW_BRANCH && edges[way].to == edges[WAY_THROUGH].from &&
+           edges[way].counter == 0;
+}
+
+size_t layout_count_copies(const struct express *x, const struct node *node)
+{
+    return layout_goes_round(x, node) && is_tight_loop(&node->outline) ? RING_COPIES : 1;
+}
