@@ -30,6 +30,8 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the projections as SVG")
     parser.add_argument("--stats", type=Path, metavar="DIR", help="keep the runs' -stats there")
     options = parser.parse_args()
+    if options.stats:
+        options.stats.mkdir(parents=True, exist_ok=True)
 
     parts = choose(options.parts, ["workloads", "overheads", "growth"])
     known = contest.all_contenders(options.lanes)
