@@ -1,11 +1,10 @@
-/* The merge process: has each process's results reduced in order, combines the processes' totals,
- * and writes the tool's report. */
+/* The merge process: has each process's results reduced in order and the processes' totals
+ * combined, and writes the tool's report. */
 #include "merge/crashes.h"
 #include "merge/order.h"
 #include "merge/outputs.h"
 #include "merge/reducer.h"
 #include "tools/sdk/options.h"
-#include "tools/sdk/result.h"
 #include "tools/sdk/tool.h"
 
 #include <errno.h>
@@ -38,7 +37,8 @@ struct merge {
     struct outputs outputs;
     GPtrArray *streams;
     GArray *logs; /* struct report_log, by process; empty until it has come */
-    void *total;  /* of the processes */
+    struct reducer combiner;
+    int first_report; /* kept until there is a second to combine it with, or -1 */
 };
 
 static void require(int err, const char *action)
@@ -50,18 +50,19 @@ static void require(int err, const char *action)
     exit(EXIT_FAILURE);
 }
 
-static void start_reducer(const struct merge *merge, struct stream *stream)
+static void start_reducer(const struct merge *merge, struct reducer *reducer, bool has_output)
 {
     GArray *others = g_array_new(FALSE, FALSE, sizeof(int));
     g_array_append_val(others, merge->socket);
+    g_array_append_val(others, merge->combiner.socket);
+    g_array_append_val(others, merge->first_report);
     for (size_t i = 0; i < merge->streams->len; i++) {
         const struct stream *other = merge->streams->pdata[i];
         g_array_append_val(others, other->reducer.socket);
         order_list_descriptors(&other->order, others);
     }
-    bool has_output = options_want_output(&merge->words, merge->tool, stream->process);
     int err;
-    for (int tries = 1; (err = reducer_start(&stream->reducer, merge->tool, has_output,
+    for (int tries = 1; (err = reducer_start(reducer, merge->tool, has_output,
                                              (const int *)others->data, others->len)) == -EAGAIN &&
                         tries < FORK_TRIES;
          tries++)
@@ -79,14 +80,15 @@ static struct stream *find_stream(struct merge *merge, uint64_t process)
     }
     struct stream *stream = g_new(struct stream, 1);
     *stream = (struct stream){.process = process, .reducer.socket = -1};
-    start_reducer(merge, stream);
+    start_reducer(merge, &stream->reducer,
+                  options_want_output(&merge->words, merge->tool, process));
     g_ptr_array_add(merge->streams, stream);
     return stream;
 }
 
-static void pass_on(const struct stream *stream, struct merge_request request, int fd)
+static void pass_on(const struct reducer *reducer, struct merge_request request, int fd)
 {
-    require(channel_send(stream->reducer.socket, &request, sizeof request, &fd, fd >= 0),
+    require(channel_send(reducer->socket, &request, sizeof request, &fd, fd >= 0),
             "reach a reducer");
     if (fd >= 0)
         close(fd);
@@ -99,36 +101,66 @@ static void add_result(struct merge *merge, struct merge_request request, int fd
     for (struct result result; order_take(&stream->order, &result);) {
         request.first = result.first;
         request.last = result.last;
-        pass_on(stream, request, result.state_fd);
+        pass_on(&stream->reducer, request, result.state_fd);
     }
+}
+
+static void ask_for_report(const struct reducer *reducer, const char *quality)
+{
+    struct merge_request request = {.kind = MERGE_CLOSE};
+    snprintf(request.quality, sizeof request.quality, "%s", quality);
+    pass_on(reducer, request, -1);
+}
+
+/* Returns the descriptor of its report, or -1 if it has more to do. */
+static int await_reply(struct reducer *reducer, struct merge_reply *reply)
+{
+    struct descriptors received;
+    require(channel_receive(reducer->socket, reply, sizeof *reply, &received), "listen");
+    if (received.count == 0)
+        return -1;
+    reducer_stop(reducer);
+    return received.fds[0];
 }
 
 static void close_stream(struct stream *stream, const char *quality)
 {
-    struct merge_request request = {.kind = MERGE_CLOSE};
-    snprintf(request.quality, sizeof request.quality, "%s", quality);
     if (!stream->is_closing)
-        pass_on(stream, request, -1);
+        ask_for_report(&stream->reducer, quality);
     stream->is_closing = true;
+}
+
+static void combine(struct merge *merge, int report)
+{
+    pass_on(&merge->combiner, (struct merge_request){.kind = MERGE_REPORT}, report);
+    await_reply(&merge->combiner, &(struct merge_reply){0});
 }
 
 static void take_report(struct merge *merge, uint64_t process, int fd)
 {
     g_array_set_size(merge->logs, MAX(merge->logs->len, process + 1));
-    crashes_note_doing("in its combine");
-    g_array_index(merge->logs, struct report_log, process) =
-        report_unpack(merge->tool, merge->total, fd);
+    g_array_index(merge->logs, struct report_log, process) = report_unpack_log(fd);
+    if (merge->tool->combine == NULL) {
+        close(fd);
+    } else if (merge->combiner.socket >= 0) {
+        combine(merge, fd);
+    } else if (merge->first_report < 0) {
+        merge->first_report = fd;
+    } else {
+        start_reducer(merge, &merge->combiner, merge->words.output_name != NULL);
+        combine(merge, merge->first_report);
+        merge->first_report = -1;
+        combine(merge, fd);
+    }
 }
 
 /* Returns whether the reply is one for the master. */
 static bool hear_reducer(struct merge *merge, struct stream *stream, struct merge_reply *reply)
 {
-    struct descriptors received;
-    require(channel_receive(stream->reducer.socket, reply, sizeof *reply, &received), "listen");
-    if (received.count == 0)
+    int report = await_reply(&stream->reducer, reply);
+    if (report < 0)
         return true;
-    reducer_stop(&stream->reducer);
-    take_report(merge, stream->process, received.fds[0]);
+    take_report(merge, stream->process, report);
     g_ptr_array_remove(merge->streams, stream);
     return false;
 }
@@ -151,12 +183,12 @@ static bool finish(struct merge *merge, int fd)
     struct reports reports = {.of_processes = (const struct report_log *)merge->logs->data,
                               .processes = processes,
                               .verdict = verdict};
-    crashes_note_doing("in its report");
-    if (merge->logs->len == 1)
+    if (merge->logs->len == 1) {
         reports.total = reports.of_processes[0];
-    else if (merge->tool->combine != NULL)
-        reports.total =
-            report_collect(merge->tool, merge->total, quality, merge->words.output_name != NULL);
+    } else if (merge->tool->combine != NULL) {
+        ask_for_report(&merge->combiner, quality);
+        reports.total = report_unpack_log(await_reply(&merge->combiner, &(struct merge_reply){0}));
+    }
     fflush(NULL); /* what the tool has printed itself comes first */
     return outputs_write(&merge->outputs, &reports);
 }
@@ -214,7 +246,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    static struct merge merge;
+    static struct merge merge = {.combiner.socket = -1, .first_report = -1};
     merge.socket = (int)strtol(argv[1], NULL, 10);
     merge.streams = g_ptr_array_new_with_free_func(g_free);
     merge.logs = g_array_new(FALSE, TRUE, sizeof(struct report_log));
@@ -232,7 +264,7 @@ int main(int argc, char **argv)
     merge.tool = tool_load(argv[3]);
     tool_start(merge.tool, merge.words.own, merge.words.command);
     merge.outputs.tool_name = merge.tool->name;
-    merge.total = result_make_total(merge.tool);
+    crashes_note_doing("after its setup");
     struct merge_reply greeting = {.tool_has_reduce = merge.tool->reduce != NULL};
     require(channel_send(merge.socket, &greeting, sizeof greeting, NULL, 0), "answer");
     for (;;)

@@ -24,6 +24,9 @@ static _Noreturn void serve(int socket, const struct sdbi_tool *tool, bool has_o
         if (request.kind == MERGE_CLOSE) {
             crashes_note_doing("in its report");
             report = report_pack(tool, total, request.quality, has_output);
+        } else if (request.kind == MERGE_REPORT) {
+            crashes_note_doing("in its combine");
+            report_combine_packed(tool, total, received.fds[0]);
         } else if (received.count > 0) {
             crashes_note_doing("in its reduce of slice %" PRIu64, request.first);
             result_set_slice(request.first, false);

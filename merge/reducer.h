@@ -1,5 +1,6 @@
-/* A fork of the merge process that reduces the slices of one of the program's processes. A tool may
- * keep its total in globals, so each process needs a copy of the tool as `setup` left it. */
+/* A fork of the merge process that makes one total: of a process's slices, or of all processes. A
+ * tool may keep a total in globals, so each needs a copy of the tool as `setup` left it. The merge
+ * process must therefore run nothing of the tool after that. */
 #ifndef MERGE_REDUCER_H
 #define MERGE_REDUCER_H
 
@@ -8,8 +9,8 @@
 #include <superdbi.h>
 #include <sys/types.h>
 
-/* It is sent MERGE_RESULT in order, and answers each with a merge_reply. It answers MERGE_CLOSE
- * with the descriptor of its packed report, and ends. */
+/* It is sent either MERGE_RESULT in order or MERGE_REPORT, and answers each with a merge_reply. It
+ * answers MERGE_CLOSE with the descriptor of its packed report, and ends. */
 struct reducer {
     pid_t pid;
     int socket; /* -1 if there is none */

@@ -57,6 +57,31 @@ static void test_file_for_each_process(void **state)
         " 1 totals: 180000064\n 2 totals: 60000009\n 1 totals: 60000046\n");
 }
 
+/* The pauses let each process be combined before the next begins. */
+static void test_later_processes_inherit_no_results(void **state)
+{
+    (void)state;
+    enum {
+        TIMES = 4
+    };
+    const char *const *script = WORDS("sh", "-c", "for i in 1 2 3 4; do $0; sleep 0.3; done", LOOP);
+    const char *const settings[] = {"-only register_loop", "-only register_loop -sp 0"};
+    const char *const tools[][2] = {{"profile", "instructions"},
+                                    {"opcodemix", "instructions"},
+                                    {"cachesim", "Ir"},
+                                    {TOOL("global_total"), "instructions"}};
+    for (size_t i = 0; i < LENGTH(settings) * LENGTH(tools); i++) {
+        const char *tool = tools[i / LENGTH(settings)][0], *key = tools[i / LENGTH(settings)][1];
+        struct outcome outcome = run_tool(settings[i % LENGTH(settings)], tool, script);
+        assert_exact(&outcome);
+        assert_int_equal(length_of(outcome.report, "processes"), TIMES);
+        int64_t each = count_of(LOOP);
+        for (size_t number = 0; number < TIMES; number++)
+            assert_int_equal(number_in(item_in(outcome.report, "processes", number), key), each);
+        assert_int_equal(number_in(outcome.report, key), TIMES * each);
+    }
+}
+
 /* Each process has caches of its own. */
 static void test_cachesim_of_a_tree(void **state)
 {
@@ -221,6 +246,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_results_by_process),
         cmocka_unit_test(test_file_for_each_process),
+        cmocka_unit_test(test_later_processes_inherit_no_results),
         cmocka_unit_test(test_cachesim_of_a_tree),
         cmocka_unit_test(test_tool_without_combine_has_no_total),
         cmocka_unit_test(test_nofollow),

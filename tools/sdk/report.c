@@ -106,7 +106,7 @@ const char *sdbi_report_quality(const sdbi_report *report)
     return report->quality;
 }
 
-struct report_log report_collect(const struct sdbi_tool *tool, const void *total,
+static struct report_log collect(const struct sdbi_tool *tool, const void *total,
                                  const char *quality, bool has_output)
 {
     struct report_log log;
@@ -136,7 +136,7 @@ static void require(bool succeeded)
 int report_pack(const struct sdbi_tool *tool, const void *total, const char *quality,
                 bool has_output)
 {
-    struct report_log log = report_collect(tool, total, quality, has_output);
+    struct report_log log = collect(tool, total, quality, has_output);
     int fd = memfd_create("superdbi", MFD_CLOEXEC);
     FILE *stream = fdopen(dup(fd), "w");
     require(stream != NULL);
@@ -151,21 +151,33 @@ int report_pack(const struct sdbi_tool *tool, const void *total, const char *qua
     return fd;
 }
 
-struct report_log report_unpack(const struct sdbi_tool *tool, void *total, int fd)
+/* Leaves the stream at the log. */
+static FILE *open_packed(int fd, size_t *log_size)
 {
-    struct report_log log;
     FILE *stream = fdopen(fd, "r");
     require(stream != NULL && fseeko(stream, 0, SEEK_SET) == 0 &&
-            fread(&log.size, sizeof log.size, 1, stream) == 1);
+            fread(log_size, sizeof *log_size, 1, stream) == 1);
+    return stream;
+}
+
+struct report_log report_unpack_log(int fd)
+{
+    struct report_log log;
+    FILE *stream = open_packed(dup(fd), &log.size);
     log.bytes = tool_allocate(log.size);
     require(fread(log.bytes, 1, log.size, stream) == log.size);
-    if (tool->combine != NULL) {
-        size_t size = result_total_size(tool);
-        void *other = result_make_total(tool);
-        require(fread(other, 1, size, stream) == size && tables_fold_totals(stream));
-        tool->combine(total, other);
-        free(other);
-    }
     fclose(stream);
     return log;
+}
+
+void report_combine_packed(const struct sdbi_tool *tool, void *total, int fd)
+{
+    size_t log_size, size = result_total_size(tool);
+    FILE *stream = open_packed(fd, &log_size);
+    void *other = result_make_total(tool);
+    require(fseeko(stream, (off_t)log_size, SEEK_CUR) == 0 &&
+            fread(other, 1, size, stream) == size && tables_fold_totals(stream));
+    tool->combine(total, other);
+    free(other);
+    fclose(stream);
 }

@@ -30,16 +30,15 @@ struct report_log {
     size_t size;
 };
 
-/* Runs the tool's `report` on `total`. */
-struct report_log report_collect(const struct sdbi_tool *tool, const void *total,
-                                 const char *quality, bool has_output);
-
-/* Returns the descriptor of a file that holds the log's size and the log; and for a tool with a
- * `combine`, the total and its tables. */
+/* Runs the tool's `report` on `total`. Returns the descriptor of a file that holds the log's size
+ * and the log; and for a tool with a `combine`, the total and its tables. */
 int report_pack(const struct sdbi_tool *tool, const void *total, const char *quality,
                 bool has_output);
 
-/* Returns the log, combines what follows it into `total`, and closes the descriptor. */
-struct report_log report_unpack(const struct sdbi_tool *tool, void *total, int fd);
+/* Leaves the descriptor open. */
+struct report_log report_unpack_log(int fd);
+
+/* Combines what follows the log into `total`, and closes the descriptor. */
+void report_combine_packed(const struct sdbi_tool *tool, void *total, int fd);
 
 #endif
