@@ -246,7 +246,8 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    static struct merge merge = {.combiner.socket = -1, .first_report = -1};
+    static struct merge merge;
+    merge.combiner.socket = merge.first_report = -1;
     merge.socket = (int)strtol(argv[1], NULL, 10);
     merge.streams = g_ptr_array_new_with_free_func(g_free);
     merge.logs = g_array_new(FALSE, TRUE, sizeof(struct report_log));
