@@ -2,10 +2,10 @@
  * second the carry is live. */
 #include "counted.inc"
 
-#define PASSES 16
-#define ROUNDS 1000000
+#define PASSES 8
+#define ROUNDS 16000000 /* long enough for a timer boundary between two faults */
 #define ALL_ROUNDS (PASSES * ROUNDS + PASSES * (PASSES + 1) / 2)
-#define BYTES (1 << 20)
+#define BYTES (1 << 24)
 #define HANDLED (2 + RESTORER_LENGTH)
 _start:
     on_signal 11, handler

@@ -1,7 +1,7 @@
 /* Calls that the table lacks are cuts, and so is one that fails halfway. */
 #include "counted.inc"
 
-#define PASSES 20000000
+#define PASSES 80000000
 _start:
     mov ecx, PASSES
 1:  dec ecx

@@ -1,7 +1,7 @@
 /* The only state that changes is one x87 register. */
 #include "counted.inc"
 
-#define PASSES 5000000
+#define PASSES 15000000
 _start:
     fld1
     fild dword ptr [rip + passes]
