@@ -70,12 +70,12 @@ static void test_later_processes_inherit_no_results(void **state)
                                     {"opcodemix", "instructions"},
                                     {"cachesim", "Ir"},
                                     {TOOL("global_total"), "instructions"}};
+    int64_t each = count_of(LOOP);
     for (size_t i = 0; i < LENGTH(settings) * LENGTH(tools); i++) {
         const char *tool = tools[i / LENGTH(settings)][0], *key = tools[i / LENGTH(settings)][1];
         struct outcome outcome = run_tool(settings[i % LENGTH(settings)], tool, script);
         assert_exact(&outcome);
         assert_int_equal(length_of(outcome.report, "processes"), TIMES);
-        int64_t each = count_of(LOOP);
         for (size_t number = 0; number < TIMES; number++)
             assert_int_equal(number_in(item_in(outcome.report, "processes", number), key), each);
         assert_int_equal(number_in(outcome.report, key), TIMES * each);
