@@ -3,6 +3,7 @@
 #include "master/host.h"
 #include "master/trace/inputs/mirror.h"
 #include "master/trace/tracee.h"
+#include "master/trace/tripwire.h"
 #include "slice/contract/job.h"
 
 #include <errno.h>
@@ -70,15 +71,6 @@ pid_t children_fork(enum role role, int *socket)
     return pid;
 }
 
-/* posix_spawn returns before the execve has closed the child's copies of our descriptors, and until
- * then no tripwire works. */
-static void await_closing(int witness[2])
-{
-    close(witness[1]);
-    (void)!TEMP_FAILURE_RETRY(read(witness[0], &(char){0}, 1));
-    close(witness[0]);
-}
-
 pid_t children_spawn(enum role role, char *const *argv, int inherited)
 {
     /* Before glibc 2.29, no file action clears this flag in place. */
@@ -86,11 +78,9 @@ pid_t children_spawn(enum role role, char *const *argv, int inherited)
         fcntl(inherited, F_SETFD, 0);
     mirror_off();
     pid_t pid;
-    int witness[2];
-    bool has_witness = pipe2(witness, O_CLOEXEC) == 0;
+    struct tripwire_copies copies = tripwire_expect_copies();
     int cause = posix_spawn(&pid, argv[0], NULL, NULL, argv, environ);
-    if (has_witness)
-        await_closing(witness);
+    tripwire_await_closing(copies);
     if (inherited >= 0)
         fcntl(inherited, F_SETFD, FD_CLOEXEC);
     if (cause != 0)

@@ -107,19 +107,17 @@ static void end_loan(struct tracee *t, const struct tracee *record)
 /* The tracer may have brought its outputs home, and not yet have told the kernel. */
 static void renew_sleep(struct thread *t, const struct thread *record)
 {
-    struct user_regs_struct *regs = &t->tracee.regs;
+    const struct user_regs_struct *regs = &t->tracee.regs;
     guest_addr past_call = record->call.before.pc;
     bool is_rewound =
         regs->rip == past_call - SYSCALL_INSTRUCTION_BYTES && regs->rax == SYS_restart_syscall;
     if (record->call_state == CALL_NONE ||
         !(is_rewound || (regs->rip == past_call && (int64_t)regs->rax == RESTART_FROM_BLOCK)))
         return;
-    regs->rip = past_call;
-    regs->rax = (uint64_t)RESTART_FROM_BLOCK;
-    regs->orig_rax = (uint64_t)record->call.number;
-    tracee_store_registers(&t->tracee);
     t->call = record->call;
+    t->call.result = RESTART_FROM_BLOCK;
     t->call_entered_ns = record->call_entered_ns;
+    restarts_undo_rewind(t);
     restarts_renew_block(t, &(int){0});
 }
 

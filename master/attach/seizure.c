@@ -1,5 +1,6 @@
 #include "master/attach/seizure.h"
 
+#include "master/attach/survey.h"
 #include "master/children.h"
 #include "master/host.h"
 #include "master/record/call.h"
@@ -103,6 +104,15 @@ static bool collect_stops(struct seizure *seizure)
     return are_stopped;
 }
 
+/* A listing skips a thread if the one before it ends meanwhile, so the kernel's count decides. That
+ * includes a first thread that has exited, until all have. */
+static bool has_all_threads(const struct seizure *seizure)
+{
+    g_autofree char *status = survey_read_status(seizure->pid);
+    bool lacks_first = !is_listed(seizure, seizure->pid);
+    return number_after(status, "\nThreads:", 10, 0) <= seizure->threads->len + lacks_first;
+}
+
 int seizure_stop_all(struct seizure *seizure)
 {
     seizure->threads = g_array_new(FALSE, FALSE, sizeof(struct seized));
@@ -110,12 +120,12 @@ int seizure_stop_all(struct seizure *seizure)
     for (;;) { /* a thread that still ran may have started another */
         guint known = seizure->threads->len;
         int err = seize_new_threads(seizure);
-        if (err || seizure->threads->len == known)
+        if (err || (seizure->threads->len == known && has_all_threads(seizure)))
             return err;
-        while (!collect_stops(seizure)) {
+        do {
             if (now_ns() > deadline)
                 return -ETIME;
             usleep(MOMENT_US);
-        }
+        } while (!collect_stops(seizure));
     }
 }

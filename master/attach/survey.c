@@ -198,3 +198,10 @@ bool survey_can_write_mapped(pid_t pid, const struct files *files)
     }
     return false;
 }
+
+char *survey_read_status(pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
+    char *text;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+}

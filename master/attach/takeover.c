@@ -172,8 +172,7 @@ static void start_watching(struct process *p)
 
 static struct process *add_root(struct tree *tree)
 {
-    char status[4096];
-    read_text(status, sizeof status, "/proc/%d/status", tree->root);
+    g_autofree char *status = survey_read_status(tree->root);
     struct process *p =
         tree_add_process(tree, tree->root, (pid_t)number_after(status, "\nPPid:", 10, 0));
     p->mode = MODE_WATCHED;

@@ -90,18 +90,21 @@ void restarts_renew_block(struct thread *t, int *signal)
     (void)!tracee_give_back(&t->tracee, &loan);
 }
 
+void restarts_undo_rewind(struct thread *t)
+{
+    t->tracee.regs.rip = t->call.before.pc;
+    t->tracee.regs.orig_rax = (uint64_t)t->call.number;
+    t->tracee.regs.rax = (uint64_t)t->call.result;
+    tracee_store_registers(&t->tracee);
+}
+
 void restarts_hand_over(struct thread *t, int *signal)
 {
-    struct tracee *tracee = &t->tracee;
     struct call *call = &t->call;
-    if (t->call_state == CALL_ENTERED) {
-        call->result = (int64_t)tracee->regs.rax;
-    } else if (call->result == -EINTR || call_will_restart(call->result)) {
-        tracee->regs.rip = call->before.pc; /* the kernel may have set the restart up already */
-        tracee->regs.orig_rax = (uint64_t)call->number;
-        tracee->regs.rax = (uint64_t)call->result;
-        tracee_store_registers(tracee);
-    }
+    if (t->call_state == CALL_ENTERED)
+        call->result = (int64_t)t->tracee.regs.rax;
+    else if (call->result == -EINTR || call_will_restart(call->result))
+        restarts_undo_rewind(t);
     bool was_relayed = range_bytes(t->relay.room) != 0;
     syscalls_settle(t);
     if (was_relayed && call->result == RESTART_FROM_BLOCK)

@@ -15,6 +15,10 @@ bool restarts_call(struct thread *t);
  * is that of a delivery stop, and becomes 0 if it is queued again. */
 void restarts_hand_over(struct thread *t, int *signal);
 
+/* The kernel may have set an interrupted call's restart up already. This puts the thread back at
+ * the call's exit. */
+void restarts_undo_rewind(struct thread *t);
+
 /* The kernel remembers where the outputs of a relayed sleep were sent. This tells it their real
  * place. `signal` is as for tracee_borrow, and becomes 0 once it is queued again. */
 void restarts_renew_block(struct thread *t, int *signal);

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -111,6 +112,13 @@ char tracee_state(const struct tracee *t)
     read_text(text, sizeof text, "/proc/%d/task/%d/stat", t->group, t->pid);
     const char *name_end = strrchr(text, ')');
     return (char)(name_end != NULL ? name_end[2] : 0);
+}
+
+guest_addr tracee_find_robust_list(const struct tracee *t)
+{
+    guest_addr address = 0;
+    syscall(SYS_get_robust_list, t->pid, &address, &(size_t){0});
+    return address;
 }
 
 uint64_t tracee_signal_mask(const struct tracee *t)

@@ -76,6 +76,9 @@ MUST_CHECK int tracee_capture(const struct tracee *t, struct state_record *state
 /* The letter that /proc gives, such as 'S' for asleep; or 0 if it is gone. */
 char tracee_state(const struct tracee *t);
 
+/* The address that it has given to set_robust_list, or 0. */
+guest_addr tracee_find_robust_list(const struct tracee *t);
+
 uint64_t tracee_signal_mask(const struct tracee *t);
 void tracee_set_signal_mask(const struct tracee *t, uint64_t mask);
 

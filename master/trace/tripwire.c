@@ -1,8 +1,11 @@
 #include "master/trace/tripwire.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
+
+static size_t wires_set;
 
 /* Most descriptors are needed for mapped files, snapshots and lanes. */
 static bool open_pipe(int ends[2])
@@ -18,7 +21,10 @@ static bool open_pipe(int ends[2])
 /* Either end may be the first to be closed. */
 void tripwire_set(struct tripwire *wire, pid_t thread)
 {
-    wire->is_set = wire->is_set || open_pipe(wire->ends);
+    if (!wire->is_set && open_pipe(wire->ends)) {
+        wire->is_set = true;
+        wires_set++;
+    }
     for (int i = 0; i < 2 && wire->is_set; i++) {
         fcntl(wire->ends[i], F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, thread});
         fcntl(wire->ends[i], F_SETSIG, SIGSTOP);
@@ -35,4 +41,21 @@ void tripwire_remove(struct tripwire *wire)
     close(wire->ends[0]);
     close(wire->ends[1]);
     wire->is_set = false;
+    wires_set--;
+}
+
+struct tripwire_copies tripwire_expect_copies(void)
+{
+    struct tripwire_copies copies = {0};
+    copies.are_made = wires_set > 0 && pipe2(copies.witness, O_CLOEXEC) == 0;
+    return copies;
+}
+
+void tripwire_await_closing(struct tripwire_copies copies)
+{
+    if (!copies.are_made)
+        return;
+    close(copies.witness[1]);
+    (void)!TEMP_FAILURE_RETRY(read(copies.witness[0], &(char){0}, 1));
+    close(copies.witness[0]);
 }

@@ -19,4 +19,15 @@ struct tripwire {
 void tripwire_set(struct tripwire *wire, pid_t thread);
 void tripwire_remove(struct tripwire *wire);
 
+/* No tripwire works while a child has copies of its descriptors, and even posix_spawn returns
+ * before they are closed. These two go around the start of a child that soon closes all, or
+ * executes. */
+struct tripwire_copies {
+    bool are_made;
+    int witness[2];
+};
+
+struct tripwire_copies tripwire_expect_copies(void);
+void tripwire_await_closing(struct tripwire_copies copies);
+
 #endif

@@ -11,7 +11,6 @@
 
 #include <linux/futex.h>
 #include <linux/sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -120,10 +119,9 @@ void births_on_event(struct thread *t, int event)
 /* The kernel would mark each as abandoned. */
 static bool holds_robust_locks(const struct tracee *t)
 {
-    guest_addr address = 0;
+    guest_addr address = tracee_find_robust_list(t);
     struct robust_list_head head;
-    return syscall(SYS_get_robust_list, t->pid, &address, &(size_t){0}) == 0 && address != 0 &&
-           tracee_read(t, address, &head, sizeof head) == 0 &&
+    return address != 0 && tracee_read(t, address, &head, sizeof head) == 0 &&
            ((guest_addr)head.list.next != address || head.list_op_pending != NULL);
 }
 

@@ -87,27 +87,12 @@ static void halt_holder(const struct process *p)
         usleep(100);
 }
 
-/* So that each has its tripwire before the vDSO is restored. */
-static void adopt_newborn_threads(struct process *p)
-{
-    struct thread *t;
-    DL_FOREACH (p->tree->is_leaving ? p->threads : NULL, t) {
-        if (!t->is_ready || stop_event(t->waiting_status) != PTRACE_EVENT_CLONE ||
-            !(t->call.args[CLONE_FLAGS] & CLONE_THREAD) || tracee_fetch_registers(&t->tracee) != 0)
-            continue;
-        turn_withdraw(t);
-        births_on_event(t, PTRACE_EVENT_CLONE);
-        tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
-    }
-}
-
 void release_process(struct process *p, const char *cause)
 {
     if (cause != NULL)
         tree_add_problem(p, "%s; from there on it ran natively, unanalysed", cause);
     boundary_close(p, REASON_RELEASE);
     halt_holder(p);
-    adopt_newborn_threads(p);
     p->mode = MODE_RELEASED;
     struct thread *t;
     DL_FOREACH (p->threads, t) {

@@ -3,6 +3,7 @@
 #include "master/children.h"
 #include "master/host.h"
 #include "master/trace/affinity.h"
+#include "master/trace/tripwire.h"
 
 #include <asm/prctl.h>
 #include <errno.h>
@@ -225,11 +226,14 @@ static _Noreturn void enter_lane(struct lane_entry entry)
 
 int lane_hand_to_new_process(struct lane *lane)
 {
+    struct tripwire_copies copies = tripwire_expect_copies();
     pid_t pid = fork();
-    if (pid < 0)
-        return -errno;
     if (pid == 0)
         enter_lane(lane->entry);
+    int err = pid < 0 ? -errno : 0;
+    tripwire_await_closing(copies);
+    if (err)
+        return err;
     children_add(pid, ROLE_SLICE);
     note_process(lane, pid);
     return 0;

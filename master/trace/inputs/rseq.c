@@ -37,11 +37,18 @@ int rseq_unregister(struct rseq_area *area, struct tracee *t)
     return result < 0 ? (int)result : err;
 }
 
-/* A guess is believed only if the library has marked that very place as one that it left out. */
+/* glibc gives a new thread its list of robust locks just after it has dealt with the area. */
+static bool has_started(const struct tracee *t)
+{
+    return tracee_find_robust_list(t) != 0;
+}
+
+/* A guess is believed only if the library has marked that very place as one that it left out. Until
+ * the thread has started, the mark may be that of an earlier one, which had the same stack. */
 static bool is_real(const struct rseq_area *area, const struct tracee *t)
 {
     int32_t cpu = 0;
-    if (area->is_guess)
+    if (area->is_guess && has_started(t))
         tracee_read_some(t, area->address + offsetof(struct rseq, cpu_id), &cpu, sizeof cpu);
     return area->address != 0 && (!area->is_guess || cpu == RSEQ_CPU_ID_REGISTRATION_FAILED);
 }

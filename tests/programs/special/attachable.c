@@ -216,6 +216,33 @@ static void replace_thread(void)
     pthread_join(new, NULL);
 }
 
+static volatile long registration = 1;
+
+static int register_area(void *area)
+{
+    registration = syscall(SYS_rseq, area, sizeof(struct rseq), 0, RSEQ_SIG);
+    return 0;
+}
+
+/* As glibc starts one if it has decided before the attach: it must get its area, although that
+ * still has the mark of an earlier thread that went without. */
+static void start_thread_on_used_stack(void)
+{
+    char *stack = map(32 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
+    void **thread_pointer = (void **)(stack + 24 * PAGE);
+    *thread_pointer = thread_pointer;
+    struct rseq *area = (struct rseq *)((char *)thread_pointer + __rseq_offset);
+    area->cpu_id = (uint32_t)RSEQ_CPU_ID_REGISTRATION_FAILED;
+    say_ready();
+    read_byte(NULL);
+    int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SETTLS;
+    CHECK(clone(register_area, stack + 16 * PAGE, flags, area, NULL, thread_pointer) > 0);
+    while (registration == 1)
+        usleep(1000);
+    CHECK(registration == 0 || __rseq_size == 0);
+    wait_for_end();
+}
+
 static volatile sig_atomic_t ticks;
 
 static void on_signal(int number)
@@ -338,6 +365,7 @@ int main(int argc, char **argv)
         {"memory", use_memory},
         {"busy", keep_busy},
         {"replaces", replace_thread},
+        {"reuses", start_thread_on_used_stack},
         {"signals", take_signals},
         {"children", start_children},
         {"executes", execute_at_byte},

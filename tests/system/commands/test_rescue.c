@@ -1,0 +1,89 @@
+/* A process that is attached to must survive the death of superdbi. */
+#include "tests/support/subject.h"
+
+#include <glib.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+/* The first few come during the attach itself. */
+static void kill_at_random_moments(const struct subject *subject, bool kills_tracer, int signal)
+{
+    for (int i = 0; i < 20; i++) {
+        struct command command = start_attachment(subject, "-spmsec 2", "icount");
+        pid_t tracer;
+        WAIT_UNTIL((tracer = subject_tracer(subject)) != 0 || has_spoken(command));
+        if (tracer == 0 && (tracer = subject_tracer(subject)) == 0)
+            fail_msg("in round %d, %s%s", i, command_finish_alone(command).errors,
+                     subject_state(subject) == 'Z' ? command_finish_alone(subject->command).errors
+                                                   : "");
+        usleep((useconds_t)g_random_int_range(0, i < 5 ? 3000 : 40000));
+        kill(kills_tracer ? tracer : -command.pid, signal);
+        struct outcome outcome = command_finish_alone(command);
+        if (kills_tracer)
+            assert_exit_status(&outcome, 125);
+        else
+            assert_int_equal(waitpid(tracer, NULL, 0), tracer);
+        assert_int_equal(subject_tracer(subject), 0);
+        assert_null(outcome.report);
+        reap_orphans();
+    }
+    attach_briefly(subject, "-for 0.02");
+}
+
+static void a_server_survives_kill_9_and_crashes(void **state)
+{
+    (void)state;
+    struct subject load, server = start_server_and_load(&load);
+    kill_at_random_moments(&server, false, SIGKILL);
+    kill_at_random_moments(&server, true, SIGABRT);
+    finish_server_and_load(&server, &load);
+}
+
+static void a_reader_of_the_counter_survives_them_too(void **state)
+{
+    (void)state;
+    struct subject subject = subject_start(ATTACHABLE("counter"));
+    kill_at_random_moments(&subject, false, SIGKILL);
+    kill_at_random_moments(&subject, true, SIGABRT);
+    subject_finish(&subject, 0);
+}
+
+/* Some 600 requests take it from the first thread's stop to the last one's detach. */
+static void a_server_survives_kill_9_of_the_tracer(void **state)
+{
+    (void)state;
+    struct subject load, server = start_server_and_load(&load);
+    int rescues = 0;
+    for (int i = 0; i < 100; i++) {
+        g_autofree char *requests = g_strdup_printf("%d", 7 * i + g_random_int_range(1, 8));
+        setenv("REQUESTS_TO_LIVE", requests, true);
+        setenv("LD_PRELOAD", TOOL("dies_at_request"), true);
+        struct command command = start_attachment(&server, "-for 0.005 -spmsec 2", "icount");
+        unsetenv("LD_PRELOAD");
+        struct outcome outcome = finish_attachment(command);
+        assert_exit_status(&outcome, outcome.report != NULL ? 0 : 125);
+        if (subject_state(&server) == 'Z') {
+            struct outcome end = command_finish_alone(server.command);
+            fail_msg("after request %s, the server's status is %#x:\n%s%s", requests, end.status,
+                     end.errors, outcome.errors);
+        }
+        assert_int_equal(subject_tracer(&server), 0);
+        rescues += strstr(outcome.errors, "the process has been set free") != NULL;
+    }
+    assert_true(rescues > 0);
+    finish_server_and_load(&server, &load);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        SUBJECT_TEST(a_server_survives_kill_9_and_crashes),
+        SUBJECT_TEST(a_reader_of_the_counter_survives_them_too),
+        SUBJECT_TEST(a_server_survives_kill_9_of_the_tracer),
+    };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    signal(SIGPIPE, SIG_IGN);
+    return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);
+}
