@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -18,6 +19,7 @@ struct piece {
     guest_addr home, stand_in;
     uint64_t size;
     uint64_t unit; /* of the result, which says how much is filled; 0 if it goes there and back */
+    bool is_polled;
 };
 
 /* It runs twice: with no relay, only to learn the size. */
@@ -29,19 +31,38 @@ struct layout {
     bool is_filled; /* already, so the pieces are only listed */
 };
 
-static uint8_t buffer[256 * KIB];
-
 /* Unlike tracee_write, it respects protections. */
+static bool store(const struct tracee *t, guest_addr to, void *bytes, size_t size)
+{
+    struct iovec ours = {bytes, size}, theirs = {(void *)to, size};
+    return process_vm_writev(t->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
 static bool copy_within(const struct tracee *t, guest_addr to, guest_addr from, uint64_t size)
 {
+    static uint8_t buffer[256 * KIB];
     for (uint64_t done = 0; done < size; done += sizeof buffer) {
         size_t length = MIN(sizeof buffer, size - done);
-        struct iovec ours = {buffer, length}, theirs = {(void *)(to + done), length};
         if (tracee_read(t, from + done, buffer, length) != 0 ||
-            process_vm_writev(t->pid, &ours, 1, &theirs, 1, 0) != (ssize_t)length)
+            !store(t, to + done, buffer, length))
             return false;
     }
     return true;
+}
+
+/* Other threads may have changed `fd` and `events` meanwhile, for the next call. */
+static void copy_revents(const struct tracee *t, const struct piece *piece)
+{
+    static struct pollfd own[1024], answered[COUNT_OF(own)];
+    for (uint64_t done = 0; done < piece->size; done += sizeof own) {
+        size_t length = MIN(sizeof own, piece->size - done);
+        if (tracee_read(t, piece->home + done, own, length) != 0 ||
+            tracee_read(t, piece->stand_in + done, answered, length) != 0)
+            return;
+        for (size_t i = 0; i < length / sizeof *own; i++)
+            own[i].revents = answered[i].revents;
+        store(t, piece->home + done, own, length);
+    }
 }
 
 static void add_piece(struct layout *layout, struct piece piece)
@@ -59,16 +80,21 @@ static guest_addr put_bytes(struct layout *layout, const void *bytes, size_t siz
     return place;
 }
 
+static guest_addr put_copy(struct layout *layout, struct piece piece)
+{
+    if (piece.home == 0)
+        return 0;
+    layout->failed |= piece.size > LARGEST_TRANSFER;
+    piece.stand_in = put_bytes(layout, NULL, piece.size);
+    if (layout->relay != NULL && !layout->is_filled)
+        layout->failed |= !copy_within(layout->tracee, piece.stand_in, piece.home, piece.size);
+    add_piece(layout, piece);
+    return piece.stand_in;
+}
+
 static guest_addr put_round_trip(struct layout *layout, guest_addr home, uint64_t size)
 {
-    if (home == 0)
-        return 0;
-    layout->failed |= size > LARGEST_TRANSFER;
-    guest_addr place = put_bytes(layout, NULL, size);
-    if (layout->relay != NULL && !layout->is_filled)
-        layout->failed |= !copy_within(layout->tracee, place, home, size);
-    add_piece(layout, (struct piece){home, place, size, 0});
-    return place;
+    return put_copy(layout, (struct piece){.home = home, .size = size});
 }
 
 /* It keeps its place in its page, which direct I/O looks at. */
@@ -79,7 +105,7 @@ static guest_addr put_result(struct layout *layout, guest_addr home, uint64_t co
     guest_addr place = page_ceiling(layout->next) + home % PAGE_BYTES;
     uint64_t size = MIN(count, LARGEST_TRANSFER / unit) * unit;
     layout->next = place + size;
-    add_piece(layout, (struct piece){home, place, size, unit});
+    add_piece(layout, (struct piece){home, place, size, unit, false});
     return place;
 }
 
@@ -107,9 +133,9 @@ static guest_addr put_message(struct layout *layout, guest_addr home)
     guest_addr place = put_bytes(layout, &m, sizeof m);
     const size_t name = offsetof(struct msghdr, msg_namelen);
     const size_t rest = offsetof(struct msghdr, msg_controllen); /* and the flags */
-    add_piece(layout, (struct piece){home + name, place + name, sizeof m.msg_namelen, 0});
+    add_piece(layout, (struct piece){home + name, place + name, sizeof m.msg_namelen, 0, false});
     add_piece(layout, (struct piece){home + rest, place + rest,
-                                     sizeof m.msg_controllen + sizeof m.msg_flags, 0});
+                                     sizeof m.msg_controllen + sizeof m.msg_flags, 0, false});
     return place;
 }
 
@@ -124,7 +150,10 @@ static void put_output(struct layout *layout, struct output output, uint64_t *ar
         *pointer = put_round_trip(layout, *pointer, output.unit);
         break;
     case OUTPUT_ARRAY:
-        *pointer = put_round_trip(layout, *pointer, (uint32_t)count * (uint64_t)output.unit);
+    case OUTPUT_POLLED:
+        *pointer = put_copy(layout, (struct piece){.home = *pointer,
+                                                   .size = (uint32_t)count * (uint64_t)output.unit,
+                                                   .is_polled = output.kind == OUTPUT_POLLED});
         break;
     case OUTPUT_BITS:
         *pointer = put_round_trip(layout, *pointer, howmany((uint32_t)count, 64ULL) * 8);
@@ -250,7 +279,9 @@ void relay_finish(struct relay *relay, struct scratch *scratch, struct tracee *t
     ARRAY_FOREACH (piece, &relay->pieces) {
         uint64_t size = piece->unit != 0 ? MIN(piece->size, units_left * piece->unit) : piece->size;
         units_left -= piece->unit != 0 ? size / piece->unit : 0;
-        if (!copy_within(t, piece->home, piece->stand_in, size) && piece->unit != 0)
+        if (piece->is_polled)
+            copy_revents(t, piece);
+        else if (!copy_within(t, piece->home, piece->stand_in, size) && piece->unit != 0)
             call->result = -EFAULT;
     }
     if (range_bytes(relay->room) > WORTH_FREEING_BYTES && result > WORTH_FREEING_BYTES)

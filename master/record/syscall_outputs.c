@@ -71,6 +71,7 @@ static void record_output(struct journal_writer *journal, const struct tracee *t
         record_memory(journal, RECORD_WRITE, t, address, output.unit);
         break;
     case OUTPUT_ARRAY:
+    case OUTPUT_POLLED:
         record_memory(journal, RECORD_WRITE, t, address,
                       invalid ? 0 : (uint32_t)count * (uint64_t)output.unit);
         break;

@@ -20,6 +20,7 @@
 #define BYTES(pointer, size)         {OUTPUT_FIXED, pointer, 0, size}
 #define ONE(pointer, type)           {OUTPUT_FIXED, pointer, 0, sizeof(type)}
 #define ARRAY(pointer, count, type)  {OUTPUT_ARRAY, pointer, count, sizeof(type)}
+#define POLLED(pointer, count)       {OUTPUT_POLLED, pointer, count, sizeof(struct pollfd)}
 #define RESULT(pointer, count, type) {OUTPUT_RESULT, pointer, count, sizeof(type)}
 #define BITS(pointer, count)         {OUTPUT_BITS, pointer, count, 0}
 #define SIZED(pointer, length)       {OUTPUT_SIZED, pointer, length, 0}

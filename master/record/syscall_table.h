@@ -24,6 +24,7 @@ struct output {
         OUTPUT_NONE,
         OUTPUT_FIXED,   /* `unit` bytes */
         OUTPUT_ARRAY,   /* as many units as argument `count` says */
+        OUTPUT_POLLED,  /* the same, of struct pollfd, of which it writes `revents` alone */
         OUTPUT_RESULT,  /* as many units as the result says, up to argument `count` */
         OUTPUT_BITS,    /* an fd_set of `count` bits */
         OUTPUT_SIZED,   /* a socklen_t at `count`, and as many bytes as it says */
