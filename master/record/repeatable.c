@@ -94,7 +94,8 @@ static bool find_length(const struct repeatable *state, const struct tracee *t,
         time.tv_sec > UINT32_MAX)
         return false;
     uint64_t from = wait.is_absolute ? clock_origin(wait.clock) + state->elapsed_ns : 0;
-    *length_ns = MAX(timespec_ns(time), from) - from;
+    /* Most clocks start at 0, so a deadline that has passed may well be negative. */
+    *length_ns = time.tv_sec < 0 ? 0 : MAX(timespec_ns(time), from) - from;
     return true;
 }
 

@@ -23,6 +23,17 @@ static void show_inputs(void)
            end.tv_nsec, time(NULL), __rdtsc(), environ[0]);
 }
 
+/* The clock of -repeatable starts at 0, so a deadline that has just passed is negative. */
+static void miss_deadline(void)
+{
+    struct timespec start, end;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    struct timespec deadline = {start.tv_sec - 1, start.tv_nsec};
+    CHECK(clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) == 0);
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    CHECK(end.tv_sec == start.tv_sec);
+}
+
 static void show_cpu(void)
 {
     unsigned eax, ebx, ecx, edx;
@@ -38,6 +49,8 @@ int main(int argc, char **argv)
     uint64_t random = 0;
     if (strcmp(argv[1], "inputs") == 0)
         show_inputs();
+    else if (strcmp(argv[1], "deadline") == 0)
+        miss_deadline();
     else if (strcmp(argv[1], "cpu") == 0)
         show_cpu();
     else if (strcmp(argv[1], "addresses") == 0)

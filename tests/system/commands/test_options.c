@@ -134,6 +134,7 @@ static void test_repeatable(void **state)
     (void)state;
     assert_true(outputs_repeat("-repeatable", SHOWS("inputs")));
     assert_false(outputs_repeat("", SHOWS("inputs")));
+    assert_true(outputs_repeat("-repeatable", SHOWS("deadline")));
 }
 
 static void test_address_randomisation(void **state)
