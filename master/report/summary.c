@@ -72,7 +72,9 @@ static double find_sampled_share(const struct ledger *ledger)
     const struct slice_entry *slice;
     ARRAY_FOREACH (slice, &ledger->slices) {
         sampled_ns += slice->omission == OMITTED_NOT ? slice->native_ns : 0;
-        all_ns += slice->omission != OMITTED_BY_WINDOWS ? slice->native_ns : 0;
+        bool was_offered =
+            slice->omission != OMITTED_BY_WINDOWS && slice->omission != OMITTED_BY_PART;
+        all_ns += was_offered ? slice->native_ns : 0;
     }
     return (double)sampled_ns / (double)all_ns;
 }

@@ -180,6 +180,26 @@ static void test_mistakes(void **state)
     }
 }
 
+static void test_share_of_sample_is_of_the_part(void **state)
+{
+    (void)state;
+    int64_t first = record("-spmsec 4", BZIP2) - 2;
+    struct outcome outcome =
+        run_replay(g_strdup_printf("-sample 50 -slices %" PRId64 "-%" PRId64 " -partial end", first,
+                                   first + 1),
+                   "icount");
+    double sampled = 0, all = 0;
+    for (size_t i = (size_t)first; i < (size_t)first + 2; i++) {
+        const json_t *slice = json_array_get(json_object_get(outcome.stats, "timeline"), i);
+        double seconds = json_real_value(json_object_get(slice, "native_s"));
+        sampled += json_is_true(json_object_get(slice, "skipped")) ? 0 : seconds;
+        all += seconds;
+    }
+    const char *said = strstr(outcome.errors, "a sample, of ");
+    assert_non_null(said);
+    assert_float_equal(strtod(said + strlen("a sample, of "), NULL), 100 * sampled / all, 0.1);
+}
+
 static int prepare_inputs(void **state)
 {
     if (enter_scratch_directory(state) != 0)
@@ -199,6 +219,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_what_the_recording_lacks_is_said_by_the_merge),
         cmocka_unit_test(test_wrong_parts),
         cmocka_unit_test(test_mistakes),
+        cmocka_unit_test(test_share_of_sample_is_of_the_part),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
