@@ -63,7 +63,7 @@ char *format_text(const char *format, ...)
 uint64_t clock_ns(clockid_t clock)
 {
     struct timespec time = {0};
-    syscall(SYS_clock_gettime, clock, &time); /* the vDSO needs rdtsc; see trace/mirror.h */
+    syscall(SYS_clock_gettime, clock, &time); /* the vDSO needs rdtsc; see trace/inputs/mirror.h */
     return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
 }
 

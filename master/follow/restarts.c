@@ -47,10 +47,7 @@ static bool retries_clone(struct thread *t)
         return false;
     t->is_retrying = true;
     tree_wait_for_room(tree, &(uint64_t){0});
-    t->tracee.regs.rip -= SYSCALL_INSTRUCTION_BYTES;
-    t->tracee.regs.rax = t->tracee.regs.orig_rax;
-    t->tracee.regs.orig_rax = UINT64_MAX;
-    tracee_store_registers(&t->tracee);
+    tracee_back_out_of_call(&t->tracee);
     return true;
 }
 

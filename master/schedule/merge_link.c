@@ -28,7 +28,7 @@ int merge_link_start(struct merge_link *link, const struct options *options, pid
         return link->pid;
     struct merge_welcome welcome = {.tool_has_main = options->tool_has_main};
     const char *const files[] = {options->stats_path, options->report_path, options->timeline_path};
-    for (size_t i = 0; i < sizeof files / sizeof *files; i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
         snprintf(welcome.masters_files[i], PATH_MAX, "%s", files[i] != NULL ? files[i] : "");
     link->failed = channel_send(link->socket, &welcome, sizeof welcome, &windows_fd, 1) != 0;
     return 0;

@@ -50,7 +50,8 @@ void recovery_begin(struct scheduler *s, struct interval *interval, enum outcome
     placement_take_back(interval);
     if (outcome == OUTCOME_MISSED)
         ledger_slice(s->ledger, interval->last_entry)->missed = true;
-    interval->has_strayed |= outcome == OUTCOME_MISSED || outcome == OUTCOME_DIVERGED;
+    bool has_strayed = outcome == OUTCOME_MISSED || outcome == OUTCOME_DIVERGED;
+    interval->has_strayed |= has_strayed;
     bool may_rerun = !s->serial && outcome != OUTCOME_UNSUPPORTED;
     if (may_rerun && interval->failed_runs++ == 0) {
         interval->state = INTERVAL_WAITING;
@@ -59,7 +60,6 @@ void recovery_begin(struct scheduler *s, struct interval *interval, enum outcome
         interval->state = INTERVAL_JOINING;
     } else {
         struct strand *strand = interval->strand;
-        bool has_strayed = outcome == OUTCOME_MISSED || outcome == OUTCOME_DIVERGED;
         strand->position.is_late |= s->serial && interval->pass == PASS_PLACED;
         bool is_lost_now = interval->pass != PASS_COUNT;
         give_up_on(s, interval, cause);

@@ -21,12 +21,11 @@ struct strand *scheduler_add_strand(struct scheduler *s, pid_t pid, pid_t parent
         .parent = parent,
         .position = windows_first_position(s->windows, utarray_len(&s->ledger->processes)),
         .awaited_legacy = legacy};
-    *ledger_process(s->ledger, strand->process) =
-        (struct process_entry){.pid = pid, .parent = parent};
-    ledger_process(s->ledger, strand->process)->position = strand->position;
+    struct process_entry *process = ledger_process(s->ledger, strand->process);
+    *process = (struct process_entry){.pid = pid, .parent = parent, .position = strand->position};
     if (legacy != 0) {
-        ledger_process(s->ledger, strand->process)->has_origin = true;
-        ledger_process(s->ledger, strand->process)->origin = legacies_find_origin(s, legacy);
+        process->has_origin = true;
+        process->origin = legacies_find_origin(s, legacy);
         lineage_claim(s, strand, legacy);
     }
     DL_APPEND(s->strands, strand);

@@ -79,10 +79,10 @@ char tracee_state(const struct tracee *t);
 uint64_t tracee_signal_mask(const struct tracee *t);
 void tracee_set_signal_mask(const struct tracee *t, uint64_t mask);
 
-/* At a call's entry: the call is skipped, and made afresh once the tracee runs. */
+/* The call is made afresh once the tracee runs. If it is at its entry, this one is skipped. */
 int tracee_back_out_of_call(struct tracee *t);
 
-/* The same, and it moves on to the stop at the exit. */
+/* The same at an entry, and it moves on to the stop at the exit. */
 int tracee_leave_call(struct tracee *t);
 
 /* Whether the processor has raised SIGSEGV or SIGTRAP, and the stop for that is yet to come. */

@@ -65,11 +65,9 @@ int lanes_init(struct lanes *lanes, const struct options *options, int windows_f
 
 struct lane *lanes_find_process(const struct lanes *lanes, pid_t pid)
 {
-    for (struct lane *lane = lanes->list; lane != NULL; lane = lane->next) {
-        if (lane->pid == pid && pid != 0)
-            return lane;
-    }
-    return NULL;
+    struct lane *lane;
+    DL_SEARCH_SCALAR(lanes->list, lane, pid, pid);
+    return pid != 0 ? lane : NULL;
 }
 
 /* Anyone on the host can connect, but only a process that we started is listened to. */

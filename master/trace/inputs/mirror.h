@@ -1,7 +1,7 @@
 /* The tracer traps rdtsc and cpuid in itself, as it does in the program.
  *
  * The kernel reprograms the processor at each switch between processes whose traps differ. In a
- * virtual machine that made a ptrace stop cost 41 µs in place of 8.
+ * virtual machine that makes a ptrace stop cost 41 µs in place of 8.
  */
 #ifndef TRACE_MIRROR_H
 #define TRACE_MIRROR_H
