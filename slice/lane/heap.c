@@ -7,13 +7,16 @@
 #include <string.h>
 #include <superdbi.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define GRANULE_BYTES (256 * KIB)
+#define GRANULE_PAGES (GRANULE_BYTES / PAGE_BYTES)
 #define GRANULE_COUNT (LANE_HEAP_BYTES / GRANULE_BYTES)
 
-static bool granule_used[GRANULE_COUNT];
+/* How many pages of each have been handed out, from its start. No two mappings share one. */
+static uint8_t pages_used[GRANULE_COUNT];
 static size_t granule_limit = GRANULE_COUNT;
 
 static bool in_heap(const void *address)
@@ -26,13 +29,14 @@ static size_t granules_for(uint64_t bytes)
     return bytes / GRANULE_BYTES + (bytes % GRANULE_BYTES != 0);
 }
 
-static void *take_granules(size_t count)
+static void *take_granules(size_t size)
 {
-    size_t run = 0;
+    size_t count = granules_for(size), run = 0;
     for (size_t i = 0; i < granule_limit; i++) {
-        run = granule_used[i] ? 0 : run + 1;
+        run = pages_used[i] != 0 ? 0 : run + 1;
         if (run == count && count > 0) {
-            memset(&granule_used[i + 1 - count], true, count);
+            memset(&pages_used[i + 1 - count], GRANULE_PAGES, count - 1);
+            pages_used[i] = (uint8_t)((size - 1) % GRANULE_BYTES / PAGE_BYTES + 1);
             return (void *)(LANE_HEAP + (i + 1 - count) * GRANULE_BYTES);
         }
     }
@@ -43,8 +47,10 @@ static void *take_granules(size_t count)
 bool heap_give_up(struct range range)
 {
     size_t first = granules_for(range.start - LANE_HEAP), count = granules_for(range_bytes(range));
-    if (memchr(&granule_used[first], true, count) != NULL)
-        return false;
+    for (size_t i = first; i < first + count; i++) {
+        if (pages_used[i] != 0)
+            return false;
+    }
     granule_limit = first;
     return true;
 }
@@ -53,7 +59,7 @@ void heap_each_used(void (*take)(struct range range))
 {
     for (size_t i = 0; i < granule_limit; i++) {
         size_t first = i;
-        while (i < granule_limit && granule_used[i])
+        while (i < granule_limit && pages_used[i] != 0)
             i++;
         if (i > first)
             take((struct range){LANE_HEAP + first * GRANULE_BYTES, LANE_HEAP + i * GRANULE_BYTES});
@@ -77,7 +83,7 @@ SDBI_PUBLIC void *mmap(void *address, size_t size, int protection, int flags, in
     if (flags & MAP_FIXED)
         zero_pages(address, size);
     else
-        address = take_granules(granules_for(size));
+        address = take_granules(size);
     int err = address != MAP_FAILED && of_file ? file_read_at(fd, address, size, offset) : 0;
     if (err != 0 && err != -EIO) {
         munmap(address, size);
@@ -96,10 +102,11 @@ SDBI_PUBLIC int munmap(void *address, size_t size)
         errno = EINVAL;
         return -1;
     }
-    size_t first = granules_for((uint64_t)address - LANE_HEAP);
-    size_t end = ((uint64_t)address - LANE_HEAP + size) / GRANULE_BYTES;
-    if (first < end)
-        memset(&granule_used[first], false, end - first);
+    uint64_t start = (uint64_t)address - LANE_HEAP, end = page_ceiling(start + size);
+    for (size_t i = granules_for(start); i < MIN(granules_for(end), GRANULE_COUNT); i++) {
+        if (i * GRANULE_BYTES + pages_used[i] * PAGE_BYTES <= end)
+            pages_used[i] = 0;
+    }
     return zero_pages(address, size);
 }
 

@@ -211,6 +211,24 @@ static void test_tool_that_goes_wrong_is_explained(void **state)
     }
 }
 
+/* Together, the mappings are larger than a lane's heap. */
+static void test_unmapped_memory_is_used_again(void **state)
+{
+    (void)state;
+    const char *source =
+        "#include <sys/mman.h>\n"
+        "int sdbi_main(int argc, char **argv) {"
+        "    for (long size = (1 << 30) + 1; size < (1 << 30) + 100000; size += 1000)"
+        "        if (munmap(mmap(0, size, PROT_READ, MAP_PRIVATE | MAP_ANON, -1, 0), size) != 0)"
+        "            return 1;"
+        "    return 7;"
+        "}";
+    write_file("maps.c", source, strlen(source), 0644);
+    run_script("cc -shared -fPIC \"$0\".c -o \"$0\".so", "maps");
+    struct outcome outcome = run(WORDS(SUPERDBI, "-t", "./maps.so", "--", "true"));
+    assert_exit_status(&outcome, 7);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -223,6 +241,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_options_and_report),
         cmocka_unit_test(test_help),
         cmocka_unit_test(test_tool_that_goes_wrong_is_explained),
+        cmocka_unit_test(test_unmapped_memory_is_used_again),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
