@@ -16,6 +16,7 @@ enum {
     CONDITION_EQUAL = 0x4,
     CONDITION_NOT_EQUAL = 0x5,
     CONDITION_ABOVE = 0x7,
+    CONDITION_SIGN = 0x8,
 };
 
 /* Those above 0xff follow the escape byte 0x0f. Each takes a register and a ModRM operand. */
@@ -46,6 +47,7 @@ enum shift {
 
 enum arithmetic {
     ARITHMETIC_AND = 4,
+    ARITHMETIC_SUBTRACT = 5,
     ARITHMETIC_COMPARE = 7,
 };
 

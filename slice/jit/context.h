@@ -14,6 +14,7 @@
 #define CONTEXT_VECTORS 192
 
 #define XSTATE_AVX 0x4
+#define DEFAULT_MXCSR 0x1f80
 
 #ifndef __ASSEMBLER__
 

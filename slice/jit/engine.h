@@ -1,10 +1,8 @@
-/* The state behind jit.h, shared by the dispatcher, harvest.c and faults.c. */
+/* The state behind jit.h, shared by the files of this folder. */
 #ifndef JIT_ENGINE_H
 #define JIT_ENGINE_H
 
 #include "slice/express/express.h"
-
-#define DEFAULT_MXCSR 0x1f80
 
 struct jit {
     struct translator translator;

@@ -111,6 +111,6 @@ jit_copy_end:
     .section .rodata
     .balign 4
 default_mxcsr:
-    .long 0x1f80
+    .long DEFAULT_MXCSR
 
     .section .note.GNU-stack, "", @progbits

@@ -5,6 +5,7 @@
 #include "slice/debug/steering.h"
 #include "slice/instrument/images.h"
 #include "slice/instrument/runtime.h"
+#include "slice/jit/context.h"
 #include "slice/lane/layout.h"
 #include "slice/lane/link.h"
 #include "slice/lane/segments.h"
@@ -101,7 +102,7 @@ int sdbi_wait_status(void)
 /* Undoes what the process has inherited from the program. */
 static void make_process_ours(void)
 {
-    __asm__ volatile("fninit; ldmxcsr %0" : : "m"((uint32_t){0x1f80}));
+    __asm__ volatile("fninit; ldmxcsr %0" : : "m"((uint32_t){DEFAULT_MXCSR}));
     prctl(PR_SET_TSC, PR_TSC_ENABLE);
     syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1);
     prctl(PR_SET_NAME, "superdbi-slice");

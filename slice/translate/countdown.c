@@ -2,11 +2,6 @@
 
 #include "slice/translate/draft.h"
 
-enum {
-    CONDITION_SIGN = 0x8,
-    ARITHMETIC_SUBTRACT = 5,
-};
-
 static int64_t *find_counter(struct jit_context *context, guest_addr pc)
 {
     return &context->countdowns[(pc * 0x9e3779b97f4a7c15ULL >> 32) % COUNTDOWNS];

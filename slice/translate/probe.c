@@ -50,10 +50,7 @@ static void emit_test(struct emitter *e, struct jit_context *context, struct pro
         *expected = test.expected;
         emit_compare(e, (enum gpr)test.place, expected);
     } else if (test.kind == PROBE_VECTOR) {
-        const uint8_t *word = emit_vector_copy(e, context, test.place);
-        emit_u8(e, 0x81); /* cmp dword [word], expected */
-        emit_slot_operand(e, 7, word, 4);
-        emit_u32(e, (uint32_t)test.expected);
+        emit_compare_u32(e, emit_vector_copy(e, context, test.place), (uint32_t)test.expected);
     } else {
         emit_store(e, &context->spills[R11], R11);
         emit_constant(e, R11, test.place);

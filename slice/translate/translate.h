@@ -18,7 +18,7 @@ struct translator {
     struct jit_traits traits;
     bool careful;
     bool defers_sums;    /* the tool allows it, and no action so far can look at a variable */
-    bool has_deferred;   /* in some block that has not been dropped */
+    bool has_deferred;   /* in some block since the cache was last emptied */
     bool has_actions;    /* somewhere, or for images; then a block may take any time */
     bool last_is_slow;   /* the block written last has actions, or a countdown */
     bool checks_targets; /* pads make sure that they are the target */
