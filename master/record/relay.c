@@ -29,6 +29,7 @@ struct layout {
     guest_addr next;
     bool failed;
     bool is_filled; /* already, so the pieces are only listed */
+    bool may_discard;
 };
 
 /* Unlike tracee_write, it respects protections. */
@@ -105,6 +106,8 @@ static guest_addr put_result(struct layout *layout, guest_addr home, uint64_t co
     guest_addr place = page_ceiling(layout->next) + home % PAGE_BYTES;
     uint64_t size = MIN(count, LARGEST_TRANSFER / unit) * unit;
     layout->next = place + size;
+    if (layout->may_discard && layout->relay != NULL && !layout->is_filled)
+        layout->failed |= !copy_within(layout->tracee, place, home, size);
     add_piece(layout, (struct piece){home, place, size, unit, false});
     return place;
 }
@@ -185,6 +188,13 @@ static void lay_out(struct layout *layout, const struct syscall_rule *rule,
         args[substitute.argument] = put_bytes(layout, substitute.bytes, substitute.size);
 }
 
+/* TCP then counts bytes that it does not write, so the stand-in must start as a copy. */
+static bool may_discard(const struct call *call)
+{
+    return (call->number == SYS_recvfrom && (call->args[3] & MSG_TRUNC)) ||
+           (call->number == SYS_recvmsg && (call->args[2] & MSG_TRUNC));
+}
+
 static bool map_up_to(struct scratch *scratch, struct tracee *t, guest_addr end)
 {
     guest_addr start = SCRATCH_START + scratch->mapped_bytes;
@@ -233,7 +243,8 @@ void relay_begin(struct relay *relay, struct scratch *scratch, struct tracee *t,
     if (layout.failed || layout.next == 0)
         return;
     take_room(relay, scratch, page_ceiling(layout.next));
-    layout = (struct layout){.tracee = t, .relay = relay, .next = relay->room.start};
+    layout = (struct layout){
+        .tracee = t, .relay = relay, .next = relay->room.start, .may_discard = may_discard(call)};
     layout.failed = !map_up_to(scratch, t, relay->room.end);
     if (!layout.failed)
         lay_out(&layout, rule, substitute, memcpy(args, call->args, sizeof args));
