@@ -6,6 +6,7 @@
 #include "master/schedule/share.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
@@ -113,8 +114,7 @@ static bool reap_children(struct event_loop *loop)
 /* The terminal, the program and many a script signal the whole process group. */
 static bool root_has_it_too(const struct tree *tree, const struct signalfd_siginfo *info)
 {
-    char text[4096];
-    read_text(text, sizeof text, "/proc/%d/status", tree->root);
+    g_autofree char *text = read_status(tree->root);
     bool is_pending = number_after(text, "\nShdPnd:", 16, 0) >> (info->ssi_signo - 1) & 1;
     siginfo_t stop = {0};
     bool is_stopped_at_it = ptrace(PTRACE_GETSIGINFO, tree->root, NULL, &stop) == 0 &&

@@ -5,6 +5,7 @@
 #include <asm/prctl.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glib.h>
 #include <libgen.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -91,6 +92,13 @@ void read_text(char *text, size_t size, const char *path_format, ...)
     text[MAX(length, 0)] = '\0';
     if (fd >= 0)
         close(fd);
+}
+
+char *read_status(pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
+    char *text;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
 uint64_t number_after(const char *text, const char *label, int base, uint64_t otherwise)

@@ -47,6 +47,10 @@ static inline double to_seconds(uint64_t ns)
 void read_text(char *text, size_t size, const char *path_format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* All of /proc/TID/status, whose list of groups can be long; empty if the thread is gone. The
+ * caller frees it. */
+char *read_status(pid_t tid);
+
 /* The number after `label` in `text`, or `otherwise`. */
 uint64_t number_after(const char *text, const char *label, int base, uint64_t otherwise);
 

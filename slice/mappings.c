@@ -87,7 +87,7 @@ static long change_mappings(enum record_kind kind, const struct mapping_record *
 
 void mappings_apply(struct jit *jit, enum record_kind kind, const struct mapping_record *record)
 {
-    if (ranges_overlap(record->range, (struct range){LANE_START, RESERVED_END}))
+    if (ranges_overlap(record->range, RESERVED_RANGE))
         slice_fail(OUTCOME_UNSUPPORTED, "the program uses %#" PRIx64 ", where lanes lie",
                    record->range.start);
     if (change_mappings(kind, record) == -1)

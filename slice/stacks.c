@@ -9,7 +9,7 @@
 static bool is_plain_memory(const struct region *region)
 {
     return (region->protection & PROT_WRITE) && region->inode == 0 &&
-           !ranges_overlap(region->range, (struct range){LANE_START, RESERVED_END});
+           !ranges_overlap(region->range, RESERVED_RANGE);
 }
 
 /* The kernel puts it above all else, and it may grow down to the next mapping. */

@@ -73,7 +73,7 @@ static void check_owner(pid_t pid, const char *status)
 /* A container gives its own filter to superdbi too, which then is known to pass our calls. */
 void refusals_check_thread(pid_t pid, pid_t tid)
 {
-    g_autofree char *status = survey_read_status(tid), *own = survey_read_status(getpid());
+    g_autofree char *status = read_status(tid), *own = read_status(getpid());
     check_tracer(pid, status);
     check_owner(pid, status);
     uint64_t mode = number_after(status, "\nSeccomp:", 10, 0);
@@ -112,7 +112,7 @@ static void check_surroundings(pid_t pid)
 
 void refusals_check_process(pid_t pid)
 {
-    g_autofree char *status = survey_read_status(pid);
+    g_autofree char *status = read_status(pid);
     pid_t group = (pid_t)number_after(status, "\nTgid:", 10, 0);
     if (group == 0)
         refuse_process(pid, "there is no such process");
@@ -150,7 +150,7 @@ static bool is_dumpable(pid_t pid)
 
 void refusals_explain(pid_t pid, pid_t tid, int cause)
 {
-    g_autofree char *status = survey_read_status(tid), *own = survey_read_status(getpid());
+    g_autofree char *status = read_status(tid), *own = read_status(getpid());
     if (cause == ESRCH || *status == '\0')
         refuse_process(pid, "it has ended");
     refusals_check_thread(pid, tid);

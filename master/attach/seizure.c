@@ -1,6 +1,5 @@
 #include "master/attach/seizure.h"
 
-#include "master/attach/survey.h"
 #include "master/children.h"
 #include "master/host.h"
 #include "master/record/call.h"
@@ -108,7 +107,7 @@ static bool collect_stops(struct seizure *seizure)
  * includes a first thread that has exited, until all have. */
 static bool has_all_threads(const struct seizure *seizure)
 {
-    g_autofree char *status = survey_read_status(seizure->pid);
+    g_autofree char *status = read_status(seizure->pid);
     bool lacks_first = !is_listed(seizure, seizure->pid);
     return number_after(status, "\nThreads:", 10, 0) <= seizure->threads->len + lacks_first;
 }

@@ -89,7 +89,7 @@ static const char *find_obstacle_in_name(const char *name)
 
 static const char *find_obstacle_in_mapping(const struct mapping *mapping)
 {
-    if (ranges_overlap(mapping->region.range, (struct range){LANE_START, RESERVED_END}))
+    if (ranges_overlap(mapping->region.range, RESERVED_RANGE))
         return "has memory where lanes lie";
     if (has_flag(mapping, "um") || has_flag(mapping, "uw") || has_flag(mapping, "ui"))
         return find_obstacle_in_name("[userfaultfd]");
@@ -197,11 +197,4 @@ bool survey_can_write_mapped(pid_t pid, const struct files *files)
             return true;
     }
     return false;
-}
-
-char *survey_read_status(pid_t tid)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
-    char *text;
-    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }

@@ -18,7 +18,4 @@ void survey_views(struct views *views, const struct tracee *t);
 /* Whether it has open for writing a file that slices map themselves. */
 bool survey_can_write_mapped(pid_t pid, const struct files *files);
 
-/* The text of /proc/TID/status, which is empty if the thread is gone. The caller frees it. */
-char *survey_read_status(pid_t tid);
-
 #endif

@@ -172,7 +172,7 @@ static void start_watching(struct process *p)
 
 static struct process *add_root(struct tree *tree)
 {
-    g_autofree char *status = survey_read_status(tree->root);
+    g_autofree char *status = read_status(tree->root);
     struct process *p =
         tree_add_process(tree, tree->root, (pid_t)number_after(status, "\nPPid:", 10, 0));
     p->mode = MODE_WATCHED;

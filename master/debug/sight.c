@@ -78,7 +78,7 @@ GBytes *sight_mappings(struct debugger *d)
         if (file != NULL && file->stored_path != NULL && name != NULL)
             g_string_append_printf(shown, "%.*s%s\n", (int)(name - *line), *line,
                                    file->stored_path);
-        else if (!ranges_overlap(region.range, (struct range){LANE_START, RESERVED_END}))
+        else if (!ranges_overlap(region.range, RESERVED_RANGE))
             g_string_append_printf(shown, "%s\n", *line);
     }
     return g_string_free_to_bytes(shown);

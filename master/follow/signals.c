@@ -6,6 +6,7 @@
 #include "master/host.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <sys/syscall.h>
 #include <sys/ucontext.h>
 
@@ -26,8 +27,7 @@ struct dispositions {
 
 static struct dispositions read_dispositions(pid_t pid)
 {
-    static char text[64 * KIB]; /* the list of groups comes first, and can be long */
-    read_text(text, sizeof text, "/proc/%d/status", pid);
+    g_autofree char *text = read_status(pid);
     return (struct dispositions){
         .pending = number_after(text, "\nSigPnd:", 16, 0) | number_after(text, "\nShdPnd:", 16, 0),
         .ignored = number_after(text, "\nSigIgn:", 16, 0),

@@ -28,8 +28,7 @@ static void drop_hint_at_lanes(struct tracee *t, struct call *call)
     memcpy(args, call->args, sizeof args);
     args[0] = 0;
     if (call->args[0] != 0 && !(call->args[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE)) &&
-        ranges_overlap(pages_at(call->args[0], call->args[1]),
-                       (struct range){LANE_START, RESERVED_END}))
+        ranges_overlap(pages_at(call->args[0], call->args[1]), RESERVED_RANGE))
         call_change_arguments(t, call, args);
 }
 

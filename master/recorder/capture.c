@@ -135,7 +135,7 @@ static bool add_mapping(struct scan *scan, const struct mapping *mapping)
     if (region->range.end == 0 || region->range.end > USER_ADDRESS_END ||
         ranges_overlap(region->range, (struct range){SCRATCH_START, RESERVED_END}))
         return true;
-    if (ranges_overlap(region->range, (struct range){LANE_START, RESERVED_END}))
+    if (ranges_overlap(region->range, RESERVED_RANGE))
         return store_fail(scan->error, "the program uses %#" PRIx64 ", where lanes lie",
                           region->range.start);
     uint64_t file = find_file(scan, mapping);

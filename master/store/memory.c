@@ -54,8 +54,8 @@ static bool regions_are_sound(const GArray *regions, uint64_t files)
         struct range range = region->range;
         if (range.start < earliest || range.end <= range.start || range.end > USER_ADDRESS_END ||
             (range.start | range.end | region->offset) % PAGE_BYTES != 0 ||
-            ranges_overlap(range, (struct range){LANE_START, RESERVED_END}) ||
-            region->file > files || region->protection > (PROT_READ | PROT_WRITE | PROT_EXEC))
+            ranges_overlap(range, RESERVED_RANGE) || region->file > files ||
+            region->protection > (PROT_READ | PROT_WRITE | PROT_EXEC))
             return false;
         earliest = range.end;
     }

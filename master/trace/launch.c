@@ -71,14 +71,14 @@ int launch_seize(pid_t pid)
 
 const char *launch_explain_refusal(void)
 {
-    char text[4096];
+    char text[16];
     const char *remedy = "a container or a security policy forbids it; allow ptrace there, as "
                          "with Docker's --cap-add SYS_PTRACE";
     read_text(text, sizeof text, "/proc/sys/kernel/yama/ptrace_scope");
     if (number_after(text, "", 10, 0) > 1)
         remedy = "ask an administrator to set kernel.yama.ptrace_scope to 1";
-    read_text(text, sizeof text, "/proc/self/status");
-    if (number_after(text, "TracerPid:", 10, 0) != 0)
+    g_autofree char *status = read_status(getpid());
+    if (number_after(status, "TracerPid:", 10, 0) != 0)
         remedy = "superdbi is being traced itself; run it outside the debugger or strace -f";
     return remedy;
 }

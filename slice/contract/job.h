@@ -24,6 +24,7 @@
 /* Above it, the master has scratch memory for calls that wait. Slices leave that alone. */
 #define SCRATCH_START (LANE_START + 128 * GIB)
 #define RESERVED_END (SCRATCH_START + 256 * GIB)
+#define RESERVED_RANGE ((struct range){LANE_START, RESERVED_END})
 
 enum {
     /* A tool's descriptors below this number pass from slice to slice. */

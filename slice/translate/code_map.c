@@ -40,10 +40,9 @@ void code_map_reload(struct code_map *map)
     if (address_space_read(0, &all) != 0)
         abort();
     utarray_clear(&map->regions);
-    const struct range lane = {LANE_START, RESERVED_END};
     const struct region *region;
     ARRAY_FOREACH (region, &all) {
-        if ((region->protection & PROT_EXEC) && !ranges_overlap(region->range, lane))
+        if ((region->protection & PROT_EXEC) && !ranges_overlap(region->range, RESERVED_RANGE))
             utarray_push_back(&map->regions, region);
     }
     utarray_done(&all);

@@ -17,10 +17,10 @@ static size_t kill_children(void)
     size_t count = 0;
     g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
     for (const char *name; processes != NULL && (name = g_dir_read_name(processes)) != NULL;) {
-        char text[1024];
-        read_text(text, sizeof text, "/proc/%s/status", g_ascii_isdigit(*name) ? name : "none");
-        if (number_after(text, "\nPPid:", 10, 0) == (uint64_t)getpid())
-            count += kill((pid_t)strtol(name, NULL, 10), SIGKILL) == 0;
+        pid_t pid = (pid_t)strtol(name, NULL, 10); /* 0 for what is no process */
+        g_autofree char *status = read_status(pid);
+        if (number_after(status, "\nPPid:", 10, 0) == (uint64_t)getpid())
+            count += kill(pid, SIGKILL) == 0;
     }
     return count;
 }
