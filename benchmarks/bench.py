@@ -6,15 +6,17 @@ import tempfile
 from pathlib import Path
 
 import batches
+import breakdown
 import contest
 import growth
+import memory
 import overheads
 import recordings
 import regions
 import scaling
 from runs import workloads
 
-USUAL_PARTS = ["workloads", "overheads", "regions", "recordings", "batches"]
+USUAL_PARTS = ["workloads", "overheads", "regions", "recordings", "batches", "memory"]
 
 
 def choose(wanted: str | None, known: list[str]) -> list[str]:
@@ -51,6 +53,7 @@ def main() -> None:
                 contenders, commands, options.rounds, options.stats or Path(scratch)
             )
             contest.report(results)
+            breakdown.report(results)
             scaling.report(results, options.lanes, options.chart)
         if "overheads" in parts:
             overheads.report(options.lanes)
@@ -60,6 +63,8 @@ def main() -> None:
             recordings.report(commands, options.rounds, options.lanes, Path(scratch))
         if "batches" in parts:
             batches.report(commands, options.lanes, Path(scratch))
+        if "memory" in parts:
+            memory.report(commands, options.lanes)
         if "growth" in parts:
             growth.report(options.lanes, Path(scratch))
 

@@ -21,6 +21,14 @@ BLOCKCOUNT = str(BUILD / "benchmarks/tools/blockcount.so")
 STATS = "{stats}"
 LATE = "{late}"
 LATE_SHARE = 0.98
+# The slower and the faster of the pairs that goals are set for.
+COMPARED = [
+    ("dynamorio", "icount"),
+    ("dynamorio-blocks", "icount"),
+    ("cachegrind", "cachesim"),
+    ("exp-bbv", "bbv"),
+    ("skip", "icount"),
+]
 
 
 @dataclass(frozen=True)
@@ -172,7 +180,7 @@ def report(contest: Contest) -> None:
             [statistics.median(a) / statistics.median(b)]
             for a, b in zip(walls[slower], walls[faster])
         ]
-        for slower, faster in (("exp-bbv", "bbv"), ("skip", "icount"))
+        for slower, faster in COMPARED
         if {slower, faster} <= walls.keys()
     }
     if pairs:
