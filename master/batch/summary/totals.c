@@ -1,8 +1,8 @@
 #include "master/batch/summary/summary.h"
 
-/* Whole numbers of the bundled tools that are settings, or count distinct things. */
-static const char *const not_sums[] = {"line_bytes", "interval",  "blocks",
-                                       "lines",      "lines_hit", NULL};
+/* Whole numbers of the bundled tools that are settings or maxima, or count distinct things. */
+static const char *const not_sums[] = {"line_bytes", "interval",   "blocks", "lines",
+                                       "lines_hit",  "peak_bytes", NULL};
 
 static json_t *add_counts(const json_t *inputs, const char *key)
 {

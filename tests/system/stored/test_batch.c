@@ -451,6 +451,16 @@ static void test_progress_table(void **state)
     assert_non_null(strstr(shown, "0 ended, 1 running, 1 waiting"));
 }
 
+static void test_peaks_are_not_added_up(void **state)
+{
+    (void)state;
+    write_text("jobs", "b/1: true\nb/2: true\n");
+    BATCH("jobs", "-out", "out", "-t", "stackuse");
+    assert_true(number_in(find_row("out", "b/1", ""), "peak_bytes") > 0);
+    assert_string_equal(text_in(find_row("out", "b", ""), "status"), "ok");
+    assert_null(json_object_get(find_row("out", "b", ""), "peak_bytes"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -470,6 +480,7 @@ int main(void)
         TEST_IN_FOLDER(test_one_batch_at_a_time_and_none_left),
         TEST_IN_FOLDER(test_budget_is_shared),
         TEST_IN_FOLDER(test_progress_table),
+        TEST_IN_FOLDER(test_peaks_are_not_added_up),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);
 }
