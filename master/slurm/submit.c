@@ -153,8 +153,7 @@ static GPtrArray *choose_tasks(const struct slurm_queue *queue, const struct slu
         if (!g_hash_table_contains(keys, key))
             fatal(EXIT_SUPERDBI_FAILED,
                   "job array %s is still queued for this folder, with other work; wait for it, or "
-                  "end it "
-                  "with `scancel %s`",
+                  "end it with `scancel %s`",
                   (const char *)id, (const char *)id);
     }
     return due;
