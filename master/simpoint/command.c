@@ -26,15 +26,14 @@ static struct simpoint_options parse_request(char **argv)
     return request;
 }
 
-static struct block_map find_map(const struct simpoint_options *request)
+/* Its path, which the caller frees; or NULL if there is none. */
+static char *find_map(const struct simpoint_options *request)
 {
-    if (request->map != NULL)
-        return block_map_read(request->map);
+    if (request->map != NULL || request->vectors == NULL)
+        return g_strdup(request->map);
     size_t length = strlen(request->vectors) - (g_str_has_suffix(request->vectors, ".gz") ? 3 : 0);
-    char *path = format_text("%.*s.map", (int)length, request->vectors);
-    struct block_map map = access(path, F_OK) == 0 ? block_map_read(path) : (struct block_map){0};
-    free(path);
-    return map;
+    g_autofree char *path = g_strdup_printf("%.*s.map", (int)length, request->vectors);
+    return access(path, F_OK) == 0 ? g_steal_pointer(&path) : NULL;
 }
 
 /* Valgrind's first interval is longer by one. */
@@ -69,7 +68,8 @@ int simpoint_main(int argc, char **argv)
     struct output_file output = {.path = "/dev/stdout", .stream = stdout};
     if (request.output != NULL && !output_file_prepare(&output, request.output, getpid()))
         return EXIT_SUPERDBI_FAILED;
-    const char *const inputs[] = {request.vectors, request.map, request.simpoints, request.weights};
+    g_autofree char *map_path = find_map(&request);
+    const char *const inputs[] = {request.vectors, map_path, request.simpoints, request.weights};
     for (size_t i = 0; i < G_N_ELEMENTS(inputs) && request.output != NULL; i++) {
         if (inputs[i] != NULL && output_file_is_same(inputs[i], request.output))
             fatal(EXIT_SUPERDBI_FAILED, "-o would overwrite '%s', which is an input", inputs[i]);
@@ -77,7 +77,7 @@ int simpoint_main(int argc, char **argv)
     struct block_map map = {0};
     struct vectors vectors = {0};
     if (request.vectors != NULL) {
-        map = find_map(&request);
+        map = map_path != NULL ? block_map_read(map_path) : map;
         vectors = vectors_read(request.vectors, &map, request.dimensions, (uint32_t)request.seed);
         check_interval(&request, vectors.intervals);
     }

@@ -214,6 +214,7 @@ static void test_bad_files(void **state)
         {"echo T:1:5 >v; echo 1 0 >q; \"$0\" simpoint -simpoints p -weights q v", "none of the"},
         {"\"$0\" simpoint -simpoints p v", "go together"},
         {"\"$0\" simpoint v -o ./v", "would overwrite"},
+        {"echo T:1:5 >w; \"$0\" simpoint w -o w.map", "would overwrite"},
         {"\"$0\" simpoint -k 0 v", "-k takes"},
         {"\"$0\" simpoint -fast v", "no option '-fast'"},
         {"\"$0\" simpoint", "one file of vectors"},
