@@ -20,11 +20,19 @@ struct sitting {
     struct outcome superdbi;
 };
 
-static char *read_so_far(int fd)
+/* Returns the first match in the file, which the caller frees. */
+static char *await_text(int fd, const char *pattern)
 {
-    char text[4096] = "";
-    assert_true(pread(fd, text, sizeof text - 1, 0) >= 0);
-    return g_strdup(text);
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    char said[4096] = "";
+    for (int tries = 0; tries < 6000; tries++, usleep(10000)) {
+        g_autoptr(GMatchInfo) match = NULL;
+        assert_true(pread(fd, said, sizeof said - 1, 0) >= 0);
+        if (g_regex_match(regex, said, 0, &match))
+            return g_match_info_fetch(match, 0);
+    }
+    fail_msg("'%s' never came: %s", pattern, said);
+    return NULL;
 }
 
 /* `line` follows `superdbi`, and is split at spaces. Gives the command that superdbi prints. */
@@ -33,15 +41,7 @@ static struct command start_superdbi(const char *line, void (*prepare)(void), ch
     g_autofree char *whole = g_strconcat(SUPERDBI, " ", line, NULL);
     g_auto(GStrv) words = g_strsplit(whole, " ", 0);
     struct command command = command_start((const char *const *)words, prepare);
-    for (int tries = 0; tries < 6000; tries++, usleep(10000)) {
-        g_autofree char *said = read_so_far(command.errors);
-        const char *start = strstr(said, "target remote ");
-        if (start != NULL && strchr(start, '\n') != NULL) {
-            *target = g_strndup(start, strcspn(start, "\n"));
-            return command;
-        }
-    }
-    fail_msg("superdbi never waited for gdb: %s", command_finish(command).errors);
+    *target = await_text(command.errors, "target remote .*(?=\\n)");
     return command;
 }
 
@@ -358,16 +358,6 @@ static void read_from_pipe(void)
     dup2(open("pipe", O_RDWR), STDIN_FILENO);
 }
 
-static void await_text(int fd, const char *wanted)
-{
-    for (int tries = 0; tries < 6000; tries++, usleep(10000)) {
-        g_autofree char *said = read_so_far(fd);
-        if (strstr(said, wanted) != NULL)
-            return;
-    }
-    fail_msg("'%s' never came: %s", wanted, read_so_far(fd));
-}
-
 static void test_program_that_waits_can_be_interrupted(void **state)
 {
     (void)state;
@@ -379,7 +369,7 @@ static void test_program_that_waits_can_be_interrupted(void **state)
         start_gdb(target, WORDS("break read", "continue", "delete", "continue", "backtrace",
                                 "shell echo hello >pipe", "break audit", "continue", "print input",
                                 "detach"));
-    await_text(gdb.output, "Breakpoint 1, ");
+    g_free(await_text(gdb.output, "Breakpoint 1, "));
     usleep(500000);
     kill(gdb.pid, SIGINT);
     assert_shows(command_finish_alone(gdb).output,
@@ -396,7 +386,7 @@ static void test_attached_process_that_naps(void **state)
         "print('ready', flush=True)\n"
         "while not os.path.exists('done'): time.sleep(0.02); os.getppid()";
     struct command subject = command_start(WORDS("/usr/bin/python3", "-c", script), NULL);
-    await_text(subject.output, "ready");
+    g_free(await_text(subject.output, "ready"));
     g_autofree char *line = g_strdup_printf("-appdebug -pid %d", subject.pid), *target = NULL;
     struct command superdbi = start_superdbi(line, NULL, &target);
     const char *const *commands = WORDS("break getppid", "continue", "monitor position", "continue",
