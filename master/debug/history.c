@@ -71,12 +71,10 @@ bool history_is_whole(const struct history *history)
            (first != NULL ? first->has_ended : tree_has_ended(history->run->loop.tree));
 }
 
-struct slice_inputs history_take_inputs(struct history *history, uint64_t number)
+/* Stepping back runs one slice again and again, so the latest few stay unpacked. */
+static void unpack(struct history *history, uint64_t number)
 {
     struct past_slice *slice = history_slice(history, number);
-    if (history->feeder == NULL)
-        return slice_inputs_copy(&slice->inputs);
-    /* Stepping back runs one slice again and again, so the latest few stay unpacked. */
     uint64_t reach = history->run->options.lanes + 1;
     for (uint64_t other = 0; other < history->slices->len; other++) {
         if (other + reach < number || other > number + reach)
@@ -88,7 +86,21 @@ struct slice_inputs history_take_inputs(struct history *history, uint64_t number
         slice->starts_image = number > 0 && slice[-1].reason == REASON_EXEC &&
                               registers_start_image(&state.registers);
     }
-    return slice_inputs_copy(&slice->inputs);
+}
+
+struct slice_inputs history_take_inputs(struct history *history, uint64_t number)
+{
+    if (history->feeder != NULL)
+        unpack(history, number);
+    return slice_inputs_copy(&history_slice(history, number)->inputs);
+}
+
+bool history_starts_image(struct history *history, uint64_t number)
+{
+    if (history->feeder != NULL && number > 0 &&
+        history_slice(history, number - 1)->reason == REASON_EXEC)
+        unpack(history, number);
+    return history_slice(history, number)->starts_image;
 }
 
 /* `tree` takes copies if it frees its values. */

@@ -46,6 +46,9 @@ bool history_is_whole(const struct history *history);
 /* Unpacks it if need be. The caller releases the copy. */
 struct slice_inputs history_take_inputs(struct history *history, uint64_t number);
 
+/* Whether it is the first of a newly executed program. A recording tells only when unpacked. */
+bool history_starts_image(struct history *history, uint64_t number);
+
 /* Forgets what does not fit in memory, but nothing from that slice on. */
 void history_trim(struct history *history, uint64_t needed);
 void history_forget_before(struct history *history, uint64_t number);

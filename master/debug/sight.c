@@ -71,8 +71,7 @@ GBytes *sight_mappings(struct debugger *d)
     g_auto(GStrv) lines = g_strsplit(g_bytes_get_data(all, NULL), "\n", 0);
     GString *shown = g_string_new("");
     for (char **line = lines; *line != NULL && **line != '\0'; line++) {
-        g_autofree char *copy = g_strdup(*line);
-        struct region region = address_space_parse_line(copy);
+        struct region region = address_space_parse_line(*line);
         const struct mapped_file *file = files_find_inode(d->run->scheduler.files, region.inode);
         const char *name = strchr(*line, '/');
         if (file != NULL && file->stored_path != NULL && name != NULL)

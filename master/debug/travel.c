@@ -299,11 +299,7 @@ static struct arrival cross_boundary(struct debugger *d, const struct goal *goal
     gate_let_pass(&history->gate, next);
     if (!await_slice(d, next))
         return describe_end(d);
-    if (reason == REASON_EXEC) {
-        struct slice_inputs inputs = history_take_inputs(history, next);
-        slice_inputs_release(&inputs);
-    }
-    bool starts_image = history_slice(history, next)->starts_image;
+    bool starts_image = history_starts_image(history, next);
     if (starts_image && !goal->heeds_signals)
         return (struct arrival){
             .kind = ARRIVED_AT_END,

@@ -12,8 +12,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-static struct sockaddr_un own_address = {.sun_family =
-                                             AF_UNIX}; /* its path is empty once removed */
+/* Its path is empty once removed. */
+static struct sockaddr_un own_address = {.sun_family = AF_UNIX};
 
 static void remove_socket_file(void)
 {

@@ -20,7 +20,7 @@ struct __attribute__((packed)) gdb_stat {
 };
 
 /* The loader knows a library by the link that it has followed, which may be gone or lead elsewhere
- * by now. A later way to match is a better one. */
+ * by now. A better match has a higher rating, and 0 is none. */
 static int rate_match(const char *wanted, const char *resolved, const char *stored)
 {
     const char *name = basename(wanted), *stored_name = basename(stored);
