@@ -30,8 +30,8 @@ void debugger_wait(struct debugger *d)
         event_loop_serve(loop, true);
     connection_serve(&d->connection);
     d->connection.is_closed |= loop->is_asked_to_end;
-    pool_serve(&d->viewers);
-    pool_serve(&d->probers);
+    runners_serve(&d->viewers);
+    runners_serve(&d->probers);
 }
 
 void debugger_tell_problems(struct debugger *d)
@@ -77,8 +77,8 @@ struct debugger *debugger_start(struct run *run, struct feeder *feeder)
     d->layout = host.layout;
     processor_free(&host);
     history_init(&d->history, run, feeder);
-    pool_init(&d->viewers, &d->history, STEERED_VIEWER, d->poller);
-    pool_init(&d->probers, &d->history, STEERED_TOOL, d->poller);
+    runners_init(&d->viewers, &d->history, STEERED_VIEWER, d->poller);
+    runners_init(&d->probers, &d->history, STEERED_TOOL, d->poller);
     connection_listen(&d->connection, &options->debug);
     if (!options->debug.runs_first)
         await_gdb(&d->connection);
@@ -126,7 +126,7 @@ void debugger_run(struct debugger *d)
     connection_close(&d->connection);
     struct runner_pool *const pools[] = {&d->viewers, &d->probers};
     for (size_t i = 0; i < COUNT_OF(pools); i++) {
-        pool_dismiss_before(pools[i], UINT64_MAX);
+        runners_dismiss_before(pools[i], UINT64_MAX);
         lanes_finish(&pools[i]->lanes);
     }
     history_forget_before(&d->history, d->history.slices->len);

@@ -13,8 +13,8 @@ static void watch(const struct runner_pool *pool, int fd)
     epoll_ctl(pool->lanes.poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
 }
 
-void pool_init(struct runner_pool *pool, struct history *history, enum steering steering,
-               int poller)
+void runners_init(struct runner_pool *pool, struct history *history, enum steering steering,
+                  int poller)
 {
     const struct run *run = history->run;
     bool is_serial = steering == STEERED_TOOL && run->scheduler.serial;
@@ -266,7 +266,7 @@ static void hand_out_job(struct runner_pool *pool, const struct lane *connected)
     }
 }
 
-void pool_serve(struct runner_pool *pool)
+void runners_serve(struct runner_pool *pool)
 {
     for (const struct lane *lane; (lane = lanes_accept(&pool->lanes)) != NULL;)
         hand_out_job(pool, lane);
@@ -339,7 +339,7 @@ static struct runner *choose_runner(struct runner_pool *pool, const struct erran
     return chosen;
 }
 
-struct runner *pool_want(struct runner_pool *pool, struct errand errand)
+struct runner *runners_want(struct runner_pool *pool, struct errand errand)
 {
     struct runner *runner = choose_runner(pool, &errand);
     runner->last_wanted = ++pool->wishes;
@@ -362,7 +362,7 @@ GBytes *runner_ask(struct runner_pool *pool, struct runner *runner, struct debug
     return payload;
 }
 
-void pool_spread_command(struct runner_pool *pool, struct runner *runner, const char *command)
+void runners_spread_command(struct runner_pool *pool, struct runner *runner, const char *command)
 {
     g_ptr_array_add(pool->commands, g_strdup(command));
     runner->commands_known++;
@@ -372,7 +372,7 @@ void pool_spread_command(struct runner_pool *pool, struct runner *runner, const 
     }
 }
 
-void pool_dismiss_before(struct runner_pool *pool, uint64_t slice)
+void runners_dismiss_before(struct runner_pool *pool, uint64_t slice)
 {
     for (struct runner *runner = pool->runners; runner < pool->runners + pool->count; runner++) {
         if (runner->errand.slice < slice)

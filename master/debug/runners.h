@@ -48,12 +48,12 @@ struct runner_pool {
 };
 
 /* `poller` gets the descriptors to wait for. */
-void pool_init(struct runner_pool *pool, struct history *history, enum steering steering,
-               int poller);
+void runners_init(struct runner_pool *pool, struct history *history, enum steering steering,
+                  int poller);
 
 /* Returns a runner that has done the errand, or is on its way. One with the errand of another call
  * may be taken from that, if more than the run's lanes have been asked for since. */
-struct runner *pool_want(struct runner_pool *pool, struct errand errand);
+struct runner *runners_want(struct runner_pool *pool, struct errand errand);
 
 static inline bool runner_is_busy(const struct runner *runner)
 {
@@ -67,16 +67,16 @@ static inline const char *runner_failure(const struct runner *runner)
 }
 
 /* Reads what has come, and starts what can be. It does not wait. */
-void pool_serve(struct runner_pool *pool);
+void runners_serve(struct runner_pool *pool);
 
 /* For one that is done; it waits for the answer. Returns the payload of that, or NULL. */
 GBytes *runner_ask(struct runner_pool *pool, struct runner *runner, struct debug_order order,
                    const char *text);
 
 /* The tool has known a command in `runner`. All others hear of it before they search again. */
-void pool_spread_command(struct runner_pool *pool, struct runner *runner, const char *command);
+void runners_spread_command(struct runner_pool *pool, struct runner *runner, const char *command);
 
 /* Ends the runs of the slices before that one. */
-void pool_dismiss_before(struct runner_pool *pool, uint64_t slice);
+void runners_dismiss_before(struct runner_pool *pool, uint64_t slice);
 
 #endif

@@ -52,7 +52,7 @@ uint64_t travel_position(const struct debugger *d, struct place place)
 /* Returns NULL if it has failed, or gdb is gone. */
 static struct runner *run_errand(struct debugger *d, struct runner_pool *pool, struct errand errand)
 {
-    struct runner *runner = pool_want(pool, errand);
+    struct runner *runner = runners_want(pool, errand);
     while (runner_is_busy(runner) && !d->connection.is_closed)
         debugger_wait(d);
     return runner->state == ERRAND_DONE ? runner : NULL;
@@ -80,7 +80,7 @@ struct runner *travel_probe(struct debugger *d)
 
 static struct arrival explain_failure(struct runner_pool *pool, struct errand errand)
 {
-    const struct runner *runner = pool_want(pool, errand);
+    const struct runner *runner = runners_want(pool, errand);
     if (runner->state != ERRAND_FAILED)
         return (struct arrival){.kind = ARRIVED_INTERRUPTED};
     return (struct arrival){.kind = ARRIVED_AT_END,
@@ -92,14 +92,14 @@ static struct arrival explain_failure(struct runner_pool *pool, struct errand er
 static void search_ahead(struct debugger *d, struct runner_pool *pool, struct errand errand)
 {
     int64_t step = errand.quest.finds_last ? -1 : 1;
-    pool_want(pool, errand);
+    runners_want(pool, errand);
     errand.quest.from = 0;
     errand.quest.until = AT_SLICE_END;
     for (size_t i = 2; i < pool->count; i++) {
         errand.slice += (uint64_t)step;
         if (errand.slice >= d->history.slices->len || errand.slice < travel_start(d).slice)
             return;
-        pool_want(pool, errand);
+        runners_want(pool, errand);
     }
 }
 
@@ -119,8 +119,9 @@ static struct runner *search(struct debugger *d, const struct goal *goal, struct
                              bool is_far)
 {
     bool probes = !errand.quest.finds_last && has_parallel_probers(d, goal);
-    const struct runner *runner = pool_want(&d->viewers, errand);
-    const struct runner *prober = probes ? pool_want(&d->probers, errand_for_probers(d)) : runner;
+    const struct runner *runner = runners_want(&d->viewers, errand);
+    const struct runner *prober =
+        probes ? runners_want(&d->probers, errand_for_probers(d)) : runner;
     while ((runner_is_busy(runner) || runner_is_busy(prober)) && !d->connection.is_closed) {
         if (is_far)
             search_ahead(d, &d->viewers, errand);
@@ -159,7 +160,7 @@ static struct arrival meet_tool(struct debugger *d, const struct goal *goal, uin
         return going_on;
     const struct runner *prober = run_errand(d, &d->probers, errand);
     if (prober == NULL)
-        return explain_lost_tool(d, pool_want(&d->probers, errand));
+        return explain_lost_tool(d, runners_want(&d->probers, errand));
     if (prober->answer.discovery.kind != FOUND_TOOL_STOP ||
         prober->answer.discovery.offset >= limit)
         return going_on;
@@ -245,8 +246,8 @@ static void forget_if_asked(struct debugger *d)
     struct history *history = &d->history;
     if (!history->gate.must_forget)
         return;
-    pool_dismiss_before(&d->viewers, UINT64_MAX);
-    pool_dismiss_before(&d->probers, UINT64_MAX);
+    runners_dismiss_before(&d->viewers, UINT64_MAX);
+    runners_dismiss_before(&d->probers, UINT64_MAX);
     history_forget_before(history, history->slices->len);
     history->gate.must_forget = false;
 }
@@ -295,7 +296,7 @@ static struct arrival cross_boundary(struct debugger *d, const struct goal *goal
         return describe_end(d);
     g_autoptr(GPtrArray) watched = remember_end(d, goal);
     if (d->probers.is_serial)
-        pool_dismiss_before(&d->probers, next);
+        runners_dismiss_before(&d->probers, next);
     gate_let_pass(&history->gate, next);
     if (!await_slice(d, next))
         return describe_end(d);
@@ -308,7 +309,7 @@ static struct arrival cross_boundary(struct debugger *d, const struct goal *goal
     if (!history_slice(history, next - 1)->is_counted)
         history_leave_out(history, next - 1);
     history_trim(history, next - 1);
-    pool_dismiss_before(&d->viewers, history->gate.kept_from);
+    runners_dismiss_before(&d->viewers, history->gate.kept_from);
     struct arrival hit = {.kind = ARRIVED_AT_WATCHPOINT};
     if (!starts_image)
         return gaps_find_write(history, next, goal->points, watched, &hit.watchpoint) ? hit

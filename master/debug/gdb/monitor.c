@@ -66,7 +66,7 @@ static bool ask_tool(struct debugger *d, const char *command, bool is_listed)
     const char *text = g_bytes_get_data(reply, &size);
     if (size > 0)
         connection_print(&d->connection, "%s%s", text, text[size - 1] != '\n' ? "\n" : "");
-    pool_spread_command(&d->probers, prober, command);
+    runners_spread_command(&d->probers, prober, command);
     return true;
 }
 
