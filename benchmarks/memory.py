@@ -45,7 +45,8 @@ def run_sampled(command: list[str], period_s: float) -> tuple[float, list[float]
 
 def report(commands: dict[str, list[str]], lanes: int) -> None:
     rows = [["", *commands]]
-    prefixes = {"native": [], "superdbi": superdbi(lanes, "-spmem", TIGHT_BOUND, "-t", "icount.so")}
+    bounded = superdbi(lanes, "-spmem", TIGHT_BOUND, "-t", "icount.so")
+    prefixes: dict[str, list[str]] = {"native": [], "superdbi": bounded}
     for name, prefix in prefixes.items():
         runs = [run_sampled(prefix + command, SAMPLING_S) for command in commands.values()]
         rows.append([f"{name}, MB", *(f"{max(samples):.0f}" for _, samples in runs)])

@@ -212,3 +212,12 @@ char *executable_checksum(int fd)
     munmap(bytes, (size_t)status.st_size);
     return format_text("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
 }
+
+char *executable_checksum_at(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char *checksum = executable_checksum(fd);
+    if (fd >= 0)
+        close(fd);
+    return checksum;
+}

@@ -30,5 +30,6 @@ _Noreturn void executable_fail(const char *path, int cause);
 
 /* XXH3-128 of the file, in hex, or "" if it cannot be read. The caller frees it. */
 char *executable_checksum(int fd);
+char *executable_checksum_at(const char *path);
 
 #endif

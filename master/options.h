@@ -125,8 +125,8 @@ bool options_have_windows(const struct options *options);
 /* For those who sort a command line before it is parsed. Needs GLib. */
 #define IS_AMONG(name, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, name)
 
-/* How many values the subcommand's option of this name takes: 0 or 1, or -1 if it has none such. */
-int options_count_values(enum subcommand subcommand, const char *name);
+/* Whether a live run has an option of this name. */
+bool options_include(const char *name);
 
 /* `first`, a list that ends with NULL, and then `TOOL [tool options] -- PROGRAM [ARGS...]`. The
  * caller frees the list, and not its words. */

@@ -54,7 +54,7 @@ static void add_options(GStrvBuilder *words, char *const *given, const struct ba
         add_word(words, "", *word, run->name, are_tools);
     for (char *const *setting = run->settings; *setting != NULL; setting++) {
         g_autofree char *option = g_strndup(*setting, strcspn(*setting, "="));
-        if ((options_count_values(SUBCOMMAND_NONE, option) < 0) == are_tools)
+        if (options_include(option) != are_tools)
             add_word(words, "-", *setting, run->name, are_tools);
     }
     if (batch_find_option(given, are_tools ? "json" : "stats") == NULL)

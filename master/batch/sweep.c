@@ -5,7 +5,7 @@
 
 static bool is_given(const struct batch_request *request, const char *name)
 {
-    if (options_count_values(SUBCOMMAND_NONE, name) < 0)
+    if (!options_include(name))
         return batch_find_option(request->tool_words, name) != NULL;
     return batch_find_option((char **)request->run_words->pdata, name) != NULL ||
            batch_find_option((char **)request->pool_words->pdata, name) != NULL;

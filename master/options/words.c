@@ -29,11 +29,10 @@ const struct option *words_find_option(enum subcommand subcommand, const char *w
     return NULL;
 }
 
-int options_count_values(enum subcommand subcommand, const char *name)
+bool options_include(const char *name)
 {
     g_autofree char *word = g_strconcat("-", name, NULL);
-    const struct option *option = words_find_option(subcommand, word);
-    return option != NULL ? option->value_name != NULL : -1;
+    return words_find_option(SUBCOMMAND_NONE, word) != NULL;
 }
 
 size_t words_span(const struct option *option, char *const *word)

@@ -28,14 +28,11 @@ static void require(const struct part_writer *writer, int err)
 
 struct analysis analysis_of_run(const struct run *run)
 {
-    int fd = open(run->options.tool_path, O_RDONLY | O_CLOEXEC);
-    struct analysis analysis = {.tool_name = run->merge.settings[0],
-                                .tool_checksum = executable_checksum(fd),
-                                .settings = run->merge.settings + 1,
-                                .windows = run->windows,
-                                .sample_ppm = run->options.sample_ppm};
-    close(fd);
-    return analysis;
+    return (struct analysis){.tool_name = run->merge.settings[0],
+                             .tool_checksum = executable_checksum_at(run->options.tool_path),
+                             .settings = run->merge.settings + 1,
+                             .windows = run->windows,
+                             .sample_ppm = run->options.sample_ppm};
 }
 
 static struct blob put_result(struct part_writer *writer, int fd)

@@ -7,8 +7,6 @@
 #include "master/store/part.h"
 #include "master/store/recording.h"
 
-#include <elf.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -81,22 +79,8 @@ static char *choose_folder(const struct request *request)
 
 static void add_file_to_sum(GChecksum *sum, const char *path)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    g_autofree char *checksum = executable_checksum(fd);
+    g_autofree char *checksum = executable_checksum_at(path);
     g_checksum_update(sum, (const guchar *)checksum, -1);
-    close(fd);
-}
-
-/* As in FILE, -option=FILE and FILE:ARGUMENT. A file of another kind may be the merge's output. */
-static void add_plug_in_to_sum(GChecksum *sum, const char *word)
-{
-    const char *value = word_is_option(word) && strchr(word, '=') ? strchr(word, '=') + 1 : word;
-    g_autofree char *path = g_strndup(value, strcspn(value, ":"));
-    char magic[SELFMAG + 1] = "";
-    if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        read_text(magic, sizeof magic, "%s", path);
-    if (strcmp(magic, ELFMAG) == 0)
-        add_file_to_sum(sum, path);
 }
 
 /* Parts are named after all that decides their contents, so that none of another analysis is taken
@@ -112,8 +96,6 @@ static char *name_analysis(const struct request *request, const struct recording
             g_checksum_update(sum, (const guchar *)*word, (gssize)strlen(*word) + 1);
     }
     add_file_to_sum(sum, request->options.tool_path);
-    for (char **word = request->options.tool_words; *word != NULL; word++)
-        add_plug_in_to_sum(sum, *word);
     if (request->options.windows.regions_path != NULL)
         add_file_to_sum(sum, request->options.windows.regions_path);
     return g_strndup(g_checksum_get_string(sum), 12);

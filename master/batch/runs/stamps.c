@@ -8,15 +8,6 @@
 #include <unistd.h>
 #include <wordexp.h>
 
-static char *compute_checksum(const char *path)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char *checksum = executable_checksum(fd);
-    if (fd >= 0)
-        close(fd);
-    return checksum;
-}
-
 /* What changes whenever the file does, or NULL if it is no regular file. */
 static char *describe_state(const char *path)
 {
@@ -39,7 +30,7 @@ static void add_file(json_t *stamps, const char *name, const char *directory)
     if (state == NULL || json_object_get(stamps, key) != NULL || g_str_has_prefix(path, "/proc/") ||
         (g_str_has_prefix(path, "/dev/") && !g_str_has_prefix(path, "/dev/shm/")))
         return;
-    g_autofree char *checksum = compute_checksum(path);
+    g_autofree char *checksum = executable_checksum_at(path);
     json_object_set_new(stamps, key, json_pack("{ss ss}", "state", state, "xxh128", checksum));
 }
 
@@ -138,7 +129,7 @@ void stamps_settle(json_t *stamps, const struct batch_run *run, const json_t *st
         if (has_state(stamp, state) ||
             g_ptr_array_find_with_equal_func(programs, path, g_str_equal, NULL))
             continue;
-        g_autofree char *checksum = state != NULL ? compute_checksum(path) : NULL;
+        g_autofree char *checksum = state != NULL ? executable_checksum_at(path) : NULL;
         if (has_checksum(stamp, checksum))
             json_object_set_new(stamp, "touched", json_true());
         else
@@ -156,7 +147,7 @@ static const char *recall_checksum(const char *path, const char *state)
         known = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree char *key = g_strconcat(state, path, NULL);
     if (!g_hash_table_contains(known, key))
-        g_hash_table_insert(known, g_strdup(key), compute_checksum(path));
+        g_hash_table_insert(known, g_strdup(key), executable_checksum_at(path));
     return g_hash_table_lookup(known, key);
 }
 

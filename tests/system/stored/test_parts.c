@@ -105,6 +105,21 @@ static void test_what_the_recording_lacks_is_said_by_the_merge(void **state)
     assert_not_whole(&merged, "the recording was cut short");
 }
 
+static void test_parts_serve_a_rebuilt_plug_in(void **state)
+{
+    (void)state;
+    const char *plug_ins = BUILD_DIRECTORY "/lib/superdbi/cachesim";
+    const char *tool = "cachesim -LL 256K,8,64 -policy ./own.so";
+    int64_t slices = record("-spmsec 4", BZIP2);
+    run_script("cp \"$0\"/lru.so own.so", plug_ins);
+    const char *const *parts = make_parts("", tool, slices, slices / 2);
+    int64_t before = number_in(run_tool("merge", tool, parts).report, "DLmr");
+    run_script("cp \"$0\"/fifo.so own.so", plug_ins);
+    int64_t after = number_in(run_tool("merge", tool, parts).report, "DLmr");
+    assert_int_not_equal(after, before);
+    assert_int_equal(after, number_in(run_replay("", tool).report, "DLmr"));
+}
+
 static void test_wrong_parts(void **state)
 {
     (void)state;
@@ -217,6 +232,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_processes_and_threads),
         cmocka_unit_test(test_slices_that_run_as_one_or_are_lost),
         cmocka_unit_test(test_what_the_recording_lacks_is_said_by_the_merge),
+        cmocka_unit_test(test_parts_serve_a_rebuilt_plug_in),
         cmocka_unit_test(test_wrong_parts),
         cmocka_unit_test(test_mistakes),
         cmocka_unit_test(test_share_of_sample_is_of_the_part),

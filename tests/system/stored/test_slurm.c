@@ -85,7 +85,7 @@ static void test_jobs_added_while_others_wait(void **state)
     (void)state;
     const char *const *words =
         WORDS(SUPERDBI, "batch", "jobs", "-out", "out", "-slurm", "-sbatch",
-              "-c 1 --mem-per-cpu=600", "-jobs", "1", "-timeout", "2", "-t", "icount");
+              "-c 1 --mem-per-cpu=600", "-jobs", "1", "-timeout", "5", "-t", "icount");
     write_text("jobs", "a: " LOOP "\n");
     submit(words, 1 + 1);
     write_text("jobs", "slow: sleep 100\na: " LOOP "\n");
@@ -171,22 +171,6 @@ static void test_replay_with_windows_and_a_stream(void **state)
     assert_string_equal(read_whole("there.bb"), read_whole("here.bb"));
 }
 
-static void test_parts_of_a_rebuilt_plug_in_are_made_again(void **state)
-{
-    (void)state;
-    const char *plug_ins = BUILD_DIRECTORY "/lib/superdbi/cachesim";
-    run_script("\"$0\" record -out rec -- true", SUPERDBI);
-    run_script("cp \"$0\"/lru.so own.so", plug_ins);
-    const char *const *words = WORDS(SUPERDBI, "replay", "rec", "-slurm", "-tasks", "1", "-t",
-                                     "cachesim", "-policy=./own.so:");
-    submit(words, 1 + 1);
-    tell_cluster("drain");
-    submit(words, 0);
-    run_script("cp \"$0\"/fifo.so own.so", plug_ins);
-    submit(words, 1 + 1);
-    tell_cluster("cancel");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,7 +179,6 @@ int main(void)
         TEST_IN_FOLDER(test_refusals),
         TEST_IN_FOLDER(test_replay),
         TEST_IN_FOLDER(test_replay_with_windows_and_a_stream),
-        TEST_IN_FOLDER(test_parts_of_a_rebuilt_plug_in_are_made_again),
     };
     return cmocka_run_group_tests(tests, set_up_cluster, leave_scratch_directory);
 }
