@@ -4,6 +4,7 @@
 #include "tools/pin/layer.h"
 
 #include <pin/knobs.h>
+#include <pin/process.h>
 #include <pin/text.h>
 
 #include <algorithm>
@@ -79,10 +80,11 @@ void refuse_knob(const std::string &name, const std::string &complaint)
     sdbi_refuse("the tool's knob -%s %s", name.c_str(), complaint.c_str());
 }
 
-static bool complain(const std::string &text)
+/* If PIN_Init returned, the tool's usage would bury this. Tools then exit with -1 too. */
+[[noreturn]] static void reject(const std::string &text)
 {
     std::cerr << "superdbi: " << text << '\n';
-    return false;
+    PIN_ExitProcess(-1);
 }
 
 static bool is_offered(const KNOB_BASE &knob)
@@ -90,7 +92,7 @@ static bool is_offered(const KNOB_BASE &knob)
     return knob.Enabled() && knob.Mode() != KNOB_MODE_COMMENT;
 }
 
-static bool complain_of_unknown(const char *word)
+[[noreturn]] static void reject_unknown(const char *word)
 {
     spelling guess = spelling_of_option(word);
     for (const KNOB_BASE *knob : all_knobs()) {
@@ -98,10 +100,10 @@ static bool complain_of_unknown(const char *word)
             spelling_offer(&guess, knob->Name().c_str());
     }
     spelling_offer(&guess, "json");
-    return complain(std::string("the tool has no option '") + word +
-                    (guess.nearest != nullptr
-                         ? std::string("'; did you mean -") + guess.nearest + "?"
-                         : "', and superdbi's own go before -t"));
+    reject(std::string("the tool has no option '") + word +
+           (guess.nearest != nullptr
+                ? std::string("'; did you mean -") + guess.nearest + "?"
+                : "': -help after the tool lists those it has, and superdbi's own go before -t"));
 }
 
 /* Those that Pin gives every tool, unless the tool has its own by that name. */
@@ -196,13 +198,14 @@ BOOL KNOB_BASE::AddValue(const std::string &text)
     return true;
 }
 
-BOOL KNOB_BASE::TakeFromUser(const std::string &text)
+VOID KNOB_BASE::TakeFromUser(const std::string &text)
 {
     if (mode_ == KNOB_MODE_WRITEONCE && is_set_by_user_ && text != ValueString())
-        return complain("the tool's " + Cmd() + " takes one value, and has been given two");
+        reject("the tool's " + Cmd() + " takes one value, and has been given two");
     is_set_by_user_ = false;
-    is_set_by_user_ = AddValue(text);
-    return is_set_by_user_ || complain("the tool's " + Cmd() + " cannot be '" + text + "'");
+    if (!AddValue(text))
+        reject("the tool's " + Cmd() + " cannot be '" + text + "'");
+    is_set_by_user_ = true;
 }
 
 BOOL KNOB_BASE::ReadWords(char *const *words, char *const *end)
@@ -225,18 +228,20 @@ BOOL KNOB_BASE::ReadWords(char *const *words, char *const *end)
             name.resize(sign);
         }
         KNOB_BASE *knob = **word == '-' ? FindEnabledKnob(name) : nullptr;
+        if (knob == nullptr && (name == "h" || name == "help"))
+            return false;
         if (knob == nullptr)
-            return name != "h" && name != "help" && complain_of_unknown(*word);
+            reject_unknown(*word);
         bool truth = false, has_next = word + 1 < end;
         if (sign == std::string::npos && knob->IsSwitch())
             text = has_next && parse_knob(word[1], truth) ? *++word : "1";
         else if (sign == std::string::npos && !has_next)
-            return complain("the tool's " + knob->Cmd() + " needs a value after it");
+            reject("the tool's " + knob->Cmd() + " needs a value after it");
         else if (sign == std::string::npos)
             text = *++word;
         for (KNOB_BASE *each : all_knobs()) { /* libraries of tools declare the same one again */
-            if (each->is_enabled_ && each->name_ == name && !each->TakeFromUser(text))
-                return false;
+            if (each->is_enabled_ && each->name_ == name)
+                each->TakeFromUser(text);
         }
     }
     apply_standard_knobs();

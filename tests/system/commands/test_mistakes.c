@@ -76,14 +76,14 @@ static void test_mistyped_names(void **state)
     check_mistakes(mistakes, LENGTH(mistakes));
 }
 
-/* PIN_Init returns the failure, and the tool goes on to print its usage. */
+/* PIN_Init does not return, or the tool would go on to print its usage. */
 static void test_mistyped_knob(void **state)
 {
     (void)state;
     struct outcome outcome = run_line("-t events.so -swtich -- touch ran");
     assert_exit_status(&outcome, 255);
-    assert_true(g_str_has_prefix(
-        outcome.errors, "superdbi: the tool has no option '-swtich'; did you mean -switch?\n"));
+    assert_string_equal(outcome.errors,
+                        "superdbi: the tool has no option '-swtich'; did you mean -switch?\n");
     assert_int_equal(access("ran", F_OK), -1);
 }
 

@@ -109,13 +109,14 @@ class KNOB_BASE
     static std::string StringKnobSummary();
     static std::string StringLongAll();
 
-    /* For PIN_Init. Returns false, having said why, if the words are wrong. */
+    /* For PIN_Init. Returns false if the words ask for help, and ends the tool if they are wrong.
+     */
     static BOOL ReadWords(char *const *words, char *const *end);
 
   private:
     virtual BOOL IsSwitch() const = 0;
     virtual BOOL Take(const std::string &text) = 0;
-    BOOL TakeFromUser(const std::string &text);
+    VOID TakeFromUser(const std::string &text);
 
     std::string name_, family_, default_, purpose_;
     std::deque<std::string> texts_;

@@ -12,7 +12,7 @@ struct Execution;
 namespace LEVEL_BASE
 {
 
-/* Returns true if the tool's options are wrong, or ask for help. */
+/* Returns true if the tool's options ask for help. If they are wrong, it says why and exits. */
 BOOL PIN_Init(INT32 argc, CHAR **argv);
 [[noreturn]] VOID PIN_StartProgram();
 BOOL PIN_IsProbeMode();
