@@ -11,6 +11,7 @@
 #include <iostream>
 #include <sstream>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace superdbi_pin
 {
@@ -24,6 +25,13 @@ void choose_log(const std::string &path)
     clock_gettime(CLOCK_REALTIME_COARSE, &run_start);
 }
 
+/* Such as /dev/stderr, which may lead to a file that others write too. */
+static bool names_descriptor(const std::string &path)
+{
+    return path.rfind("/dev/std", 0) == 0 || path.rfind("/dev/fd/", 0) == 0 ||
+           path.rfind("/proc/", 0) == 0;
+}
+
 /* Any lane may be the first to write, and only that one is to empty the file. */
 static FILE *open_log()
 {
@@ -31,9 +39,8 @@ static FILE *open_log()
     bool is_old =
         stat(log_path, &status) == 0 && std::pair(status.st_mtim.tv_sec, status.st_mtim.tv_nsec) <
                                             std::pair(run_start.tv_sec, run_start.tv_nsec);
-    if (is_old && S_ISREG(status.st_mode))
-        remove(log_path);
-    FILE *file = fopen(log_path, "a");
+    bool is_stale = is_old && S_ISREG(status.st_mode) && !names_descriptor(log_path);
+    FILE *file = !is_stale || truncate(log_path, 0) == 0 ? fopen(log_path, "a") : nullptr;
     if (file == nullptr)
         sdbi_refuse("the tool's log '%s' cannot be written: %s", log_path, strerror(errno));
     return file;

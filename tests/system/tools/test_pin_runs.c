@@ -289,6 +289,14 @@ static void test_changing_the_program_does_not_compile(void **state)
     assert_string_equal(compile("c++20", harmless), "status 0\n");
 }
 
+static void test_old_log_is_emptied_and_a_link_to_it_stays(void **state)
+{
+    (void)state;
+    run_script("echo old >old.log && touch -d yesterday old.log && ln -s old.log link.log", "");
+    run_pin("", "events -logfile link.log -show knobs", TRUE_PROGRAM);
+    assert_string_equal(run_script("readlink link.log; cat old.log", ""), "old.log\nlogged\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -311,6 +319,7 @@ int main(void)
         cmocka_unit_test(test_slice_that_is_dropped_has_no_end),
         cmocka_unit_test(test_slices_ended_early_and_an_end_that_crashes),
         cmocka_unit_test(test_changing_the_program_does_not_compile),
+        cmocka_unit_test(test_old_log_is_emptied_and_a_link_to_it_stays),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);
 }
