@@ -10,6 +10,12 @@ DIST_KIT := $(BUILD)/dist/kit
 INSTALLED = $(BUILD)/bin/superdbi $(HELPERS) $(TOOLS) $(PLUGINS) $(KIT) $(PIN_KIT)
 INSTALL_TO = tools/package/install.sh $(BUILD) $(1) $(INSTALLED:$(BUILD)/%=%)
 
+# zsh and dash leave the ~ in PREFIX=~/.local, and in quotes it would name a new folder.
+DESTINATION := $(DESTDIR)$(PREFIX)
+ifneq ($(filter ~ ~/%,$(firstword $(DESTINATION))),)
+DESTINATION := $(HOME)$(DESTINATION:~%=%)
+endif
+
 ifneq ($(filter test-debian test-deb test-dist,$(MAKECMDGOALS)),)
 PACKAGES += debootstrap
 endif
@@ -17,10 +23,10 @@ endif
 .PHONY: install uninstall deb dist test-debian test-deb test-dist
 
 install: all
-	@$(call INSTALL_TO,"$(DESTDIR)$(PREFIX)")
+	@$(call INSTALL_TO,"$(DESTINATION)")
 
 uninstall:
-	@tools/package/uninstall.sh "$(DESTDIR)$(PREFIX)"
+	@tools/package/uninstall.sh "$(DESTINATION)"
 
 deb: all
 	rm -rf $(BUILD)/deb

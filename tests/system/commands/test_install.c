@@ -57,6 +57,13 @@ static void test_uninstall_spares_a_tool_of_the_user(void **state)
                         "own/lib/superdbi/tools/mine.so\n");
 }
 
+static void test_tilde_that_the_shell_has_left_is_home(void **state)
+{
+    (void)state;
+    run_script("export HOME=\"$PWD/home\" &&" MAKE "install PREFIX='~/a b'", "");
+    assert_int_equal(access("home/a b/bin/superdbi", X_OK), 0);
+}
+
 /* `make test-deb` installs and purges it. */
 static void test_deb(void **state)
 {
@@ -101,6 +108,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_uninstall_leaves_what_was_there),
         cmocka_unit_test(test_uninstall_spares_a_tool_of_the_user),
+        cmocka_unit_test(test_tilde_that_the_shell_has_left_is_home),
         cmocka_unit_test(test_deb),
         cmocka_unit_test(test_installation_outlives_its_sources),
     };
