@@ -1,5 +1,6 @@
 /* Counts instructions by mnemonic, category and ISA extension. */
 #include "common/allocate.h"
+#include "common/rows.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,10 +56,7 @@ static int compare_rows(const void *left, const void *right)
 static void report_breakdown(sdbi_report *out, const struct breakdown *breakdown, uint64_t sum)
 {
     size_t count = 0;
-    for (const sdbi_row *row = NULL; (row = sdbi_table_next(breakdown->total, row)) != NULL;)
-        count++;
-    sdbi_row *rows = allocate(count, sizeof *rows);
-    count = 0;
+    sdbi_row *rows = allocate(count_rows(breakdown->total), sizeof *rows);
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(breakdown->total, row)) != NULL;)
         rows[count++] = *row;
     qsort(rows, count, sizeof *rows, compare_rows);

@@ -4,6 +4,7 @@
  * nothing from earlier slices, and the peak of a run is the greatest of its slices'.
  */
 #include "common/allocate.h"
+#include "common/rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -158,17 +159,14 @@ static int compare_rows(const void *a, const void *b)
 {
     const uint64_t *left = a, *right = b;
     size_t i = left[0] == right[0];
-    return (left[i] > right[i]) - (left[i] < right[i]);
+    return compare_numbers(left[i], right[i]);
 }
 
 /* In an order that does not depend on the slices. */
 static void report_threads(sdbi_report *out)
 {
     size_t count = 0;
-    for (const sdbi_row *row = NULL; (row = sdbi_table_next(peaks, row)) != NULL;)
-        count++;
-    uint64_t(*rows)[3] = allocate(count, sizeof *rows);
-    count = 0;
+    uint64_t(*rows)[3] = allocate(count_rows(peaks), sizeof *rows);
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(peaks, row)) != NULL; count++) {
         memcpy(rows[count], row->key, row->key_size);
         rows[count][2] = row->columns[0];

@@ -1,6 +1,7 @@
 #include "places.h"
 
 #include "allocate.h"
+#include "rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -84,11 +85,6 @@ static struct place read_place(const sdbi_row *row)
     return place;
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_functions(const struct place *a, const struct place *b)
 {
     int order = strcmp(a->image, b->image);
@@ -107,10 +103,7 @@ static int compare_places(const void *left, const void *right)
 
 struct place_list places_by_line(const sdbi_table *table)
 {
-    size_t count = 0;
-    for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;)
-        count++;
-    struct place_list list = {.items = allocate(count, sizeof *list.items)};
+    struct place_list list = {.items = allocate(count_rows(table), sizeof *list.items)};
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;)
         list.items[list.count++] = read_place(row);
     qsort(list.items, list.count, sizeof *list.items, compare_places);

@@ -1,5 +1,6 @@
 #include "blocks.h"
 
+#include "../common/rows.h"
 #include "../common/text.h"
 
 #include <inttypes.h>
@@ -29,11 +30,6 @@ const sdbi_row *blocks_row(sdbi_table *table, const sdbi_image *image, sdbi_bloc
     return row;
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_with_image(const struct block_key *key, const char *path, uint64_t image_size)
 {
     int order = strcmp(key->path, path);
@@ -57,10 +53,8 @@ static int compare_blocks(const void *left, const void *right)
 
 struct block_list blocks_list(const sdbi_table *table)
 {
-    size_t count = 0, filled = 0;
-    for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;)
-        count++;
-    struct block_list list = {.items = allocate(count, sizeof *list.items)};
+    size_t filled = 0;
+    struct block_list list = {.items = allocate(count_rows(table), sizeof *list.items)};
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;)
         list.items[filled++] = (struct block){row->key, row->columns[0]};
     qsort(list.items, filled, sizeof *list.items, compare_blocks);
