@@ -92,6 +92,13 @@ static json_t *item_to_json(const struct finding *item)
 
 /* NOLINTEND(misc-no-recursion) */
 
+const struct finding *findings_first_count(const struct findings *findings)
+{
+    const struct finding *item;
+    DL_SEARCH_SCALAR(findings->items, item, header.kind, FINDING_COUNT);
+    return item;
+}
+
 json_t *findings_to_json(const struct findings *findings)
 {
     return group_to_json(findings->items);

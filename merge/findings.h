@@ -31,6 +31,9 @@ struct findings {
 /* The log must outlast the result. */
 struct findings findings_read(struct report_log log);
 
+/* At the top level; or NULL. */
+const struct finding *findings_first_count(const struct findings *findings);
+
 json_t *findings_to_json(const struct findings *findings);
 
 /* findings_text.c. Every line starts with `prefix`. With `brief`, lists are cut short as the tool

@@ -130,8 +130,7 @@ void findings_print(FILE *stream, const struct findings *findings, const char *p
 
 void findings_print_first_count(FILE *stream, const struct findings *findings, const char *prefix)
 {
-    const struct finding *item;
-    DL_SEARCH_SCALAR(findings->items, item, header.kind, FINDING_COUNT);
+    const struct finding *item = findings_first_count(findings);
     if (item != NULL)
         print_item(&(struct page){stream, prefix, true}, 0, item, false);
 }

@@ -76,9 +76,7 @@ static char *make_heading(const char *prefix, const struct reports *reports, siz
 
 static uint64_t first_count(const struct findings *findings)
 {
-    const struct finding *item = findings->items;
-    while (item != NULL && item->header.kind != FINDING_COUNT)
-        item = item->next;
+    const struct finding *item = findings_first_count(findings);
     return item != NULL ? item->header.count : 0;
 }
 
@@ -178,7 +176,7 @@ static bool write_labelled(const struct destination *pattern, const char *label,
                            const struct reports *reports, size_t process)
 {
     struct destination to = {.number = pattern->number,
-                             .file.path = output_file_expand(pattern->name, label)};
+                             .file.path = output_file_expand(pattern->name, "%p", label)};
     bool written = write_file(&to, write, reports, process);
     free(to.file.path);
     return written;

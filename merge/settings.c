@@ -64,8 +64,8 @@ static void add_stream(GString *lines, const struct sdbi_stream *stream)
 int settings_describe(const struct sdbi_tool *tool)
 {
     g_autoptr(GString) lines = g_string_new(tool->name);
-    for (const sdbi_option *option = tool->options; option != NULL && option->name != NULL;
-         option++)
+    const sdbi_option *option;
+    OPTION_FOREACH (option, tool)
         add_option(lines, option);
     for (size_t i = 0; i < stream_count; i++) {
         if (streams[i].kind != SDBI_STREAM_OF_REDUCE)

@@ -14,12 +14,12 @@
 
 #define REMEDY "; name a place that you can write to"
 
-char *output_file_expand(const char *name, const char *label)
+char *output_file_expand(const char *name, const char *mark, const char *label)
 {
     UT_string path;
     utstring_init(&path);
-    for (const char *mark; (mark = strstr(name, "%p")) != NULL; name = mark + 2)
-        utstring_printf(&path, "%.*s%s", (int)(mark - name), name, label);
+    for (const char *found; (found = strstr(name, mark)) != NULL; name = found + strlen(mark))
+        utstring_printf(&path, "%.*s%s", (int)(found - name), name, label);
     utstring_printf(&path, "%s", name);
     return utstring_body(&path);
 }
@@ -136,7 +136,7 @@ bool output_file_prepare(struct output_file *file, const char *name, pid_t pid)
 {
     char label[16];
     snprintf(label, sizeof label, "%d", pid);
-    *file = (struct output_file){.path = output_file_expand(name, label)};
+    *file = (struct output_file){.path = output_file_expand(name, "%p", label)};
     if (!names_stream(file->path))
         return output_file_check(file->path);
     file->stream = fopen(file->path, "ae");

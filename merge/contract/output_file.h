@@ -14,8 +14,8 @@ struct output_file {
     FILE *stream; /* open early for a device or a descriptor, which may be closed by the end */
 };
 
-/* Puts `label` in the place of each `%p`. The caller frees the result. */
-char *output_file_expand(const char *name, const char *label);
+/* Puts `label` in the place of each `mark`, such as "%p". The caller frees the result. */
+char *output_file_expand(const char *name, const char *mark, const char *label);
 
 /* Whether it names a device, a pipe or a descriptor. */
 bool output_file_is_device(const char *path);

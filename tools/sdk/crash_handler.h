@@ -1,6 +1,6 @@
 /* Outside slices: explains a crash of the tool on stderr, and ends the process. */
-#ifndef SDK_CRASH_TEXT_HANDLER_H
-#define SDK_CRASH_TEXT_HANDLER_H
+#ifndef SDK_CRASH_HANDLER_H
+#define SDK_CRASH_HANDLER_H
 
 void crash_handler_install(void);
 

@@ -14,6 +14,7 @@
 
 enum {
     HELP_INDENT = 26,
+    COMMON_OPTIONS = sizeof common_options / sizeof *common_options,
 };
 
 struct sdbi_output tool_outputs[OUTPUTS_MAX];
@@ -53,7 +54,7 @@ struct tool_words options_split(char **words, bool has_main)
     char *const *word = words;
     for (; !ends_options(*word); word++) {
         if (!has_main && match(*word, "o") != NULL)
-            split.output_name = take_value(&word, "o", "a file name");
+            tool_outputs[0].name = take_value(&word, "o", "a file name");
         else if (match(*word, "json") != NULL)
             split.json_name = take_value(&word, "json", "a file name");
         else
@@ -61,7 +62,6 @@ struct tool_words options_split(char **words, bool has_main)
     }
     split.command = words + (word - words) + (*word != NULL);
     *kept = NULL;
-    tool_outputs[0].name = split.output_name;
     return split;
 }
 
@@ -133,16 +133,15 @@ static void set_variable(const sdbi_option *option, char *const **word)
         append(option->variable, value);
 }
 
-#define OPTION_FOREACH(option, tool) \
-    for ((option) = (tool)->options; (option) != NULL && (option)->name != NULL; (option)++)
-
 static void check_options(const struct sdbi_tool *tool)
 {
     const sdbi_option *option;
     OPTION_FOREACH (option, tool) {
         const char *name = option->name;
-        if (strcmp(name, "o") == 0 || strcmp(name, "json") == 0 || strcmp(name, "help") == 0)
-            tool_misuse("the option -%s is superdbi's own", name);
+        for (size_t i = 0; i < COMMON_OPTIONS; i++) {
+            if (strcmp(name, common_options[i].name) == 0)
+                tool_misuse("the option -%s is superdbi's own", name);
+        }
         if (option->variable == NULL || option->type > SDBI_OPTION_COUNT)
             tool_misuse("the option -%s lacks a variable or a type", name);
         const sdbi_list *list = option->type == SDBI_OPTION_LIST ? option->variable : NULL;
@@ -160,7 +159,7 @@ static const sdbi_option *find_option(const struct sdbi_tool *tool, const char *
             return option;
         spelling_offer(&spelling, option->name);
     }
-    for (size_t i = 0; i < sizeof common_options / sizeof *common_options; i++)
+    for (size_t i = 0; i < COMMON_OPTIONS; i++)
         spelling_offer(&spelling, common_options[i].name);
     if (spelling.nearest != NULL)
         sdbi_refuse("%s has no option '%s'; did you mean -%s?", tool->name, word, spelling.nearest);
@@ -216,7 +215,7 @@ void options_print_help(const struct sdbi_tool *tool)
         print_default(option);
         putchar('\n');
     }
-    for (size_t i = 0; i < sizeof common_options / sizeof *common_options; i++) {
+    for (size_t i = 0; i < COMMON_OPTIONS; i++) {
         print_option(common_options[i].name, common_options[i].value_name, common_options[i].help);
         putchar('\n');
     }

@@ -17,11 +17,15 @@ extern struct sdbi_output tool_outputs[OUTPUTS_MAX];
 /* Each list ends with NULL. */
 struct tool_words {
     char **own, **command;
-    const char *output_name, *json_name; /* from -o and -json; or NULL */
+    const char *json_name; /* or NULL */
 };
 
-/* Takes apart `[tool options] -- PROGRAM [ARGS...]`, in place. A tool that `has_main` keeps -o. */
+/* Takes apart `[tool options] -- PROGRAM [ARGS...]`, in place. -o names the first of tool_outputs,
+ * but a tool that `has_main` keeps it. */
 struct tool_words options_split(char **words, bool has_main);
+
+#define OPTION_FOREACH(option, tool) \
+    for ((option) = (tool)->options; (option) != NULL && (option)->name != NULL; (option)++)
 
 /* Sets the variables of the tool's options. */
 void options_read(const struct sdbi_tool *tool, char *const *words);

@@ -65,22 +65,19 @@ sdbi_stream *sdbi_stream_beside(const sdbi_stream *other, const char *suffix)
 /* Takes over `path`. Without the mark, the label goes before the last suffix, if it is needed. */
 static char *put_label(char *path, const char *mark, const char *label, bool is_needed)
 {
-    bool has_mark = strstr(path, mark) != NULL;
-    if (!has_mark && !is_needed)
-        return path;
-    const char *suffix = strrchr(basename(path), '.');
-    suffix = suffix != NULL && suffix != basename(path) ? suffix : strchr(path, '\0');
-    UT_string labelled;
-    utstring_init(&labelled);
-    const char *rest = path;
-    for (const char *found; (found = strstr(rest, mark)) != NULL; rest = found + strlen(mark))
-        utstring_printf(&labelled, "%.*s%s", (int)(found - rest), rest, label);
-    if (has_mark)
-        utstring_printf(&labelled, "%s", rest);
-    else
-        utstring_printf(&labelled, "%.*s.%s%s", (int)(suffix - path), path, label, suffix);
+    char *labelled;
+    if (is_needed && strstr(path, mark) == NULL) {
+        const char *suffix = strrchr(basename(path), '.');
+        suffix = suffix != NULL && suffix != basename(path) ? suffix : strchr(path, '\0');
+        UT_string text;
+        utstring_init(&text);
+        utstring_printf(&text, "%.*s.%s%s", (int)(suffix - path), path, label, suffix);
+        labelled = utstring_body(&text);
+    } else {
+        labelled = output_file_expand(path, mark, label);
+    }
     free(path);
-    return utstring_body(&labelled);
+    return labelled;
 }
 
 char *stream_make_path(const struct sdbi_stream *stream, struct stream_owner owner, uint64_t region)
