@@ -158,7 +158,9 @@ bool output_file_close(struct output_file *file)
     if (!failed)
         return true;
     complain(file->path, "");
-    if (!output_file_is_device(file->path))
-        unlink(file->path); /* what is there might pass for the whole */
+    /* What is there might pass for the whole. A link stays, and its target goes. */
+    char target[PATH_MAX];
+    if (!output_file_is_device(file->path) && realpath(file->path, target) != NULL)
+        unlink(target);
     return false;
 }

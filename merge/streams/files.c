@@ -207,6 +207,23 @@ static void make_empty_files(struct stream_owner first)
     }
 }
 
+/* The first of a region that this run has not reached or does not have; or NULL. */
+static char *find_stale_region(const struct sdbi_stream *stream, struct stream_owner first)
+{
+    g_autofree bool *is_written = g_new0(bool, sdbi_region_count() + 1);
+    const struct stream_file *file;
+    DL_FOREACH (closed_files, file) {
+        if (is_file_of(file, stream, first.process))
+            is_written[file->region] = true;
+    }
+    for (size_t region = 0; region <= sdbi_region_count(); region++) {
+        g_autofree char *path = stream_make_path(stream, first, region);
+        if (!is_written[region] && access(path, F_OK) == 0)
+            return g_steal_pointer(&path);
+    }
+    return NULL;
+}
+
 /* They would pass for this run's in a list of files, and are not ours to remove. */
 static void warn_of_stale_regions(struct stream_owner first)
 {
@@ -214,11 +231,11 @@ static void warn_of_stale_regions(struct stream_owner first)
         if (stream->kind != SDBI_STREAM_OF_REGIONS || stream->name == NULL || stream->is_device ||
             sdbi_region_count() == 0)
             continue;
-        char *path = stream_make_path(stream, first, sdbi_region_count());
-        if (access(path, F_OK) == 0)
-            fprintf(stderr, "superdbi: note: '%s' and any after it are from an earlier run\n",
+        g_autofree char *path = find_stale_region(stream, first);
+        if (path != NULL)
+            fprintf(stderr,
+                    "superdbi: note: '%s' is from an earlier run, and those after it may be\n",
                     path);
-        free(path);
     }
 }
 

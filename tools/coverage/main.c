@@ -35,9 +35,11 @@ static void setup(void)
 
 static bool is_system_library(const sdbi_image *image)
 {
-    const char *path = sdbi_image_path(image);
-    return !sdbi_image_is_main(image) && (strncmp(path, "/lib", strlen("/lib")) == 0 ||
-                                          strncmp(path, "/usr/lib", strlen("/usr/lib")) == 0);
+    static const char *const folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"};
+    bool is_inside = false;
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
+        is_inside |= strncmp(sdbi_image_path(image), folders[i], strlen(folders[i])) == 0;
+    return is_inside && !sdbi_image_is_main(image);
 }
 
 static const sdbi_row *find_lines(sdbi_image *image)

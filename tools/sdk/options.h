@@ -24,7 +24,7 @@ struct tool_words {
  * but a tool that `has_main` keeps it. */
 struct tool_words options_split(char **words, bool has_main);
 
-#define OPTION_FOREACH(option, tool) \
+#define TOOL_OPTION_FOREACH(option, tool) \
     for ((option) = (tool)->options; (option) != NULL && (option)->name != NULL; (option)++)
 
 /* Sets the variables of the tool's options. */

@@ -83,6 +83,14 @@ static void test_slicing_changes_no_byte(void **state)
     check_against_serial("", "coverage -o out -lcov out.info", WORDS(PROGRAM("special/subject")));
 }
 
+static void test_file_of_a_region_that_is_not_reached(void **state)
+{
+    (void)state;
+    run_script("printf '1K 1K 0.5\\n90G 1K 0.5\\n' >far; echo old >\"$0\"", "stale-1");
+    struct outcome outcome = run_tool("-regions far", "memtrace -o stale-%r", WORDS("true"));
+    assert_says(&outcome, "'stale-1' is from an earlier run");
+}
+
 /* So short an interval puts an edge at every place in a block. */
 static void test_hard_programs(void **state)
 {
@@ -379,6 +387,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_slicing_changes_no_byte),
+        cmocka_unit_test(test_file_of_a_region_that_is_not_reached),
         cmocka_unit_test(test_hard_programs),
         cmocka_unit_test(test_bbv_equals_valgrinds),
         cmocka_unit_test(test_memtrace_equals_lackey),
