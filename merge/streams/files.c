@@ -210,18 +210,20 @@ static void make_empty_files(struct stream_owner first)
 /* The first of a region that this run has not reached or does not have; or NULL. */
 static char *find_stale_region(const struct sdbi_stream *stream, struct stream_owner first)
 {
-    g_autofree bool *is_written = g_new0(bool, sdbi_region_count() + 1);
+    bool *is_written = g_new0(bool, sdbi_region_count() + 1);
     const struct stream_file *file;
     DL_FOREACH (closed_files, file) {
         if (is_file_of(file, stream, first.process))
             is_written[file->region] = true;
     }
-    for (size_t region = 0; region <= sdbi_region_count(); region++) {
-        g_autofree char *path = stream_make_path(stream, first, region);
-        if (!is_written[region] && access(path, F_OK) == 0)
-            return g_steal_pointer(&path);
+    char *path = NULL;
+    for (size_t region = 0; region <= sdbi_region_count() && path == NULL; region++) {
+        path = stream_make_path(stream, first, region);
+        if (is_written[region] || access(path, F_OK) != 0)
+            g_clear_pointer(&path, free);
     }
-    return NULL;
+    g_free(is_written);
+    return path;
 }
 
 /* They would pass for this run's in a list of files, and are not ours to remove. */
