@@ -11,6 +11,7 @@
 
 enum {
     MOMENT_US = 50,
+    MESSAGE_AT_EXIT = 2, /* PTRACE_EVENTMSG_SYSCALL_EXIT */
 };
 
 static bool is_listed(const struct seizure *seizure, pid_t tid)
@@ -54,6 +55,15 @@ static int seize_new_threads(struct seizure *seizure)
     return seizure->threads->len > 0 ? 0 : -ESRCH;
 }
 
+/* A thread that was on its way to a stop for a tracer that has died makes it for the next one, at a
+ * call's exit too. Before Linux 5.3 there is no message, and rax alone tells. */
+static bool is_at_entry(const struct tracee *t)
+{
+    unsigned long message = 0;
+    ptrace(PTRACE_GETEVENTMSG, t->pid, NULL, &message);
+    return t->regs.rax == (uint64_t)-ENOSYS && message != MESSAGE_AT_EXIT;
+}
+
 static void take_stop(const struct seizure *seizure, struct seized *thread, int status)
 {
     struct tracee *t = &thread->tracee;
@@ -61,13 +71,14 @@ static void take_stop(const struct seizure *seizure, struct seized *thread, int 
     thread->is_stopped = false;
     if (tracee_fetch_registers(t) != 0)
         return;
-    if (signal == SYSCALL_STOP) {
+    if (signal == SYSCALL_STOP && is_at_entry(t)) {
         thread->is_stopped = tracee_leave_call(t) == 0;
         return;
     }
     call_undo_interruption(t);
     if (event != PTRACE_EVENT_STOP) {
-        bool passes = event == 0 && !(signal == SIGSTOP && seizure->drops_sigstop);
+        bool passes =
+            event == 0 && signal != SYSCALL_STOP && !(signal == SIGSTOP && seizure->drops_sigstop);
         ptrace(PTRACE_INTERRUPT, t->pid, NULL, NULL);
         tracee_resume(t, PTRACE_CONT, passes ? signal : 0);
         return;
