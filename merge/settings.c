@@ -65,8 +65,8 @@ int settings_describe(const struct sdbi_tool *tool)
 {
     g_autoptr(GString) lines = g_string_new(tool->name);
     const sdbi_option *option;
-    TOOL_OPTION_FOREACH(option, tool)
-    add_option(lines, option);
+    TOOL_OPTION_FOREACH (option, tool)
+        add_option(lines, option);
     for (size_t i = 0; i < stream_count; i++) {
         if (streams[i].kind != SDBI_STREAM_OF_REDUCE)
             add_stream(lines, &streams[i]);

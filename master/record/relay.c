@@ -81,14 +81,19 @@ static guest_addr put_bytes(struct layout *layout, const void *bytes, size_t siz
     return place;
 }
 
+static void fill_from_home(struct layout *layout, guest_addr place, guest_addr home, uint64_t size)
+{
+    if (layout->relay != NULL && !layout->is_filled)
+        layout->failed |= !copy_within(layout->tracee, place, home, size);
+}
+
 static guest_addr put_copy(struct layout *layout, struct piece piece)
 {
     if (piece.home == 0)
         return 0;
     layout->failed |= piece.size > LARGEST_TRANSFER;
     piece.stand_in = put_bytes(layout, NULL, piece.size);
-    if (layout->relay != NULL && !layout->is_filled)
-        layout->failed |= !copy_within(layout->tracee, piece.stand_in, piece.home, piece.size);
+    fill_from_home(layout, piece.stand_in, piece.home, piece.size);
     add_piece(layout, piece);
     return piece.stand_in;
 }
@@ -106,8 +111,8 @@ static guest_addr put_result(struct layout *layout, guest_addr home, uint64_t co
     guest_addr place = page_ceiling(layout->next) + home % PAGE_BYTES;
     uint64_t size = MIN(count, LARGEST_TRANSFER / unit) * unit;
     layout->next = place + size;
-    if (layout->may_discard && layout->relay != NULL && !layout->is_filled)
-        layout->failed |= !copy_within(layout->tracee, place, home, size);
+    if (layout->may_discard)
+        fill_from_home(layout, place, home, size);
     add_piece(layout, (struct piece){home, place, size, unit, false});
     return place;
 }

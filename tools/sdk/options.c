@@ -136,8 +136,7 @@ static void set_variable(const sdbi_option *option, char *const **word)
 static void check_options(const struct sdbi_tool *tool)
 {
     const sdbi_option *option;
-    TOOL_OPTION_FOREACH(option, tool)
-    {
+    TOOL_OPTION_FOREACH (option, tool) {
         const char *name = option->name;
         for (size_t i = 0; i < COMMON_OPTIONS; i++) {
             if (strcmp(name, common_options[i].name) == 0)
@@ -155,8 +154,7 @@ static const sdbi_option *find_option(const struct sdbi_tool *tool, const char *
 {
     struct spelling spelling = spelling_of_option(word);
     const sdbi_option *option;
-    TOOL_OPTION_FOREACH(option, tool)
-    {
+    TOOL_OPTION_FOREACH (option, tool) {
         if (match(word, option->name) != NULL)
             return option;
         spelling_offer(&spelling, option->name);
@@ -212,8 +210,7 @@ void options_print_help(const struct sdbi_tool *tool)
         printf("%s\n\n", tool->summary);
     puts("Tool options, with one dash or two, and a value after a space or =:");
     const sdbi_option *option;
-    TOOL_OPTION_FOREACH(option, tool)
-    {
+    TOOL_OPTION_FOREACH (option, tool) {
         print_option(option->name, name_value(option), option->help);
         print_default(option);
         putchar('\n');
@@ -229,8 +226,7 @@ void options_print_listing(const struct sdbi_tool *tool)
     check_options(tool);
     printf(LISTING_START "%s", tool->summary != NULL ? tool->summary : "");
     const sdbi_option *option;
-    TOOL_OPTION_FOREACH(option, tool)
-    {
+    TOOL_OPTION_FOREACH (option, tool) {
         printf(LISTING_OPTION, option->name,
                option->type != SDBI_OPTION_FLAG ? name_value(option) : "",
                option->help != NULL ? option->help : "");
