@@ -20,6 +20,7 @@ struct piece {
     uint64_t size;
     uint64_t unit; /* of the result, which says how much is filled; 0 if it goes there and back */
     bool is_polled;
+    enum occasion occasion;
 };
 
 /* It runs twice: with no relay, only to learn the size. */
@@ -30,6 +31,7 @@ struct layout {
     bool failed;
     bool is_filled; /* already, so the pieces are only listed */
     bool may_discard;
+    enum occasion occasion; /* of the output that is being laid out */
 };
 
 /* Unlike tracee_write, it respects protections. */
@@ -68,6 +70,7 @@ static void copy_revents(const struct tracee *t, const struct piece *piece)
 
 static void add_piece(struct layout *layout, struct piece piece)
 {
+    piece.occasion = layout->occasion;
     if (layout->relay != NULL)
         utarray_push_back(&layout->relay->pieces, &piece);
 }
@@ -113,7 +116,7 @@ static guest_addr put_result(struct layout *layout, guest_addr home, uint64_t co
     layout->next = place + size;
     if (layout->may_discard)
         fill_from_home(layout, place, home, size);
-    add_piece(layout, (struct piece){home, place, size, unit, false});
+    add_piece(layout, (struct piece){.home = home, .stand_in = place, .size = size, .unit = unit});
     return place;
 }
 
@@ -141,9 +144,12 @@ static guest_addr put_message(struct layout *layout, guest_addr home)
     guest_addr place = put_bytes(layout, &m, sizeof m);
     const size_t name = offsetof(struct msghdr, msg_namelen);
     const size_t rest = offsetof(struct msghdr, msg_controllen); /* and the flags */
-    add_piece(layout, (struct piece){home + name, place + name, sizeof m.msg_namelen, 0, false});
-    add_piece(layout, (struct piece){home + rest, place + rest,
-                                     sizeof m.msg_controllen + sizeof m.msg_flags, 0, false});
+    add_piece(layout, (struct piece){.home = home + name,
+                                     .stand_in = place + name,
+                                     .size = sizeof m.msg_namelen});
+    add_piece(layout, (struct piece){.home = home + rest,
+                                     .stand_in = place + rest,
+                                     .size = sizeof m.msg_controllen + sizeof m.msg_flags});
     return place;
 }
 
@@ -151,6 +157,7 @@ static void put_output(struct layout *layout, struct output output, uint64_t *ar
 {
     uint64_t *pointer = &args[output.pointer], count = args[output.count];
     socklen_t length = 0;
+    layout->occasion = output.occasion;
     switch (output.kind) {
     case OUTPUT_NONE:
         break;
@@ -293,6 +300,8 @@ void relay_finish(struct relay *relay, struct scratch *scratch, struct tracee *t
     uint64_t units_left = result;
     const struct piece *piece;
     ARRAY_FOREACH (piece, &relay->pieces) {
+        if (piece->occasion == (call_failed(call) ? WRITTEN_ON_SUCCESS : WRITTEN_ON_FAILURE))
+            continue;
         uint64_t size = piece->unit != 0 ? MIN(piece->size, units_left * piece->unit) : piece->size;
         units_left -= piece->unit != 0 ? size / piece->unit : 0;
         if (piece->is_polled)

@@ -11,21 +11,23 @@
 #define NAMES(kind, n, by) {.handling = HANDLE_JOURNAL, .file = {kind, n, by}}
 #define WAITS(...)         {.handling = HANDLE_JOURNAL, .waiting = WAITS_AT_TIMES, .outputs = {__VA_ARGS__}}
 #define SLEEPS(...)        {.handling = HANDLE_JOURNAL, .waiting = WAITS_MOSTLY, .outputs = {__VA_ARGS__}}
-#define NOTHING            {OUTPUT_NONE, 0, 0, 0}
+#define NOTHING            {OUTPUT_NONE, 0, 0, 0, WRITTEN_ALWAYS}
 #define HANDLED(how)       {.handling = (how)}
 #define REFUSED(error)     {.handling = HANDLE_SKIP, .skip_result = -(error)}
 #define RELEASES(cause)    {.handling = HANDLE_RELEASE, .release_cause = (cause)}
 #define VARIES(function)   {.variant = (function)}
 
-#define BYTES(pointer, size)         {OUTPUT_FIXED, pointer, 0, size}
-#define ONE(pointer, type)           {OUTPUT_FIXED, pointer, 0, sizeof(type)}
-#define ARRAY(pointer, count, type)  {OUTPUT_ARRAY, pointer, count, sizeof(type)}
-#define POLLED(pointer, count)       {OUTPUT_POLLED, pointer, count, sizeof(struct pollfd)}
-#define RESULT(pointer, count, type) {OUTPUT_RESULT, pointer, count, sizeof(type)}
-#define BITS(pointer, count)         {OUTPUT_BITS, pointer, count, 0}
-#define SIZED(pointer, length)       {OUTPUT_SIZED, pointer, length, 0}
-#define IOVEC(pointer, count)        {OUTPUT_IOVEC, pointer, count, 0}
-#define MESSAGE(pointer)             {OUTPUT_MESSAGE, pointer, 0, 0}
+#define BYTES(pointer, size)         {OUTPUT_FIXED, pointer, 0, size, WRITTEN_ALWAYS}
+#define ONE(pointer, type)           {OUTPUT_FIXED, pointer, 0, sizeof(type), WRITTEN_ALWAYS}
+#define ANSWER(pointer, type)        {OUTPUT_FIXED, pointer, 0, sizeof(type), WRITTEN_ON_SUCCESS}
+#define REMAINDER(pointer)           {OUTPUT_FIXED, pointer, 0, sizeof(struct timespec), WRITTEN_ON_FAILURE}
+#define ARRAY(pointer, count, type)  {OUTPUT_ARRAY, pointer, count, sizeof(type), WRITTEN_ON_SUCCESS}
+#define POLLED(pointer, count)       {OUTPUT_POLLED, pointer, count, sizeof(struct pollfd), WRITTEN_ALWAYS}
+#define RESULT(pointer, count, type) {OUTPUT_RESULT, pointer, count, sizeof(type), WRITTEN_ON_SUCCESS}
+#define BITS(pointer, count)         {OUTPUT_BITS, pointer, count, 0, WRITTEN_ON_SUCCESS}
+#define SIZED(pointer, length)       {OUTPUT_SIZED, pointer, length, 0, WRITTEN_ON_SUCCESS}
+#define IOVEC(pointer, count)        {OUTPUT_IOVEC, pointer, count, 0, WRITTEN_ON_SUCCESS}
+#define MESSAGE(pointer)             {OUTPUT_MESSAGE, pointer, 0, 0, WRITTEN_ON_SUCCESS}
 /* clang-format on */
 
 #define FILTER_CAUSE "installs a seccomp filter, which would see superdbi's own calls"

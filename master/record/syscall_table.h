@@ -17,8 +17,8 @@ enum handling {
     HANDLE_RELEASE, /* the program cannot be followed past it, because it `release_cause` */
 };
 
-/* Memory that a call may write, at the address in argument `pointer`. Naming more than is
- * written does no harm. */
+/* Memory that a call may write, at the address in argument `pointer`. Naming more than is written
+ * does no harm, unless the call waits: a relay would then undo what other threads have stored. */
 struct output {
     enum {
         OUTPUT_NONE,
@@ -33,6 +33,11 @@ struct output {
     } kind : 8;
     uint8_t pointer, count;
     uint16_t unit;
+    enum occasion {
+        WRITTEN_ALWAYS,
+        WRITTEN_ON_SUCCESS,
+        WRITTEN_ON_FAILURE, /* as is what remains of an interrupted sleep */
+    } occasion : 8;
 };
 
 /* The file that a call changes or locks. That matters if any process has it mapped. */
