@@ -48,6 +48,7 @@ struct windows *choice_make_windows(const struct options *options)
     }
     windows->warmup = chosen->warmup;
     windows->is_debugged = options->debug.is_wanted;
+    windows->is_attached = options->pid != 0;
     windows->is_sample = options->sample_ppm != 0;
     for (enum mark mark = 0; mark < MARKS; mark++) {
         if (chosen->symbols[mark] != NULL)

@@ -8,6 +8,7 @@ KNOB<string> KnobBy(KNOB_MODE_WRITEONCE, "pintool", "by", "instruction",
 
 static ofstream out; // only its destructor closes it
 static UINT64 total, seenLate, traces;
+static BOOL wasAttaching;
 static map<string, UINT64> byName;
 static TLS_KEY key;
 static REG scratch;
@@ -115,7 +116,7 @@ static VOID Fini(INT32 code, VOID *)
         total += KnobBy.Value() == "function" && name.find(':') == string::npos ? count : 0;
     }
     out << "total " << total << "\nlate " << seenLate << "\ntraces " << traces << "\ncode " << code
-        << '\n';
+        << "\nattaching " << wasAttaching << '\n';
 }
 
 int main(int argc, char *argv[])
@@ -126,6 +127,7 @@ int main(int argc, char *argv[])
         return -1;
     }
     out.open(KnobOutput.Value().c_str(), ios::app);
+    wasAttaching = PIN_IsAttaching();
     key = PIN_CreateThreadDataKey([](VOID *data) { delete static_cast<UINT64 *>(data); });
     scratch = PIN_ClaimToolRegister();
     INS_AddInstrumentFunction(Instruction, nullptr);

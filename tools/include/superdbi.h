@@ -433,6 +433,9 @@ typedef struct sdbi_stack {
 
 SDBI_PUBLIC sdbi_stack sdbi_thread_stack(void);
 
+/* Whether the user has given -pid, so that the run starts in the middle of the program. */
+SDBI_PUBLIC bool sdbi_is_attached(void);
+
 /* ---- Debugging. docs/debugging.md tells more. */
 
 /* Whether the user has given -appdebug. */

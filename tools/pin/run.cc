@@ -227,7 +227,7 @@ BOOL PIN_IsProbeMode()
 
 BOOL PIN_IsAttaching()
 {
-    return false;
+    return sdbi_is_attached();
 }
 
 const CHAR *PIN_ToolFullPath()

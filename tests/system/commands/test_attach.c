@@ -93,6 +93,7 @@ static void runs_a_pin_tool(void **state)
     await_sleep(&subject);
     detach(command, SIGINT);
     assert_int_equal(figure_in(read_pin_output(), "total"), 1 + INSTRUCTIONS_FOR_A_BYTE);
+    assert_int_equal(figure_in(read_pin_output(), "attaching"), 1);
     subject_finish(&subject, 7);
 }
 

@@ -55,6 +55,7 @@ static void test_fini_runs_after_a_fatal_signal(void **state)
     struct pin_run ran = run_pin("", "counts", program);
     assert_int_equal(WTERMSIG(ran.outcome.status), SIGSEGV);
     assert_int_equal(figure_in(ran.text, "code"), 128 + SIGSEGV);
+    assert_int_equal(figure_in(ran.text, "attaching"), 0);
     int64_t completed = announced_by(&ran.outcome);
     assert_int_equal(figure_in(ran.text, "total"), completed + 1);
     assert_int_equal(figure_in(run_pin("-careful", "counts", program).text, "total"),

@@ -45,6 +45,11 @@ bool sdbi_is_debugged(void)
     return windows != NULL && windows->is_debugged;
 }
 
+bool sdbi_is_attached(void)
+{
+    return windows != NULL && windows->is_attached;
+}
+
 void sdbi_need_regions(void)
 {
     tool_require_setup("sdbi_need_regions");
