@@ -215,24 +215,24 @@ static void test_closed_pipe(void **state)
     assert_non_null(strstr(output, "every boundary verified\nstatus 141\n"));
 }
 
-/* Lanes are known by their size. One whose creator is gone and that no one has attached is lost. */
-static int count_lost_segments(void)
+/* Lanes are known by their size. */
+static int count_lanes(bool are_attached)
 {
     struct shm_info table;
-    int lost = 0, last = shmctl(0, SHM_INFO, (struct shmid_ds *)&table);
+    int count = 0, last = shmctl(0, SHM_INFO, (struct shmid_ds *)&table);
     for (int i = 0; i <= last; i++) {
         struct shmid_ds segment;
-        lost += shmctl(i, SHM_STAT, &segment) >= 0 && segment.shm_segsz == (size_t)52 << 30 &&
-                segment.shm_nattch == 0;
+        count += shmctl(i, SHM_STAT, &segment) >= 0 && segment.shm_segsz > (size_t)32 << 30 &&
+                 (segment.shm_nattch > 0) == are_attached;
     }
-    return lost;
+    return count;
 }
 
 /* command_finish fails if a process outlives superdbi. */
 static void test_kill_leaves_nothing(void **state)
 {
     (void)state;
-    int lost_before = count_lost_segments();
+    int lost_before = count_lanes(false);
     const char *listing = run(WORDS("ls", "-A")).output;
     for (unsigned delay_us = 0; delay_us < 60000; delay_us += 1500) {
         struct command command =
@@ -242,10 +242,11 @@ static void test_kill_leaves_nothing(void **state)
                                       "o", "--", PROGRAM("special/endless")),
                                 NULL);
         usleep(delay_us);
+        assert_true(delay_us % 15000 != 0 || count_lanes(true) > 0);
         kill(command.pid, SIGKILL);
         assert_int_equal(command_finish(command).status, SIGKILL);
     }
-    assert_int_equal(count_lost_segments(), lost_before);
+    assert_int_equal(count_lanes(false), lost_before);
     assert_string_equal(run(WORDS("ls", "-A")).output, listing);
 }
 
