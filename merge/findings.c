@@ -45,10 +45,10 @@ struct findings findings_read(struct report_log log)
     return findings;
 }
 
-static json_t *item_to_json(const struct finding *item);
+static json_t *item_to_json(const struct finding *item, json_t *not_sums);
 
 /* A name that comes again gets a number, so that nothing is lost. */
-static json_t *group_to_json(const struct finding *items)
+static json_t *group_to_json(const struct finding *items, json_t *not_sums)
 {
     json_t *object = json_object();
     const struct finding *item;
@@ -58,22 +58,24 @@ static json_t *group_to_json(const struct finding *items)
             g_free(key);
             key = g_strdup_printf("%s (%u)", item->name, number);
         }
-        json_object_set_new(object, key, item_to_json(item));
+        json_object_set_new(object, key, item_to_json(item, not_sums));
+        if (item->header.is_no_sum)
+            json_object_set(not_sums, key, json_true());
         g_free(key);
     }
     return object;
 }
 
-static json_t *list_to_json(const struct finding *items)
+static json_t *list_to_json(const struct finding *items, json_t *not_sums)
 {
     json_t *array = json_array();
     const struct finding *item;
     DL_FOREACH (items, item)
-        json_array_append_new(array, item_to_json(item));
+        json_array_append_new(array, item_to_json(item, not_sums));
     return array;
 }
 
-static json_t *item_to_json(const struct finding *item)
+static json_t *item_to_json(const struct finding *item, json_t *not_sums)
 {
     switch (item->header.kind) {
     case FINDING_COUNT:
@@ -84,9 +86,9 @@ static json_t *item_to_json(const struct finding *item)
     case FINDING_TEXT:
         return json_string(item->text);
     case FINDING_GROUP:
-        return group_to_json(item->items);
+        return group_to_json(item->items, not_sums);
     default:
-        return list_to_json(item->items);
+        return list_to_json(item->items, not_sums);
     }
 }
 
@@ -101,5 +103,12 @@ const struct finding *findings_first_count(const struct findings *findings)
 
 json_t *findings_to_json(const struct findings *findings)
 {
-    return group_to_json(findings->items);
+    json_auto_t *not_sums = json_object(), *names = json_array();
+    json_t *object = group_to_json(findings->items, not_sums), *unused;
+    const char *name;
+    json_object_foreach (not_sums, name, unused)
+        json_array_append_new(names, json_string(name));
+    if (json_array_size(names) > 0)
+        json_object_set(object, "not_sums", names);
+    return object;
 }

@@ -34,6 +34,7 @@ struct findings findings_read(struct report_log log);
 /* At the top level; or NULL. */
 const struct finding *findings_first_count(const struct findings *findings);
 
+/* With the key "not_sums", if the tool has reported integers: their names, from any depth. */
 json_t *findings_to_json(const struct findings *findings);
 
 /* findings_text.c. Every line starts with `prefix`. With `brief`, lists are cut short as the tool

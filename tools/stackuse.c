@@ -177,7 +177,7 @@ static void report_threads(sdbi_report *out)
         sdbi_report_group(out, "");
         sdbi_report_count(out, "process", rows[i][0]);
         sdbi_report_count(out, "thread", rows[i][1]);
-        sdbi_report_count(out, "peak_bytes", rows[i][2]);
+        sdbi_report_integer(out, "peak_bytes", rows[i][2]);
         sdbi_report_close(out);
     }
     sdbi_report_close(out);
@@ -187,7 +187,7 @@ static void report_threads(sdbi_report *out)
 static void report(const void *total, sdbi_report *out)
 {
     const struct total *sum = total;
-    sdbi_report_count(out, "peak_bytes", sum->peak);
+    sdbi_report_integer(out, "peak_bytes", sum->peak);
     if (limit != 0)
         sdbi_report_count(out, "times_past_limit", sum->passes);
     report_threads(out);

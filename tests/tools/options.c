@@ -34,7 +34,7 @@ static void report(const void *total, sdbi_report *out)
     (void)total;
     sdbi_report_count(out, "flag", flag);
     sdbi_report_count(out, "on", on_by_default);
-    sdbi_report_count(out, "number", number);
+    sdbi_report_integer(out, "number", number);
     sdbi_report_real(out, "real", real);
     sdbi_report_text(out, "text", text);
     sdbi_report_list(out, "items", 1);

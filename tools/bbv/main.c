@@ -137,9 +137,9 @@ static void report(const void *total, sdbi_report *out)
     (void)total;
     struct vector_counts counts = vectors_finish();
     sdbi_report_count(out, "instructions", counts.instructions);
-    sdbi_report_count(out, "interval", interval);
+    sdbi_report_integer(out, "interval", interval);
     sdbi_report_count(out, "intervals", counts.intervals);
-    sdbi_report_count(out, "blocks", counts.blocks);
+    sdbi_report_integer(out, "blocks", counts.blocks);
 }
 
 SDBI_TOOL(.name = "bbv",

@@ -213,8 +213,8 @@ void lines_report(sdbi_report *out, FILE *file, const sdbi_table *table, struct 
         found += *line->function == '\0';
         hit += *line->function == '\0' && line->runs > 0;
     }
-    sdbi_report_count(out, "lines", found);
-    sdbi_report_count(out, "lines_hit", hit);
+    sdbi_report_integer(out, "lines", found);
+    sdbi_report_integer(out, "lines_hit", hit);
     if (found == 0)
         sdbi_report_text(out, "note", "no code that ran has a line table; compile it with -g");
     const struct line *next = utarray_front(&lines), *last = utarray_back(&lines);

@@ -93,7 +93,7 @@ static void reduce(void *total, const void *slice)
 static void report(const void *total, sdbi_report *out)
 {
     struct block_list blocks = blocks_list(total_blocks);
-    sdbi_report_count(out, "blocks", blocks.count);
+    sdbi_report_integer(out, "blocks", blocks.count);
     sdbi_report_count(out, "instructions_in_no_file", *(const uint64_t *)total);
     if (lcov != NULL)
         lines_report(out, sdbi_report_file(out, lcov), total_lines, blocks);

@@ -560,9 +560,13 @@ SDBI_PUBLIC const char *sdbi_stream_path(const sdbi_stream *stream, size_t regio
 
 typedef struct sdbi_report sdbi_report;
 
-/* At the top level, "result", "problems", "run", "process" and "processes" are superdbi's own
- * names. JSON holds counts below 2^63; a larger one is written as a string. */
+/* At the top level, "result", "problems", "run", "not_sums", "process" and "processes" are
+ * superdbi's own names. JSON holds whole numbers below 2^63; a larger one is written as a string.
+ *
+ * A batch adds a count up over a benchmark's inputs. An integer is shown alike and is never added
+ * up: a maximum, a setting, or how many distinct things there were. */
 SDBI_PUBLIC void sdbi_report_count(sdbi_report *report, const char *name, uint64_t count);
+SDBI_PUBLIC void sdbi_report_integer(sdbi_report *report, const char *name, uint64_t number);
 SDBI_PUBLIC void sdbi_report_real(sdbi_report *report, const char *name, double number);
 SDBI_PUBLIC void sdbi_report_text(sdbi_report *report, const char *name, const char *text);
 

@@ -198,7 +198,7 @@ static void report(const void *total, sdbi_report *out)
     sdbi_report_count(out, "references", sum->references);
     sdbi_report_count(out, "first_touches", sum->first_touches);
     sdbi_report_count(out, "instructions", sum->instructions);
-    sdbi_report_count(out, "line_bytes", line_bytes);
+    sdbi_report_integer(out, "line_bytes", line_bytes);
     sdbi_report_list(out, "caches", SIZES_SHOWN);
     uint64_t misses = UINT64_MAX;
     for (uint64_t lines = MAX(1, SMALLEST_SHOWN_BYTES / line_bytes);

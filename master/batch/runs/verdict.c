@@ -201,6 +201,7 @@ json_t *record_make(const struct batch_plan *plan, const struct batch_run *run,
     if (run->needs >= 0)
         json_object_set(record, "after", json_object_get(plan->runs[run->needs].record, "id"));
     json_object_set(record, "result", json_object_get(report, "result"));
+    json_object_set(record, "not_sums", json_object_get(report, "not_sums"));
     json_t *figures = pick_figures(report);
     if (json_object_size(json_array_get(figures, 0)) == 0 &&
         json_object_get(report, "processes") != NULL)

@@ -86,6 +86,16 @@ static void add_run(json_t *rows, const struct batch_plan *plan, const struct ba
                        "command", run->command));
 }
 
+/* One set of a run's figures, without those that the tool says are no sums. */
+static json_t *copy_addends(const json_t *record, size_t set)
+{
+    json_t *figures = json_copy(json_array_get(json_object_get(record, "figures"), set)), *name;
+    size_t index;
+    json_array_foreach (json_object_get(record, "not_sums"), index, name)
+        json_object_del(figures, json_string_value(name));
+    return figures != NULL ? figures : json_null();
+}
+
 static json_t *add_up_figures(const GPtrArray *inputs)
 {
     const struct batch_run *first = inputs->pdata[0];
@@ -94,8 +104,7 @@ static json_t *add_up_figures(const GPtrArray *inputs)
         json_auto_t *figures = json_array();
         for (size_t i = 0; i < inputs->len; i++) {
             const struct batch_run *run = inputs->pdata[i];
-            json_t *own = json_array_get(json_object_get(run->record, "figures"), set);
-            json_array_append(figures, own != NULL ? own : json_null());
+            json_array_append_new(figures, copy_addends(run->record, set));
         }
         json_array_append_new(all, totals_add_up(figures));
     }

@@ -1,9 +1,5 @@
 #include "master/batch/summary/summary.h"
 
-/* Whole numbers of the bundled tools that are settings or maxima, or count distinct things. */
-static const char *const not_sums[] = {"line_bytes", "interval",   "blocks", "lines",
-                                       "lines_hit",  "peak_bytes", NULL};
-
 static json_t *add_counts(const json_t *inputs, const char *key)
 {
     json_int_t sum = 0;
@@ -60,7 +56,7 @@ json_t *totals_add_up(const json_t *inputs)
             total = g_str_has_suffix(key, "weighted_mpki") ? NULL : add_rates(inputs, key);
         else if (json_is_string(first))
             total = find_common_text(inputs, key, first);
-        else if (!g_strv_contains(not_sums, key))
+        else
             total = add_counts(inputs, key);
         if (total != NULL)
             json_object_set_new(totals, key, total);

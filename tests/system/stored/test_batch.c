@@ -461,6 +461,16 @@ static void test_peaks_are_not_added_up(void **state)
     assert_null(json_object_get(find_row("out", "b", ""), "peak_bytes"));
 }
 
+static void test_a_tool_says_what_is_no_sum(void **state)
+{
+    (void)state;
+    write_text("jobs", "b/1: true\nb/2: true\n");
+    BATCH("jobs", "-out", "own", "-t", TOOL("options"), "-number", "7", "-flag");
+    assert_int_equal(number_in(find_row("own", "b/1", ""), "number"), 7);
+    assert_int_equal(number_in(find_row("own", "b", ""), "flag"), 2);
+    assert_null(json_object_get(find_row("own", "b", ""), "number"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -481,6 +491,7 @@ int main(void)
         TEST_IN_FOLDER(test_budget_is_shared),
         TEST_IN_FOLDER(test_progress_table),
         TEST_IN_FOLDER(test_peaks_are_not_added_up),
+        TEST_IN_FOLDER(test_a_tool_says_what_is_no_sum),
     };
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);
 }

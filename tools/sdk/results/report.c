@@ -53,7 +53,8 @@ static void put(sdbi_report *report, struct finding_header header, const char *n
                 const char *text)
 {
     name = name != NULL ? name : "";
-    static const char *const reserved[] = {"result", "problems", "run", "process", "processes"};
+    static const char *const reserved[] = {"result",   "problems", "run",
+                                           "not_sums", "process",  "processes"};
     for (size_t i = 0; report->depth == 0 && i < sizeof reserved / sizeof *reserved; i++) {
         if (strcmp(name, reserved[i]) == 0)
             tool_misuse("the report's name \"%s\" is superdbi's own", name);
@@ -64,6 +65,12 @@ static void put(sdbi_report *report, struct finding_header header, const char *n
 void sdbi_report_count(sdbi_report *report, const char *name, uint64_t count)
 {
     put(report, (struct finding_header){.kind = FINDING_COUNT, .count = count}, name, "");
+}
+
+void sdbi_report_integer(sdbi_report *report, const char *name, uint64_t number)
+{
+    put(report, (struct finding_header){.kind = FINDING_COUNT, .is_no_sum = true, .count = number},
+        name, "");
 }
 
 void sdbi_report_real(sdbi_report *report, const char *name, double number)

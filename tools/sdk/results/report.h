@@ -18,7 +18,8 @@ enum finding_kind {
 
 /* The name and the text follow, each with a zero byte after it. */
 struct finding_header {
-    uint64_t kind;
+    uint32_t kind;
+    uint32_t is_no_sum; /* of a FINDING_COUNT */
     union {
         uint64_t count; /* of a list: how many items the terminal shows */
         double real;
