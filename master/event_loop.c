@@ -46,6 +46,8 @@ int event_loop_init(struct event_loop *loop, struct tree *tree, struct scheduler
         .tree = tree,
         .scheduler = scheduler,
     };
+    if (loop->poller < 0 || loop->signal_fd < 0)
+        return -errno;
     struct sigevent tick = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCHLD};
     loop->has_ticker = timer_create(CLOCK_MONOTONIC, &tick, &loop->ticker) == 0;
     if (tree != NULL) {
@@ -184,15 +186,23 @@ static void do_chores(struct event_loop *loop, uint64_t now)
         summary_show_progress(ledger, loop->tree != NULL && loop->tree->root_has_ended);
 }
 
+static bool take_event(const struct event_loop *loop, int length_ms, struct epoll_event *event)
+{
+    int count = epoll_wait(loop->poller, event, 1, length_ms);
+    if (count < 0 && errno != EINTR)
+        fatal(EXIT_SUPERDBI_FAILED, "cannot wait for events: %s", strerror(errno));
+    return count == 1;
+}
+
 /* epoll counts in milliseconds, which is too coarse for threads that take turns. */
 static bool wait_for_event(const struct event_loop *loop, uint64_t length_ns,
                            struct epoll_event *event)
 {
     if (length_ns >= MILLISECOND_NS || length_ns == 0)
-        return epoll_wait(loop->poller, event, 1, (int)(length_ns / MILLISECOND_NS)) == 1;
+        return take_event(loop, (int)(length_ns / MILLISECOND_NS), event);
     return ppoll(&(struct pollfd){.fd = loop->poller, .events = POLLIN}, 1,
                  &(struct timespec){.tv_nsec = (long)length_ns}, NULL) == 1 &&
-           epoll_wait(loop->poller, event, 1, 0) == 1;
+           take_event(loop, 0, event);
 }
 
 /* One event at a time, since dealing with one can close the socket of another. */

@@ -9,6 +9,16 @@
 #include <string.h>
 #include <unistd.h>
 
+/* No one must wait for the answer to a message that was not sent. */
+static int send_or_hang_up(struct merge_link *link, const void *message, size_t size, int fd)
+{
+    int err = channel_send(link->socket, message, size, &fd, fd >= 0);
+    link->failed |= err != 0;
+    if (err)
+        shutdown(link->socket, SHUT_RDWR);
+    return err;
+}
+
 int merge_link_start(struct merge_link *link, const struct options *options, pid_t program,
                      int windows_fd)
 {
@@ -30,8 +40,9 @@ int merge_link_start(struct merge_link *link, const struct options *options, pid
     const char *const files[] = {options->stats_path, options->report_path, options->timeline_path};
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
         snprintf(welcome.masters_files[i], PATH_MAX, "%s", files[i] != NULL ? files[i] : "");
-    link->failed = channel_send(link->socket, &welcome, sizeof welcome, &windows_fd, 1) != 0;
-    return 0;
+    int err = send_or_hang_up(link, &welcome, sizeof welcome, windows_fd);
+    /* A merge that has ended already has said why. */
+    return err == -EPIPE || err == -ECONNRESET ? 0 : err;
 }
 
 static char **read_lines(int fd)
@@ -55,7 +66,7 @@ bool merge_link_receive(struct merge_link *link)
 
 void merge_link_send(struct merge_link *link, struct merge_request request, int fd)
 {
-    link->failed |= channel_send(link->socket, &request, sizeof request, &fd, fd >= 0) != 0;
+    send_or_hang_up(link, &request, sizeof request, fd);
     if (fd >= 0)
         close(fd);
 }

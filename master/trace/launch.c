@@ -91,7 +91,8 @@ void launch_start(struct launch *launch, struct tracee *tracee, bool traced)
     if (err)
         fatal(EXIT_SUPERDBI_FAILED, "cannot trace the program: ptrace: %s; %s", strerror(-err),
               launch_explain_refusal());
-    send(launch->socket, "", 1, MSG_NOSIGNAL);
+    if (send(launch->socket, "", 1, MSG_NOSIGNAL) < 0 && errno != EPIPE)
+        fatal(EXIT_SUPERDBI_FAILED, "cannot start the program: send: %s", strerror(errno));
 
     int status;
     while (traced && tracee_wait(tracee, &status) == 0 && stop_event(status) != PTRACE_EVENT_EXEC)

@@ -95,6 +95,41 @@ static void test_forced_randomisation_is_named(void **state)
     assert_says(&outcome, "keeps address randomisation on");
 }
 
+static unsigned forbidden_call;
+
+static void forbid_chosen_call(void)
+{
+    forbid_syscall(forbidden_call);
+}
+
+static void test_a_needed_call_that_fails_ends_the_run(void **state)
+{
+    (void)state;
+    static const struct {
+        unsigned call;
+        const char *message;
+    } cases[] = {
+        {SYS_sendmsg, "cannot start superdbi-merge: Operation not permitted"},
+        {SYS_sendto, "cannot start the program: send: Operation not permitted"},
+        {SYS_recvmsg, "cannot listen: Operation not permitted"},
+        {SYS_poll, "cannot wait: Operation not permitted"},
+        {SYS_epoll_create1, "cannot wait for events: Operation not permitted"},
+        {SYS_epoll_wait, "cannot wait for events: Operation not permitted"},
+        {SYS_signalfd4, "cannot wait for events: Operation not permitted"},
+        {SYS_socketpair, "cannot start a process: Operation not permitted"},
+        {SYS_memfd_create, "cannot pass the windows on: Operation not permitted"},
+        {SYS_shmat, "cannot attach its segment: Operation not permitted"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        forbidden_call = cases[i].call;
+        struct outcome outcome =
+            run_tool_prepared("", "icount", WORDS("echo", "has run"), forbid_chosen_call);
+        assert_exit_status(&outcome, 125);
+        assert_says(&outcome, cases[i].message);
+        assert_null(strstr(outcome.output, "has run"));
+    }
+}
+
 static void drop_privileges(void)
 {
     if (getuid() == 0 && (setgroups(0, NULL) != 0 || setgid(NOBODY) != 0 || setuid(NOBODY) != 0))
@@ -255,6 +290,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_unusual_settings),
         cmocka_unit_test(test_forced_randomisation_is_named),
+        cmocka_unit_test(test_a_needed_call_that_fails_ends_the_run),
         cmocka_unit_test(test_installed_copy_runs_unprivileged),
         cmocka_unit_test(test_signal_to_superdbi_reaches_program),
         cmocka_unit_test(test_failing_forks_are_retried),
