@@ -162,7 +162,8 @@ static void test_options_and_report(void **state)
             "{\"flag\":1,\"on\":0,\"number\":16,\"real\":-1000.0,\"text\":\"a\\u001B["
             "2J\\uFFFD\\\"\","
             "\"items\":[\"x\",\"-o\"],\"program\":\"true\",\"awkward\":{\"twice\":"
-            "\"18446744073709551615\",\"twice (2)\":null},\"result\":\"exact\",\"problems\":[]}");
+            "\"18446744073709551615\",\"twice "
+            "(2)\":null},\"not_sums\":[\"number\"],\"result\":\"exact\",\"problems\":[]}");
         assert_non_null(strstr(run(WORDS("cat", "r.txt")).output, "items:\n  - x\n  - -o\n"));
     }
 }
