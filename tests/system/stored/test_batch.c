@@ -441,9 +441,10 @@ static void test_progress_table(void **state)
 {
     (void)state;
     struct outcome outcome = count("first: " LOOP "\nsecond: " LOOP "\n", 0);
-    assert_true(g_regex_match_simple(
-        "^job +status +time\n.*^second +ok +[0-9.]+ s  instructions 300000018$", outcome.errors,
-        G_REGEX_MULTILINE | G_REGEX_DOTALL, 0));
+    assert_true(
+        g_regex_match_simple("^job +status +time\n.*^second +ok +[0-9.]+ s  instructions 300000018"
+                             "(  cpuid is not trapped,[^\n]*)?$",
+                             outcome.errors, G_REGEX_MULTILINE | G_REGEX_DOTALL, 0));
     assert_null(strchr(outcome.errors, '\033'));
     const char *shown = run_on_terminal(
         WORDS(SUPERDBI, "batch", "jobs", "-out", "shown", "-jobs", "1", "-t", "icount"));
