@@ -15,6 +15,7 @@ static struct {
 static volatile uint64_t cells[40], noise;
 static volatile int handled;
 static char input[8];
+static volatile char pages[1024][4096];
 
 static void work(long millions)
 {
@@ -69,6 +70,16 @@ static void run_threads(void)
         pthread_join(threads[i], NULL);
 }
 
+/* A call that no table knows ends a slice, so each slice holds all the pages, on any host. */
+static void rewrite_pages(void)
+{
+    for (char round = 0; round < 8; round++) {
+        for (size_t i = 0; i < sizeof pages / sizeof *pages; i++)
+            pages[i][0] = round;
+        syscall(9999);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *what = argc > 1 ? argv[1] : "";
@@ -79,6 +90,8 @@ int main(int argc, char **argv)
         run_threads();
     for (long i = 0; strcmp(what, "cells") == 0 && i < 40; i++)
         visit(i);
+    if (strcmp(what, "pages") == 0)
+        rewrite_pages();
     if (strcmp(what, "read") == 0 && read(STDIN_FILENO, input, sizeof input - 1) < 0)
         return 1;
     if (strcmp(what, "signal") == 0 && signal(SIGUSR1, on_signal) != SIG_ERR)

@@ -405,7 +405,7 @@ static void test_attached_process_that_naps(void **state)
 static void test_live_history_keeps_to_its_memory(void **state)
 {
     (void)state;
-    const char *console = debug("-appdebug -spmsec 2 -spmem 1M -- " BUGGY,
+    const char *console = debug("-appdebug -spmem 1M -- " BUGGY " pages",
                                 WORDS("break audit", "continue", "monitor goto 0",
                                       "reverse-continue", "backtrace", "monitor position"))
                               .console;
