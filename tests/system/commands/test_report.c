@@ -17,8 +17,9 @@ static size_t count_in(const char *text, const char *part)
 static void test_page(void **state)
 {
     (void)state;
-    run_script("cp \"$0\" plain && objcopy --redefine-sym 'weigh=<script>f()</script>' plain",
-               PROGRAM("special/subject"));
+    /* The page lists the top functions only, and this program has just one. */
+    run_script("cp \"$0\" plain && objcopy --redefine-sym '_start=<script>f()</script>' plain",
+               PROGRAM("counted/register_loop"));
     assert_int_equal(rename("plain", HOSTILE), 0);
     struct outcome outcome = run_tool("-spmsec 2 -report page.html", "cachesim",
                                       WORDS("sh", "-c", "\"./$0\"; :", HOSTILE));

@@ -283,7 +283,7 @@ static void test_coverage(void **state)
     assert_in_range(number_in(report, "lines_hit"), 10, number_in(report, "lines") - 1);
     run_script("lcov --summary out.info && grep -qx FNDA:1000,weigh out.info &&"
                "grep -qx DA:$(grep -n 'ledger.a % 4' \"$0\" | cut -d: -f1),1000 out.info &&"
-               "grep -qx DA:$(grep -n 'exit(1)' \"${0%/*}/../program.h\" | cut -d: -f1),0 out.info",
+               "grep -qx DA:$(grep -n 'fprintf' \"${0%/*}/../program.h\" | cut -d: -f1),0 out.info",
                SOURCE_DIRECTORY "/tests/programs/special/subject.c");
 
     size_t size;
