@@ -146,11 +146,8 @@ static void on_users_signal(struct event_loop *loop, const struct signalfd_sigin
     bool from_program =
         (pid_t)info->ssi_pid == tree->root || tree_find_thread(tree, (pid_t)info->ssi_pid) != NULL;
     loop->is_asked_to_end |= is_request_to_stop && !from_program;
-    if (loop->is_finishing && is_request_to_stop && !from_program && !loop->scheduler->abandoned) {
-        ledger_add_problem(loop->scheduler->ledger, "SIG%s came before the last slices had run",
-                           sigabbrev_np(number));
-        scheduler_abandon(loop->scheduler);
-    }
+    if (is_request_to_stop && !from_program)
+        scheduler_on_request_to_end(loop->scheduler, number, loop->is_finishing);
 }
 
 /* The program may have a handler to run first, or may not stop at all. */
@@ -180,7 +177,7 @@ static void do_chores(struct event_loop *loop, uint64_t now)
 {
     const struct ledger *ledger = loop->scheduler->ledger;
     loop->next_chores_ns = now + CHORES_NS;
-    scheduler_enforce_budgets(loop->scheduler);
+    scheduler_enforce_budgets(loop->scheduler, loop->is_finishing);
     share_review(loop->scheduler);
     if (!loop->scheduler->options->quiet && now - ledger->start_ns > FIRST_PROGRESS_NS)
         summary_show_progress(ledger, loop->tree != NULL && loop->tree->root_has_ended);

@@ -16,6 +16,7 @@ void ledger_init(struct ledger *ledger)
     utarray_init(&ledger->processes, &((UT_icd){.sz = sizeof(struct process_entry)}));
     utarray_init(&ledger->problems, &ut_str_icd);
     utarray_init(&ledger->notes, &ut_str_icd);
+    utarray_init(&ledger->waits, &ut_str_icd);
 }
 
 struct slice_entry *ledger_slice(struct ledger *ledger, uint64_t index)
@@ -62,6 +63,22 @@ void ledger_add_note(struct ledger *ledger, const char *format, ...)
     va_start(arguments, format);
     add_line(&ledger->notes, &(bool){true}, format, arguments);
     va_end(arguments);
+}
+
+bool ledger_lists(const UT_array *lines, const char *text)
+{
+    char *const *line;
+    ARRAY_FOREACH (line, lines) {
+        if (strcmp(*line, text) == 0)
+            return true;
+    }
+    return false;
+}
+
+void ledger_add_wait(struct ledger *ledger, const char *place)
+{
+    if (!ledger_lists(&ledger->waits, place))
+        utarray_push_back(&ledger->waits, &place);
 }
 
 void ledger_add_counters(struct ledger *ledger, const struct slice_counters *counters)

@@ -14,7 +14,6 @@
     X(REASON_TIMER, "timer")          \
     X(REASON_CALL_LIMIT, "spsysrecs") \
     X(REASON_MEMORY, "memory")        \
-    X(REASON_RECOVERY, "recovery")    \
     X(REASON_THREAD, "thread")        \
     X(REASON_FORK, "fork")            \
     X(REASON_PAUSE, "pause")          \
@@ -56,6 +55,7 @@ struct slice_entry {
     long detail;      /* the number of the system call or the signal, or -1 */
     uint64_t master_start_ns, master_end_ns;     /* when the master ran it */
     uint64_t native_ns, copying_ns, snapshot_ns; /* the master's CPU time */
+    uint64_t user_ns;                            /* by the kernel's ticks; 0 if it is not known */
     struct slice_run counting, analysis;
     uint64_t written_bytes;
     enum omission omission;
@@ -63,7 +63,7 @@ struct slice_entry {
     bool verified, missed, lost;
     bool is_stored; /* in the recording that is being made */
     bool sampled;   /* the tool ended it early */
-    bool joined;    /* it ran as part of an earlier slice, whose boundary was missed */
+    bool joined;    /* a stored part says that it ran as one with an earlier slice */
 };
 
 /* Where a process was forked: before this slice of that process. */
@@ -91,13 +91,14 @@ struct ledger {
     UT_array processes; /* struct process_entry, by number */
     UT_array problems;  /* strings: why the result is not whole */
     UT_array notes;     /* strings: what the user should know besides */
+    UT_array waits;     /* strings: the loops that only wait, whose passes may have been left out */
     uint64_t problems_unlisted;
     uint64_t slices_merged, slices_sampled;
     uint64_t slices_left_out; /* by -sample */
     enum sighting_kind sightings[MARKS];
     uint64_t slices_cramped; /* ended early by -spmem */
     bool has_backtrace;      /* one is enough */
-    uint64_t syscalls, stops_spared, turns, forks_failed;
+    uint64_t syscalls, stops_spared, turns, forks_failed, trials;
     uint64_t master_waited_ns;
     uint64_t lanes_booted;
     uint64_t execs_left_out; /* for want of -follow_execv */
@@ -118,7 +119,10 @@ void ledger_add_problem(struct ledger *ledger, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void ledger_add_note(struct ledger *ledger, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+void ledger_add_wait(struct ledger *ledger, const char *place); /* unless it is there */
 void ledger_add_counters(struct ledger *ledger, const struct slice_counters *counters);
+
+bool ledger_lists(const UT_array *lines, const char *text);
 
 const char *ledger_reason_name(enum reason reason);
 

@@ -2,9 +2,8 @@
 #include "slice/slice.h"
 
 #include "slice/boundary/noise.h"
-#include "slice/boundary/search.h"
+#include "slice/boundary/recurrence.h"
 #include "slice/contract/address_space.h"
-#include "slice/core_cpuid.h"
 #include "slice/debug/steering.h"
 #include "slice/instrument/runtime.h"
 #include "slice/journal_reader.h"
@@ -12,6 +11,7 @@
 #include "slice/source.h"
 #include "slice/syscall_callbacks.h"
 #include "slice/thread_callbacks.h"
+#include "slice/unjournalled.h"
 #include "slice/windows/course.h"
 #include "slice/windows/variants.h"
 
@@ -30,6 +30,8 @@ struct slice {
     const struct job *job;
     struct journal_reader journal;
     uint64_t events_passed;
+    uint64_t traps; /* those, and cpuid, which a virtual machine traps in any case */
+    bool has_overrun;
     const struct event_record *returning; /* a call that the tool has yet to hear the end of */
 
     /* The next position is `event`, unless it is one of these. */
@@ -42,6 +44,8 @@ struct slice {
     struct comparison comparison;
     struct search search;
 };
+
+static struct slice in_hand;
 
 /* Call whenever the course may have changed the JIT. */
 static void take_up_jit(struct slice *slice)
@@ -120,6 +124,7 @@ static void read_end(struct slice *slice)
         read_bytes(slice, &written, sizeof written);
         comparison_add_pages(&slice->comparison, written);
     }
+    slice->end.state.registers.gpr[RSP] ^= source_interval_facts().is_spoiled;
     if (slice->end.kind == END_AT_FAULT)
         jit_expect_fault(slice->jit, slice->end.state.registers.pc);
     slice->seeks_end = slice->end.kind == END_AT_SIGNATURE && !course_end_by_count();
@@ -127,11 +132,11 @@ static void read_end(struct slice *slice)
         search_begin(&slice->search, slice->jit, &slice->comparison, NULL);
 }
 
-/* Returns whether the slice must find it. */
+/* Returns whether the slice must find it. One that has strayed may have missed just this one. */
 static bool read_milestone(struct slice *slice)
 {
     read_bytes(slice, &slice->milestone, sizeof slice->milestone);
-    slice->at_milestone = journal_is_read_out(&slice->journal);
+    slice->at_milestone = journal_is_read_out(&slice->journal) || slice->job->has_strayed;
     if (slice->at_milestone)
         search_begin(&slice->search, slice->jit, &slice->comparison, &slice->milestone.registers);
     return slice->at_milestone;
@@ -305,36 +310,17 @@ static bool on_syscall(struct slice *slice, enum flow flow)
 
 static bool on_instruction(struct slice *slice, const struct jit_stop *stop)
 {
-    switch (stop->flow) {
-    case FLOW_SYSCALL:
-    case FLOW_SYSCALL_32:
-        return on_syscall(slice, stop->flow);
-    case FLOW_CPUID:
-        if (slice->job->cpuid_core != CPUID_JOURNALLED) {
-            core_cpuid_answer(slice->job->cpuid_core, slice->registers);
-            jit_finish_instruction(slice->jit);
-        } else {
-            pass_event(slice, EVENT_CPUID, "ran cpuid");
-        }
+    bool is_searching = slice->at_milestone || slice->seeks_end;
+    slice->traps += stop->flow <= FLOW_TIMESTAMP;
+    if (unjournalled_finish(slice->job, slice->jit, stop, is_searching ? &slice->search : NULL))
         return false;
-    case FLOW_TIMESTAMP:
+    if (stop->flow == FLOW_CPUID)
+        pass_event(slice, EVENT_CPUID, "ran cpuid");
+    else if (stop->flow == FLOW_TIMESTAMP)
         pass_event(slice, EVENT_TIMESTAMP, "read the time stamp counter");
-        return false;
-    case FLOW_READ_CONTROL:
-        if (slice->job->stored.xcr0 != 0 && (uint32_t)slice->registers->gpr[RCX] == 0) {
-            slice->registers->gpr[RAX] = (uint32_t)slice->job->stored.xcr0;
-            slice->registers->gpr[RDX] = slice->job->stored.xcr0 >> 32;
-        }
-        jit_finish_instruction(slice->jit);
-        return false;
-    default: {
-        struct range stored = noise_mark(stop->flow, stop->address, slice->registers);
-        if (slice->at_milestone || slice->seeks_end)
-            search_note_noise(&slice->search, stored);
-        jit_finish_instruction(slice->jit);
-        return false;
-    }
-    }
+    else
+        return on_syscall(slice, stop->flow);
+    return false;
 }
 
 static bool on_probe(struct slice *slice)
@@ -399,35 +385,52 @@ static bool run_to_next_stop(struct slice *slice)
     case STOP_ENDED:
         return false;
     default:
-        fail_astray(slice, "used up its CPU time");
+        slice->has_overrun = true;
+        fail_astray(slice, "ran on for longer than the master can have");
     }
 }
 
 enum outcome slice_run(const struct sdbi_tool *tool, const struct job *job, int journal_fd,
                        struct slice_counters *counters)
 {
-    static struct slice slice;
-    take_up_jit(&slice);
-    slice.tool = tool;
-    slice.job = job;
-    slice.returning = NULL;
-    slice.events_passed = slice.reviewed_ns = slice.reviewed_cpu_ns = 0;
-    slice.at_end = slice.at_milestone = slice.seeks_end = false;
-    journal_reader_init(&slice.journal, journal_fd, job->journal_bytes, source_wait_for_journal);
-    comparison_reset(&slice.comparison, &slice.end, counters);
+    struct slice *slice = &in_hand;
+    take_up_jit(slice);
+    slice->tool = tool;
+    slice->job = job;
+    slice->returning = NULL;
+    slice->events_passed = slice->traps = slice->reviewed_ns = slice->reviewed_cpu_ns = 0;
+    slice->at_end = slice->at_milestone = slice->seeks_end = slice->has_overrun = false;
+    journal_reader_init(&slice->journal, journal_fd, job->journal_bytes, source_wait_for_journal);
+    comparison_reset(&slice->comparison, &slice->end, counters);
     noise_reset(job->has_strayed);
     mappings_begin();
     thread_callbacks_begin();
 
-    apply_effects(&slice);
+    apply_effects(slice);
     thread_callbacks_note_running();
     while (!runtime.ended && !course_is_over()) {
-        if (!run_to_next_stop(&slice))
+        if (!run_to_next_stop(slice))
             continue;
-        review_course(&slice);
+        review_course(slice);
         thread_callbacks_finish(tool);
-        steering_attend_end(&slice.end);
+        steering_attend_end(&slice->end);
         return runtime.ended ? OUTCOME_SAMPLED : OUTCOME_VERIFIED;
     }
     return runtime.ended ? OUTCOME_SAMPLED : OUTCOME_PAST_WINDOWS;
+}
+
+bool slice_has_overrun(void)
+{
+    return in_hand.has_overrun;
+}
+
+void slice_audit(struct lane_message *message)
+{
+    message->traps = in_hand.traps;
+    struct loop loop =
+        recurrence_find(in_hand.job, &in_hand.comparison, message->user_ns + message->system_ns);
+    message->recurrence = loop.kind;
+    if (loop.kind != RECURRENCE_NONE)
+        snprintf(message->explanation, sizeof message->explanation, "%s",
+                 describe_pc(loop.pc).text);
 }

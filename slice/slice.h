@@ -9,6 +9,13 @@
 enum outcome slice_run(const struct sdbi_tool *tool, const struct job *job, int journal_fd,
                        struct slice_counters *counters);
 
+/* For one that is verified, once the tool is done with its memory: adds to the message, which has
+ * its CPU time, what tells whether the master has done more. */
+void slice_audit(struct lane_message *message);
+
+/* Whether it is failing for want of time. */
+bool slice_has_overrun(void);
+
 /* Ends the slice with no result. The text says what it found, for the user. */
 _Noreturn void slice_fail(enum outcome outcome, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

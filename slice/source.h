@@ -9,6 +9,9 @@
 /* Waits until the journal is longer than `known_bytes`, and returns its length. */
 uint64_t source_wait_for_journal(uint64_t known_bytes);
 
+/* Call once the journal's end has been read. */
+struct interval_facts source_interval_facts(void);
+
 /* The path of the file that the program has mapped there, or NULL. The caller frees it. */
 char *source_name_image(const struct region *region, bool *is_main);
 

@@ -54,8 +54,6 @@ bool boundary_review(struct process *p, uint64_t now)
         now + (left > 0 ? MAX(MIN(left, MEMORY_REVIEW_NS), SHORTEST_REVIEW_NS) : MEMORY_REVIEW_NS);
     if (pauses_hold(p))
         p->boundary_due = REASON_PAUSE;
-    else if (scheduler_needs_certain_end(s, p->strand))
-        p->boundary_due = REASON_RECOVERY;
     else if (left == 0)
         p->boundary_due = REASON_TIMER;
     else if (!s->serial &&
@@ -67,8 +65,7 @@ bool boundary_review(struct process *p, uint64_t now)
 bool boundary_may_use_signature(const struct process *p)
 {
     return p->boundary_due == REASON_PAUSE ||
-           (p->boundary_due != REASON_NONE && p->boundary_due != REASON_RECOVERY &&
-            has_timer(p->tree->scheduler));
+           (p->boundary_due != REASON_NONE && has_timer(p->tree->scheduler));
 }
 
 /* Another thread's records would have to wait behind it. */
@@ -158,6 +155,7 @@ static void seal(struct process *p, struct end_record *end, struct cause cause,
     entry->end_kind = (enum end_kind)end->kind;
     entry->master_end_ns = now_ns();
     entry->native_ns = usage.native_ns;
+    entry->user_ns = interval->user_ns = usage.user_ns;
     entry->written_bytes = reference != NULL ? reference->written_bytes : 0;
     entry->snapshot_ns = p->last_snapshot_ns;
     entry->copying_ns = usage.copying_ns;
@@ -198,6 +196,7 @@ static void open_interval(struct thread *t, struct snapshot *start)
     p->cut_call.before.pc = 0;
     ledger_slice(tree->ledger, p->interval->entry)->master_start_ns = now_ns();
     meter_restart(&p->meter);
+    p->interval->start_cpu_ns = p->meter.start.cpu_ns;
     p->calls_recorded = 0;
     p->boundary_due = REASON_NONE;
     p->next_review_ns = 0;
@@ -242,7 +241,6 @@ static bool pass(struct thread *t, enum end_kind kind, enum reason reason, bool 
            end_and_open(t, &end, (struct cause){.reason = reason}, flows_on);
 }
 
-/* A slice that runs on past this boundary could not find the switch. */
 bool boundary_at_signature(struct thread *t, bool passes_turn)
 {
     const struct process *p = t->process;

@@ -227,9 +227,10 @@ void value_fault(struct options *options, const struct option *option, const cha
     while (given < COUNT_OF(fields) && rest[0] == ',' && isdigit((unsigned char)rest[1]))
         *fields[given++] = strtoull(rest + 1, &rest, 0);
     size_t needed = fault->kind == FAULT_FLIP ? 3 : fault->kind == FAULT_KILL ? 2 : 1;
+    given -= fault->kind == FAULT_MISS && given == 2; /* its runs may be left out */
     if (fault->kind == FAULT_NONE || *rest != '\0' || given != needed)
         fatal(EXIT_SUPERDBI_FAILED,
-              "-%s takes miss,SLICE or kill,SLICE,RUNS or flip,SLICE,RUNS,ADDRESS, not '%s'",
+              "-%s takes miss,SLICE[,RUNS] or kill,SLICE,RUNS or flip,SLICE,RUNS,ADDRESS, not '%s'",
               option->name, value);
 }
 

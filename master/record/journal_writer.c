@@ -1,7 +1,6 @@
 #include "master/record/journal_writer.h"
 
 #include <errno.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 int journal_open(struct journal_writer *journal)
@@ -51,18 +50,4 @@ int journal_flush(struct journal_writer *journal)
     if (fflush(journal->stream) != 0)
         note_failure(journal, -errno);
     return journal->error;
-}
-
-void journal_splice(struct journal_writer *journal, uint64_t kept,
-                    const struct journal_writer *sequel, uint64_t from)
-{
-    if (fseeko(journal->stream, (off_t)kept, SEEK_SET) != 0)
-        note_failure(journal, -errno);
-    journal->bytes = kept;
-    uint8_t buffer[64 * KIB];
-    for (; from < sequel->bytes; from += sizeof buffer) {
-        size_t size = MIN(sizeof buffer, sequel->bytes - from);
-        note_failure(journal, file_read_at(journal_fd(sequel), buffer, size, from));
-        journal_append(journal, buffer, size);
-    }
 }

@@ -31,9 +31,4 @@ static inline int journal_fd(const struct journal_writer *journal)
     return fileno(journal->stream);
 }
 
-/* Keeps the first `kept` bytes, and continues them with those of `sequel` from `from` on. Both
- * must be flushed. */
-void journal_splice(struct journal_writer *journal, uint64_t kept,
-                    const struct journal_writer *sequel, uint64_t from);
-
 #endif

@@ -129,13 +129,12 @@ static json_t *list_records(struct recorder *recorder, const struct interval *in
     struct stored_slice slice = {
         .process = process,
         .index = interval->index,
-        .boundary = *ledger_slice(recorder->scheduler->ledger, interval->last_entry),
+        .boundary = *ledger_slice(recorder->scheduler->ledger, interval->entry),
         .retained_bytes = interval->retained_bytes,
         .flows_on = interval->flows_on,
         .has_tally = interval->has_tally,
         .tally = interval->tally,
     };
-    slice.boundary.native_ns = interval->native_ns;
     json_array_append_new(records, recording_describe_slice(&slice));
     return records;
 }
@@ -162,7 +161,7 @@ static struct kept_snapshot name_snapshot(const struct snapshot *snapshot, struc
 
 static void send_slice(struct recorder *recorder, struct interval *interval)
 {
-    enum reason reason = ledger_slice(recorder->scheduler->ledger, interval->last_entry)->reason;
+    enum reason reason = ledger_slice(recorder->scheduler->ledger, interval->entry)->reason;
     struct descriptors fds = {.count = KEEPER_FD_START};
     fds.fds[KEEPER_FD_JOURNAL] = journal_fd(&interval->journal);
     struct keeper_request request = {

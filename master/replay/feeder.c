@@ -122,6 +122,9 @@ static struct interval *open_interval(struct feeder *feeder, struct strand *stra
     run_require(scheduler_open(&feeder->run->scheduler, strand, start, state, &interval),
                 "start a journal");
     interval->native_ns = slice->boundary.native_ns;
+    /* Another model of processor may be any number of times faster. */
+    if (strcmp(feeder->recording->execution.processor.name, feeder->host.name) == 0)
+        interval->user_ns = slice->boundary.user_ns;
     interval->is_before_part = interval->entry < feeder->first;
     struct slice_entry *entry = ledger_slice(&feeder->run->ledger, interval->entry);
     entry->reason = slice->boundary.reason;
@@ -134,8 +137,7 @@ static struct interval *open_interval(struct feeder *feeder, struct strand *stra
     return interval;
 }
 
-/* One that misses its end may take in the next, if that runs too and on the same side of -slices.
- */
+/* Whether the next runs too, and on the same side of -slices. */
 static bool may_flow_on(const struct feeder *feeder, const struct stored_slice *slice,
                         uint64_t number)
 {

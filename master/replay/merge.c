@@ -14,25 +14,17 @@
          (slice) < (const struct part_slice *)(part)->slices->data + (part)->slices->len; \
          (slice)++)
 
-static bool is_listed(const UT_array *lines, const char *text)
-{
-    char *const *line;
-    ARRAY_FOREACH (line, lines) {
-        if (strcmp(*line, text) == 0)
-            return true;
-    }
-    return false;
-}
-
 static void take_findings(struct ledger *ledger, const struct named_part *named)
 {
     const struct part *part = named->part;
     for (char **problem = part->problems; *problem != NULL; problem++)
         ledger_add_problem(ledger, "in '%s', %s", named->path, *problem);
     for (char **note = part->notes; *note != NULL; note++) {
-        if (!is_listed(&ledger->notes, *note))
+        if (!ledger_lists(&ledger->notes, *note))
             ledger_add_note(ledger, "%s", *note);
     }
+    for (char **wait = part->waits; *wait != NULL; wait++)
+        ledger_add_wait(ledger, *wait);
     for (enum mark mark = 0; mark < MARKS; mark++)
         ledger->sightings[mark] = MAX(ledger->sightings[mark], part->sightings[mark]);
 }
@@ -46,6 +38,9 @@ static void take_slices(struct run *run, const struct part *part)
         entry->pid = ledger_process(ledger, entry->process)->pid;
         entry->master_start_ns = entry->master_end_ns = ledger->start_ns;
         ledger->slices_sampled += entry->sampled;
+        if (entry->joined)
+            ledger_add_problem(ledger, "slice %u may have diverged: its start was never found",
+                               utarray_len(&ledger->slices) - 1);
         ledger->slices_left_out += entry->omission == OMITTED_BY_SAMPLE;
         for (size_t i = 0; i < slice->sums->len; i++)
             drift_add(run->windows, ledger, &run->scheduler.region_sums,

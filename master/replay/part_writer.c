@@ -51,16 +51,14 @@ static bool take(struct outlet *outlet, struct interval *interval)
     struct part_writer *writer = (struct part_writer *)outlet;
     if (interval->is_before_part)
         return true;
-    struct part_slice *slices = &g_array_index(writer->part.slices, struct part_slice,
-                                               interval->entry - writer->part.first);
-    for (uint64_t index = interval->index; index <= interval->last_index; index++)
-        slices[index - interval->index] =
-            (struct part_slice){.index = index, .last_index = interval->last_index};
+    struct part_slice *slice = &g_array_index(writer->part.slices, struct part_slice,
+                                              interval->entry - writer->part.first);
+    *slice = (struct part_slice){.index = interval->index, .last_index = interval->index};
     if (interval->result_fd < 0)
         return true;
-    slices->result = put_result(writer, interval->result_fd);
-    slices->sums = g_array_new(FALSE, FALSE, sizeof(struct region_sum));
-    g_array_append_vals(slices->sums, utarray_front(&interval->region_sums),
+    slice->result = put_result(writer, interval->result_fd);
+    slice->sums = g_array_new(FALSE, FALSE, sizeof(struct region_sum));
+    g_array_append_vals(slice->sums, utarray_front(&interval->region_sums),
                         utarray_len(&interval->region_sums));
     return true;
 }

@@ -68,9 +68,10 @@ json_t *stats_verdict(const struct ledger *ledger, const struct run_facts *facts
         json_object_set_new(run, "attached", json_integer(options->pid));
     if (facts->recording != NULL)
         json_object_set_new(run, "recording", json_string(facts->recording));
-    return json_pack("{ss so so so}", "result", ledger_quality(ledger), "problems",
-                     line_list(&ledger->problems), "run", run, "processes",
-                     describe_processes(ledger));
+    json_t *waits = utarray_len(&ledger->waits) > 0 ? line_list(&ledger->waits) : NULL;
+    return json_pack("{ss so so* so so}", "result", ledger_quality(ledger), "problems",
+                     line_list(&ledger->problems), "waits_cut_short", waits, "run", run,
+                     "processes", describe_processes(ledger));
 }
 
 static void set_count(json_t *object, const char *key, uint64_t count)
@@ -191,6 +192,7 @@ json_t *stats_describe(const struct ledger *ledger, const struct run_facts *fact
     set_count(stats, "syscalls", ledger->syscalls);
     set_count(stats, "stops_spared", ledger->stops_spared);
     set_count(stats, "turns", ledger->turns);
+    set_count(stats, "trials", ledger->trials);
     set_count(stats, "forks_failed", ledger->forks_failed);
     if (facts->options->subcommand == SUBCOMMAND_RECORD)
         set_count(stats, "recording_bytes", ledger->recording_bytes);

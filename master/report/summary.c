@@ -119,8 +119,7 @@ static void print_totals(const struct ledger *ledger, const struct run_facts *fa
         fprintf(stderr, "the tool ended %" PRIu64 " early, so the result is a sample\n",
                 ledger->slices_sampled);
     else
-        fprintf(stderr, "%" PRIu64 " of %" PRIu64 " boundaries verified%s\n", verified, slices,
-                ledger_is_whole(ledger) ? ", and the slices between them run as one" : "");
+        fprintf(stderr, "%" PRIu64 " of %" PRIu64 " boundaries verified\n", verified, slices);
 }
 
 static void print_recording(const struct ledger *ledger, const struct run_facts *facts)
@@ -140,6 +139,8 @@ void summary_print(const struct ledger *ledger, const struct run_facts *facts)
 {
     if (!facts->options->quiet) {
         print_lines("note: ", &ledger->notes);
+        print_lines("note: the counts may lack passes of a loop that only waits, at ",
+                    &ledger->waits);
         print_lack_of_memory(ledger);
         if (facts->options->subcommand == SUBCOMMAND_RECORD)
             print_recording(ledger, facts);

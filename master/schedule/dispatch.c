@@ -1,4 +1,4 @@
-/* Starts slices and lanes, and stops slices that have used up their time. */
+/* Starts slices and lanes. */
 #include "master/children.h"
 #include "master/host.h"
 #include "master/schedule/scheduler_parts.h"
@@ -6,6 +6,9 @@
 
 #include <errno.h>
 #include <unistd.h>
+
+/* A slice that overruns takes many times as long as the master did, for a result that is spoilt. */
+#define OVERRUN_LIMIT_NS (3 * SECOND_NS)
 
 enum {
     /* Every crash costs a lane's boot, and the program would wait for them all. */
@@ -87,10 +90,6 @@ static void start_slice(struct scheduler *s, struct interval *interval, struct l
     struct slice_entry *entry = ledger_slice(s->ledger, interval->entry);
     *run_of(s, interval) = (struct slice_run){.lane = lane->number, .start_ns = lane->start_ns};
     entry->runs++;
-    if (s->serial) { /* it is never run again */
-        snapshot_release(interval->start);
-        interval->start = NULL;
-    }
 }
 
 /* One that knows the process's code, if there is a choice. */
@@ -119,7 +118,7 @@ static bool boot_lane(struct scheduler *s, struct lane *lane, const struct stran
 static void boot_lanes(struct scheduler *s, size_t wanted)
 {
     EACH_LANE (lane, s)
-        wanted -= wanted > 0 && lane->state == LANE_BOOTING;
+        wanted -= wanted > 0 && lane->state == LANE_BOOTING && !lane->is_for_trials;
     for (struct lane *lane;
          wanted > 0 && (s->original == NULL || s->original->state == LANE_KEPT) &&
          (lane = lanes_find_cold(&s->lanes)) != NULL && boot_lane(s, lane, NULL);)
@@ -140,8 +139,7 @@ static bool may_follow_master(const struct scheduler *s, const struct interval *
 {
     const struct interval *earlier;
     DL_FOREACH (s->intervals, earlier) {
-        if (earlier != interval &&
-            (earlier->state == INTERVAL_WAITING || earlier->state == INTERVAL_JOINING))
+        if (earlier != interval && earlier->state == INTERVAL_WAITING)
             return false;
     }
     return interval->is_alone && interval->failed_runs == 0 && s->ledger->forks_failed == 0;
@@ -204,32 +202,15 @@ void scheduler_dispatch(struct scheduler *s)
         recovery_abandon(s, "the merge process has stopped");
     if (s->slices_lost_to_crashes >= CRASH_LIMIT && !s->abandoned)
         recovery_abandon(s, "slices keep crashing");
+    if (s->has_lost_to_overrun && s->overrun_ns > OVERRUN_LIMIT_NS && !s->abandoned)
+        recovery_abandon(s, "slices keep diverging");
     if (s->abandoned)
         return;
     feed_waiting_lanes(s);
-    struct interval *interval;
-    DL_FOREACH (s->intervals, interval)
-        recovery_join(s, interval);
     do {
         s->has_more_to_start = false;
         start_what_can_be(s);
     } while (s->has_more_to_start && !s->abandoned);
     if (reports_review(s))
         boot_lanes(s, 1);
-}
-
-void scheduler_enforce_budgets(struct scheduler *s)
-{
-    EACH_LANE (lane, s) {
-        const struct interval *interval = lane->interval;
-        clockid_t clock;
-        if (interval == NULL || !interval->sealed || lane->job.steering != STEERED_NOT ||
-            clock_getcpuclockid(lane->pid, &clock) != 0)
-            continue;
-        uint64_t used = clock_ns(clock);
-        uint64_t budget = pacing_budget_ns(&s->pacing, interval->native_ns,
-                                           s->serial || interval->end_kind != END_AT_SIGNATURE);
-        if (used > budget)
-            children_signal_with(lane->pid, SIGXCPU, interval->native_ns);
-    }
 }

@@ -23,9 +23,7 @@ struct interval *interval_open(struct strand *strand, uint64_t entry, struct sna
     *interval = (struct interval){
         .strand = strand,
         .index = strand->opened,
-        .last_index = strand->opened,
         .entry = entry,
-        .last_entry = entry,
         .start = start != NULL ? snapshot_hold(start) : NULL,
         .journal = journal,
         .events_offset = journal.bytes,
@@ -40,7 +38,6 @@ void interval_seal(struct interval *interval, struct end_record *end, struct sna
 {
     interval->sealed = true;
     interval->end_kind = (enum end_kind)end->kind;
-    interval->end_offset = interval->journal.bytes;
     end->has_reference = reference != NULL;
     end->written_count = reference != NULL ? utarray_len(&reference->written) : 0;
     size_t ranges_bytes = end->written_count * sizeof(struct range);
@@ -53,28 +50,6 @@ void interval_seal(struct interval *interval, struct end_record *end, struct sna
     interval->written_bytes = reference->written_bytes + reference->copied_bytes;
     uint64_t still_shared = reference->private_bytes - reference->written_bytes;
     interval->retained_bytes -= MIN(interval->retained_bytes, still_shared);
-}
-
-/* Only the sequel's list of written pages is kept. The slice adds the pages that it writes, and
- * those are the master's unless it has diverged, which shows in them too. */
-void interval_absorb(struct interval *interval, struct interval *sequel)
-{
-    uint64_t sequel_start = interval->end_offset;
-    if (journal_flush(&sequel->journal) != 0)
-        interval->journal.error = sequel->journal.error;
-    journal_splice(&interval->journal, sequel_start, &sequel->journal, sequel->events_offset);
-    interval->end_offset = sequel_start + sequel->end_offset - sequel->events_offset;
-    interval->last_index = sequel->last_index;
-    interval->last_entry = sequel->last_entry;
-    interval->end_kind = sequel->end_kind;
-    interval->flows_on = sequel->flows_on;
-    interval->is_forked_within = true;
-    interval->native_ns += sequel->native_ns;
-    interval->written_bytes = MAX(interval->written_bytes, sequel->written_bytes);
-    interval->retained_bytes = MAX(interval->retained_bytes, sequel->retained_bytes);
-    snapshot_release(interval->reference);
-    interval->reference = sequel->reference;
-    sequel->reference = NULL;
 }
 
 struct slice_inputs slice_inputs_copy(const struct slice_inputs *inputs)

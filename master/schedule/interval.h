@@ -9,7 +9,6 @@
 enum interval_state {
     INTERVAL_WAITING, /* for its end, and then for a lane */
     INTERVAL_RUNNING,
-    INTERVAL_JOINING, /* its boundary cannot be found, so it takes in the intervals after it */
     INTERVAL_COUNTED, /* this and the next wait until those before have their positions */
     INTERVAL_UNCOUNTABLE,
     INTERVAL_DONE,
@@ -24,8 +23,9 @@ struct strand {
     struct position position; /* of the first interval that is not placed */
     double ns_for_an_offset;  /* of late; or 0 */
     uint64_t awaited_legacy;  /* which gives the first position; or 0 */
+    uint64_t longest_ns;      /* of the latest intervals that have ended at timer boundaries */
     size_t live;
-    bool has_named_shared;
+    bool has_named_shared, has_named_loop;
     bool is_heir;       /* its lane is a copy of its parent's */
     bool is_to_exit;    /* its tool has said so */
     bool ended_at_exec; /* its latest interval */
@@ -40,9 +40,7 @@ struct strand {
 
 struct interval {
     struct strand *strand;
-    /* Its number in the strand, and in the ledger. The last differ once it has taken in others. */
-    uint64_t index, last_index;
-    uint64_t entry, last_entry;
+    uint64_t index, entry; /* its number in the strand, and in the ledger */
     enum interval_state state;
     enum pass pass;
     bool is_counted; /* and so needs to find its end no more */
@@ -52,6 +50,10 @@ struct interval {
     char *cause_of_loss;  /* INTERVAL_UNCOUNTABLE */
     UT_array region_sums; /* from the run in progress */
     unsigned failed_runs;
+    bool has_had_trial;    /* in the run in progress; see watchdog.c */
+    uint64_t block_limit;  /* which that has shown; or 0 */
+    uint64_t start_cpu_ns; /* the master's */
+    bool is_audited;
     bool has_strayed;       /* a run of it has diverged, or missed its end */
     struct snapshot *start; /* in a replay, NULL if the slice need not run */
     bool is_handed_out;     /* by the outlet, which is storing it */
@@ -73,8 +75,10 @@ struct interval {
     enum end_kind end_kind;
     bool flows_on; /* the next interval starts in the very state that this one ends in */
     struct snapshot *reference;
-    uint64_t end_offset;
+    bool is_spoiled; /* by -fault miss */
     uint64_t native_ns;
+    uint64_t user_ns;        /* by the kernel's ticks; 0 if it is not known */
+    uint64_t longest_ns;     /* see struct interval_facts */
     uint64_t written_bytes;  /* what a slice must copy for itself */
     uint64_t retained_bytes; /* what the start snapshot alone holds */
 
@@ -105,9 +109,6 @@ struct interval *interval_open(struct strand *strand, uint64_t entry, struct sna
 
 /* Ends the journal. `reference` may be NULL. */
 void interval_seal(struct interval *interval, struct end_record *end, struct snapshot *reference);
-
-/* Makes the interval end where `sequel`, the one after it, does. */
-void interval_absorb(struct interval *interval, struct interval *sequel);
 
 uint64_t interval_held_bytes(const struct interval *interval);
 

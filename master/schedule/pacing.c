@@ -124,10 +124,34 @@ bool pacing_admits_master(const struct pacing *pacing, struct backlog backlog)
            backlog.held_bytes + 2 * pacing_slice_bytes(pacing) <= pacing->memory_bytes;
 }
 
-/* Too tight a budget costs a second run, and never exactness. With a certain end, only a slice
- * that has diverged into an endless loop needs one at all. */
-uint64_t pacing_budget_ns(const struct pacing *pacing, uint64_t native_ns, bool end_is_certain)
+/* Too little costs a trial, and never a slice. The floor is for translating. */
+uint64_t pacing_expected_ns(const struct pacing *pacing, uint64_t master_ns, bool is_wary)
 {
-    uint64_t budget = 2 * SECOND_NS + native_ns * MAX(200, 20 * pacing->worst_slowdown);
-    return end_is_certain ? 30 * budget : budget;
+    uint64_t slowdown = pacing->replayed_native_ns > 0 ? pacing->worst_slowdown + 1 : 4;
+    return (is_wary ? SECOND_NS / 10 : SECOND_NS) + 3 * slowdown * master_ns;
+}
+
+/* Above what any processor runs: three branches a cycle at 6 GHz. */
+uint64_t pacing_most_blocks(uint64_t master_ns)
+{
+    return 20 * (master_ns + MILLISECOND_NS);
+}
+
+/* The worst code takes half of this: a loop of one cycle, or stores in code that checks itself. */
+uint64_t pacing_trial_ns(uint64_t master_ns)
+{
+    return SECOND_NS / 10 + 32 * master_ns;
+}
+
+uint64_t pacing_trial_total_ns(uint64_t master_ns)
+{
+    return 10 * SECOND_NS + 1000 * master_ns;
+}
+
+/* A slice does all that the master did in user mode, and more. The factor allows for a slower core,
+ * a busy sibling and remote memory; the floor for the kernel's ticks; and the rest for traps, which
+ * a virtual machine may charge to user time. */
+bool pacing_explains_master(uint64_t master_user_ns, uint64_t slice_cpu_ns, uint64_t traps)
+{
+    return master_user_ns <= 8 * slice_cpu_ns + 40 * MILLISECOND_NS + traps * MILLISECOND_NS / 10;
 }

@@ -60,7 +60,15 @@ uint64_t pacing_slice_bytes(const struct pacing *pacing);
 
 bool pacing_admits_master(const struct pacing *pacing, struct backlog backlog);
 
-/* The CPU time after which a slice is taken to have run past its end. */
-uint64_t pacing_budget_ns(const struct pacing *pacing, uint64_t native_ns, bool end_is_certain);
+/* The CPU time after which a slice is suspected of having run past its end. */
+uint64_t pacing_expected_ns(const struct pacing *pacing, uint64_t master_ns, bool is_wary);
+
+/* What no sound slice exceeds: in blocks; and with no tool, in translated code and in all. */
+uint64_t pacing_most_blocks(uint64_t master_ns);
+uint64_t pacing_trial_ns(uint64_t master_ns);
+uint64_t pacing_trial_total_ns(uint64_t master_ns);
+
+/* Whether a slice may have done in its time what the master did in its own. */
+bool pacing_explains_master(uint64_t master_user_ns, uint64_t slice_cpu_ns, uint64_t traps);
 
 #endif

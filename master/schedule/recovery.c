@@ -6,16 +6,7 @@
 
 void recovery_give_up_on(struct scheduler *s, struct interval *interval, const char *cause)
 {
-    char slices[96];
-    int length = interval->last_entry == interval->entry
-                     ? snprintf(slices, sizeof slices, "slice %" PRIu64, interval->entry)
-                     : snprintf(slices, sizeof slices, "slices %" PRIu64 " to %" PRIu64,
-                                interval->entry, interval->last_entry);
-    if (utarray_len(&s->ledger->processes) > 1)
-        snprintf(slices + length, sizeof slices - (size_t)length, " of process %d",
-                 interval->strand->pid);
-    ledger_add_problem(s->ledger, "%s %s lost: %s", slices,
-                       interval->last_entry == interval->entry ? "is" : "are", cause);
+    ledger_add_problem(s->ledger, "%s is lost: %s", scheduler_name_slice(s, interval).text, cause);
     ledger_slice(s->ledger, interval->entry)->lost = true;
     scheduler_send_result(s, interval, -1);
 }
@@ -49,15 +40,13 @@ void recovery_begin(struct scheduler *s, struct interval *interval, enum outcome
 {
     placement_take_back(interval);
     if (outcome == OUTCOME_MISSED)
-        ledger_slice(s->ledger, interval->last_entry)->missed = true;
+        ledger_slice(s->ledger, interval->entry)->missed = true;
     bool has_strayed = outcome == OUTCOME_MISSED || outcome == OUTCOME_DIVERGED;
     interval->has_strayed |= has_strayed;
     bool may_rerun = !s->serial && outcome != OUTCOME_UNSUPPORTED;
     if (may_rerun && interval->failed_runs++ == 0) {
         interval->state = INTERVAL_WAITING;
         ledger_add_note(s->ledger, "slice %" PRIu64 " was run again: %s", interval->entry, cause);
-    } else if (may_rerun && outcome == OUTCOME_MISSED && interval->flows_on) {
-        interval->state = INTERVAL_JOINING;
     } else {
         struct strand *strand = interval->strand;
         strand->position.is_late |= s->serial && interval->pass == PASS_PLACED;
@@ -69,29 +58,14 @@ void recovery_begin(struct scheduler *s, struct interval *interval, enum outcome
     }
 }
 
-static struct interval *find_sequel(const struct interval *interval)
+void recovery_after_overrun(struct scheduler *s, struct interval *interval,
+                            const struct lane_message *message)
 {
-    struct interval *sequel;
-    DL_SEARCH_SCALAR(interval->next, sequel, strand, interval->strand);
-    return sequel != NULL && sequel->sealed && sequel->start != NULL ? sequel : NULL;
-}
-
-void recovery_join(struct scheduler *s, struct interval *interval)
-{
-    struct interval *sequel;
-    while (interval->state == INTERVAL_JOINING && (sequel = find_sequel(interval)) != NULL) {
-        ledger_slice(s->ledger, sequel->entry)->joined = true;
-        if (interval->strand->placed == sequel->index)
-            interval->strand->placed = sequel->last_index + 1;
-        interval_absorb(interval, sequel);
-        scheduler_remove_interval(s, sequel);
-        if (interval->end_kind != END_AT_SIGNATURE || !interval->flows_on) {
-            interval->state = INTERVAL_WAITING;
-            interval->failed_runs = 0;
-        }
-    }
-    if (interval->state == INTERVAL_JOINING && interval->strand->has_ended)
-        give_up_on(s, interval, "its boundary was missed, and no later one is known");
+    s->overrun_ns += message->user_ns + message->system_ns;
+    /* The result is spoilt already, and a second run would most likely take as long. */
+    interval->failed_runs += s->has_lost_to_overrun;
+    s->has_lost_to_overrun |= s->serial || interval->failed_runs > 0;
+    recovery_begin(s, interval, message->outcome, message->explanation);
 }
 
 void recovery_abandon(struct scheduler *s, const char *cause)
@@ -107,6 +81,8 @@ void recovery_after_lost_lane(struct scheduler *s, struct lane *lane, const char
     bool was_booting = lane->state == LANE_BOOTING;
     bool held_state = s->serial || interval == NULL || lane->turn == TURN_HELD;
     lane_discard(&s->lanes, lane);
+    if (lane->is_for_trials)
+        return;
     if (was_booting) {
         recovery_abandon(s, "a lane cannot be started");
     } else if (held_state) {
@@ -114,6 +90,7 @@ void recovery_after_lost_lane(struct scheduler *s, struct lane *lane, const char
         scheduler_abandon(s);
     } else {
         run_of(s, interval)->end_ns = now_ns();
+        watchdog_end_trial(s, interval);
         recovery_begin(s, interval, OUTCOME_CRASHED, cause);
     }
 }

@@ -2,7 +2,13 @@
 #include "master/host.h"
 #include "master/schedule/scheduler_parts.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    INTERVALS_FOR_ENDING = 8,
+};
 
 bool scheduler_fault_applies(const struct scheduler *s, const struct interval *interval,
                              unsigned kind)
@@ -10,6 +16,16 @@ bool scheduler_fault_applies(const struct scheduler *s, const struct interval *i
     const struct fault *fault = &s->options->fault;
     return fault->kind == kind && fault->slice == interval->entry &&
            ledger_slice(s->ledger, interval->entry)->runs < fault->attempts;
+}
+
+struct slice_name scheduler_name_slice(const struct scheduler *s, const struct interval *interval)
+{
+    struct slice_name name;
+    int length = snprintf(name.text, sizeof name.text, "slice %" PRIu64, interval->entry);
+    if (utarray_len(&s->ledger->processes) > 1)
+        snprintf(name.text + length, sizeof name.text - (size_t)length, " of process %d",
+                 interval->strand->pid);
+    return name;
 }
 
 struct strand *scheduler_add_strand(struct scheduler *s, pid_t pid, pid_t parent, uint64_t legacy)
@@ -92,12 +108,12 @@ static void note_merged(struct scheduler *s, struct strand *strand, uint64_t mer
     strand->merged = merged;
     struct interval *interval, *following;
     DL_FOREACH_SAFE (s->intervals, interval, following) {
-        if (interval->strand == strand && interval->last_index < merged)
+        if (interval->strand == strand && interval->index < merged)
             scheduler_remove_interval(s, interval);
     }
 }
 
-/* Its snapshot need not wait for slow slices before it, unless one of those may yet take it in. */
+/* Its snapshot need not wait for slow slices before it. */
 static bool may_go_unmerged(const struct scheduler *s, const struct interval *interval)
 {
     return interval->pass != PASS_WHOLE &&
@@ -112,12 +128,12 @@ void scheduler_send_result(struct scheduler *s, struct interval *interval, int s
     if (must_wait)
         return;
     if (s->serial) {
-        note_merged(s, interval->strand, interval->last_index + 1);
+        note_merged(s, interval->strand, interval->index + 1);
         return;
     }
     merge_link_send(s->merge,
                     (struct merge_request){MERGE_RESULT, interval->strand->process, interval->index,
-                                           interval->last_index, "", interval->strand->pid},
+                                           interval->index, "", interval->strand->pid},
                     state_fd);
     if (may_go_unmerged(s, interval))
         scheduler_remove_interval(s, interval);
@@ -129,7 +145,7 @@ void scheduler_feed_outlet(struct scheduler *s)
     DL_FOREACH_SAFE (s->outlet != NULL ? s->intervals : NULL, interval, following) {
         if (interval->state == INTERVAL_DONE && interval->sealed &&
             interval->index == interval->strand->merged && s->outlet->take(s->outlet, interval))
-            note_merged(s, interval->strand, interval->last_index + 1);
+            note_merged(s, interval->strand, interval->index + 1);
     }
 }
 
@@ -139,28 +155,20 @@ void scheduler_seal(struct scheduler *s, struct interval *interval, struct end_r
     const struct fault *fault = &s->options->fault;
     if (fault->kind == FAULT_MISS && end->kind == END_AT_SIGNATURE &&
         interval->entry >= fault->slice && !s->has_spoiled_signature) {
-        end->state.registers.gpr[RSP] ^= 1;
-        s->has_spoiled_signature = true;
+        interval->is_spoiled = s->has_spoiled_signature = true;
     }
     interval_seal(interval, end, reference);
-    interval->strand->ended_at_exec =
-        ledger_slice(s->ledger, interval->entry)->reason == REASON_EXEC;
-    if (scheduler_gate_of(s, interval->strand) != NULL)
+    struct strand *strand = interval->strand;
+    interval->longest_ns = MAX(strand->longest_ns, interval->native_ns);
+    strand->longest_ns =
+        interval->flows_on && end->kind == END_AT_SIGNATURE ? interval->longest_ns : 0;
+    strand->ended_at_exec = ledger_slice(s->ledger, interval->entry)->reason == REASON_EXEC;
+    if (scheduler_gate_of(s, strand) != NULL)
         s->gate->on_seal(s->gate, interval);
     if (s->abandoned)
         scheduler_remove_interval(s, interval);
     else if (interval->state == INTERVAL_DONE)
         scheduler_send_result(s, interval, interval->result_fd);
-}
-
-bool scheduler_needs_certain_end(const struct scheduler *s, const struct strand *strand)
-{
-    const struct interval *interval;
-    DL_FOREACH (s->intervals, interval) {
-        if (interval->state == INTERVAL_JOINING && (strand == NULL || interval->strand == strand))
-            return true;
-    }
-    return false;
 }
 
 bool scheduler_admits_master(const struct scheduler *s)
@@ -175,20 +183,23 @@ bool scheduler_admits_master(const struct scheduler *s)
         backlog.waiting += interval->state == INTERVAL_WAITING && !gate_holds(s->gate, interval);
         backlog.held_bytes += interval_held_bytes(interval);
     }
-    /* Only the master can supply the end that a joining slice waits for. */
-    return pacing_admits_master(&s->pacing, backlog) || scheduler_needs_certain_end(s, NULL);
+    /* A program that is held cannot take the signal that is to end it. */
+    if (s->is_hurried) {
+        backlog.waiting -= MIN(backlog.waiting, INTERVALS_FOR_ENDING);
+        backlog.unmerged -= MIN(backlog.unmerged - backlog.gated, INTERVALS_FOR_ENDING);
+    }
+    return pacing_admits_master(&s->pacing, backlog);
 }
 
 bool scheduler_is_busy(const struct scheduler *s)
 {
     const struct interval *interval;
     DL_FOREACH (s->intervals, interval) {
-        bool awaits_others = interval->state > INTERVAL_JOINING ||
+        bool awaits_others = interval->state > INTERVAL_RUNNING ||
                              (interval->state == INTERVAL_RUNNING && interval->awaits_turn);
         bool awaits_debugger = gate_holds(s->gate, interval) ||
                                (s->serial && scheduler_gate_of(s, interval->strand) != NULL);
-        if (interval->sealed && interval->state != INTERVAL_JOINING && !awaits_debugger &&
-            !(awaits_others && scheduler_needs_certain_end(s, interval->strand)) &&
+        if (interval->sealed && !awaits_debugger &&
             !((awaits_others || s->serial) && interval->strand->awaited_legacy != 0))
             return true;
     }

@@ -53,6 +53,10 @@ struct scheduler {
 
     int cpuid_core;
     unsigned slices_lost_to_crashes;
+    uint64_t overrun_ns; /* the CPU time of the runs that were stopped */
+    bool has_lost_to_overrun;
+    bool is_hurried;            /* the user has asked the program to end */
+    uint64_t terminated_ns;     /* when that was first by SIGTERM; or 0 */
     bool has_spoiled_signature; /* for -fault: the first from its slice on */
     bool has_more_to_start;     /* than scheduler_dispatch has just looked at */
     bool abandoned;             /* no more slices will run */
@@ -121,10 +125,6 @@ bool scheduler_admits_master(const struct scheduler *s);
 /* Whether any slice can run, or be merged, without the master. */
 bool scheduler_is_busy(const struct scheduler *s);
 
-/* Whether a slice is waiting for a boundary whose position is certain; in any strand,
- * if that is NULL. */
-bool scheduler_needs_certain_end(const struct scheduler *s, const struct strand *strand);
-
 /* For the event loop. */
 
 void scheduler_on_connection(struct scheduler *s);
@@ -136,7 +136,10 @@ void scheduler_on_exit(struct scheduler *s, pid_t pid);
 void scheduler_dispatch(struct scheduler *s);
 
 /* Call a few times a second. */
-void scheduler_enforce_budgets(struct scheduler *s);
+void scheduler_enforce_budgets(struct scheduler *s, bool has_program_ended);
+
+/* For the user's SIGINT, SIGQUIT or SIGTERM. */
+void scheduler_on_request_to_end(struct scheduler *s, int signal, bool has_program_ended);
 
 /* Drops all that is in flight. The caller says why in the ledger. */
 void scheduler_abandon(struct scheduler *s);

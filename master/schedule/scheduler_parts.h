@@ -18,10 +18,19 @@ static inline struct slice_run *run_of(const struct scheduler *s, const struct i
 
 bool scheduler_fault_applies(const struct scheduler *s, const struct interval *interval,
                              unsigned kind);
+
+/* Such as "slice 3", or among several processes "slice 3 of process 1234". */
+struct slice_name {
+    char text[64];
+};
+
+struct slice_name scheduler_name_slice(const struct scheduler *s, const struct interval *interval);
+
 void scheduler_remove_interval(struct scheduler *s, struct interval *interval);
 
 /* Returns how much of the journal a slice may read. */
 uint64_t feed_publish(struct scheduler *s, struct interval *interval);
+struct interval_facts feed_tell_facts(const struct scheduler *s, const struct lane *lane);
 void feed_waiting_lanes(struct scheduler *s);
 
 /* `state_fd` may be -1. Under -sp 0 the result stays in the lane. The interval may be freed. */
@@ -82,17 +91,30 @@ void endings_ask(struct lane *lane, enum outcome outcome);
 /* Gives the turn to a lane that may have it. */
 void endings_review(struct scheduler *s);
 
+/* watchdog.c */
+
+/* Call when a run of the interval has ended. */
+void watchdog_end_trial(struct scheduler *s, struct interval *interval);
+
+/* For LANE_BOOTED and LANE_FINISHED from the lane for trials. */
+void watchdog_on_message(struct scheduler *s, struct lane *lane, const struct lane_message *message,
+                         struct descriptors *received);
+
+/* audit.c: says in the ledger if a verified slice may have done less than the master. */
+void audit_slice(struct scheduler *s, struct interval *interval,
+                 const struct lane_message *message);
+
 /* reports.c */
 
 /* Starts the reports that are due. Returns whether one needs a further lane. */
 bool reports_review(struct scheduler *s);
 void reports_finish(struct scheduler *s, struct lane *lane, int result_fd);
 
-/* A slice gets a second run, with a careful translation. If it then misses its boundary again, it
- * joins the intervals after it, up to one whose end is certain. */
+/* A slice gets a second run, with a careful translation. If that fails too, it is lost. */
 void recovery_begin(struct scheduler *s, struct interval *interval, enum outcome outcome,
                     const char *cause);
-void recovery_join(struct scheduler *s, struct interval *interval);
+void recovery_after_overrun(struct scheduler *s, struct interval *interval,
+                            const struct lane_message *message);
 
 void recovery_give_up_on(struct scheduler *s, struct interval *interval, const char *cause);
 

@@ -234,6 +234,7 @@ void put_boundary(json_t *object, const struct slice_entry *slice)
     put_number(object, "detail", (uint64_t)slice->detail);
     put_number(object, "end_kind", slice->end_kind);
     put_number(object, "native_ns", slice->native_ns);
+    put_number(object, "user_ns", slice->user_ns);
     put_number(object, "written_bytes", slice->written_bytes);
 }
 
@@ -247,5 +248,7 @@ void field_boundary(struct fields fields, struct slice_entry *slice)
     slice->detail = (long)field_number(fields, "detail", UINT64_MAX);
     slice->end_kind = field_number(fields, "end_kind", END_CUT_SHORT);
     slice->native_ns = field_number(fields, "native_ns", INT64_MAX);
+    if (fields_have(fields, "user_ns"))
+        slice->user_ns = field_number(fields, "user_ns", INT64_MAX);
     slice->written_bytes = field_number(fields, "written_bytes", INT64_MAX);
 }

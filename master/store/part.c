@@ -88,6 +88,7 @@ json_t *part_describe(const struct part *part, const struct execution *execution
                        &g_array_index(part->slices, struct part_slice, i));
     put_lines(contents, "problems", &ledger->problems);
     put_lines(contents, "notes", &ledger->notes);
+    put_lines(contents, "waits_cut_short", &ledger->waits);
     put_sightings(contents, ledger->sightings);
     const struct process_entry *process;
     ARRAY_FOREACH (process, &ledger->processes) {
@@ -131,6 +132,7 @@ static void read_contents(struct part *part, struct fields contents)
     part->first = field_number(contents, "first", part->total);
     part->problems = field_texts(contents, "problems");
     part->notes = field_texts(contents, "notes");
+    part->waits = field_texts(contents, "waits_cut_short");
     field_sightings(contents, part->sightings);
     size_t count = field_length(contents, "slices", part->total - part->first);
     if (count == 0)
@@ -199,6 +201,7 @@ void part_free(struct part *part)
     g_free(part->analysis.windows);
     g_strfreev(part->problems);
     g_strfreev(part->notes);
+    g_strfreev(part->waits);
     close(part->frames.fd);
     g_free(part);
 }

@@ -38,7 +38,7 @@ struct part {
     struct analysis analysis;
     uint64_t first, total; /* of the recording's slices */
     GArray *slices;        /* struct part_slice */
-    char **problems, **notes;
+    char **problems, **notes, **waits;
     enum sighting_kind sightings[MARKS];
     /* The execution's processes have their positions at its end. */
 };

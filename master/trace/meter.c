@@ -19,6 +19,16 @@ enum {
     RESIDENT_PAGES = 24,
 };
 
+/* The low two bits of a CPU clock's id say what it counts; see the kernel's posix-timers.h. */
+static clockid_t find_user_clock(clockid_t cpu_clock)
+{
+    enum {
+        CPUCLOCK_VIRT = 1,
+        CPUCLOCK_CLOCK_MASK = 3
+    };
+    return (cpu_clock & ~CPUCLOCK_CLOCK_MASK) | CPUCLOCK_VIRT;
+}
+
 static struct meter_counts read_counts(const struct meter *meter)
 {
     char text[1024];
@@ -31,6 +41,7 @@ static struct meter_counts read_counts(const struct meter *meter)
     }
     return (struct meter_counts){
         .cpu_ns = clock_ns(meter->clock),
+        .user_ns = clock_ns(find_user_clock(meter->clock)),
         .system_ns = fields[SYSTEM_TICKS] * (SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK)),
         .faults = fields[MINOR_FAULTS],
         .resident_pages = fields[RESIDENT_PAGES],
@@ -66,6 +77,7 @@ struct usage meter_read(const struct meter *meter)
     uint64_t copying_ns = MIN(copies * fault_ns, cpu_ns - cpu_ns / 16);
     return (struct usage){
         .native_ns = cpu_ns - copying_ns,
+        .user_ns = excess(now.user_ns, meter->start.user_ns),
         .copying_ns = copying_ns,
         .written_bytes = MAX(faults, growth) * PAGE_BYTES,
     };

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 struct meter_counts {
-    uint64_t cpu_ns, system_ns, faults, resident_pages;
+    uint64_t cpu_ns, user_ns, system_ns, faults, resident_pages;
 };
 
 struct meter {
@@ -17,6 +17,7 @@ struct meter {
 
 struct usage {
     uint64_t native_ns; /* CPU time, without that of copying the pages that a snapshot shares */
+    uint64_t user_ns;   /* by ticks, so a pause of the whole virtual machine is one at most */
     uint64_t copying_ns;
     uint64_t written_bytes;
 };

@@ -5,8 +5,8 @@
  * PROGRAM [ARGS...]`. WINDOWS is the descriptor of the packed windows. OUTPUT is -1, or for a tool
  * with sdbi_main its standard output; the two ids are for that. To adopt it, a process attaches the
  * segment and goes to its entry. Every such process connects to the master's abstract socket
- * ADDRESS, and ends after LANE_FINISHED. One that has used up its time is sent SIGXCPU, whose value
- * is the nanoseconds that the master took.
+ * ADDRESS, and ends after LANE_FINISHED. One that takes long is sent SIGXCPU, whose value is the
+ * number of blocks after which it must give up.
  */
 #ifndef CONTRACT_JOB_H
 #define CONTRACT_JOB_H
@@ -92,6 +92,15 @@ enum steering {
     STEERED_VIEWER, /* it has no tool, and stops at gdb's points; its lane runs nothing else */
 };
 
+/* What the master knows of an interval beside its journal. All is 0 until the interval has ended.
+ */
+struct interval_facts {
+    uint64_t user_ns;    /* the master's, as far as it is known */
+    uint64_t longest_ns; /* of this and the intervals that led up to it by timer boundaries alone */
+    bool is_interrupted; /* the program does not go on by itself from its end */
+    bool is_spoiled;     /* by -fault miss */
+};
+
 struct job {
     enum job_kind kind;
     enum steering steering;
@@ -110,9 +119,11 @@ struct job {
     struct position position; /* for PASS_WHOLE, one that is settled */
     uint64_t length;          /* in instructions; NO_END unless it has been counted */
     uint64_t patience_s;      /* for a tool that lets the program make no progress */
+    uint64_t code_limit_ns;   /* for a trial: its time in translated code; otherwise 0 */
     char quality[16];         /* JOB_REPORT */
     int wait_status;          /* likewise */
     uint64_t journal_bytes;
+    struct interval_facts facts;
     struct descriptor_numbers tool_descriptors;
 };
 
@@ -125,6 +136,14 @@ enum outcome {
     OUTCOME_UNSUPPORTED,  /* it met something that no slice can replay */
     OUTCOME_CRASHED,      /* after this and the next, the lane is no longer sound */
     OUTCOME_STUCK,
+};
+
+/* Whether the state at a slice's end comes again. If so, the master may have gone round the loop
+ * more often than the slice. */
+enum recurrence {
+    RECURRENCE_NONE,
+    RECURRENCE_WAIT, /* the loop only looks for a change */
+    RECURRENCE_WORK,
 };
 
 /* What the tool wants of its process. */
@@ -152,6 +171,7 @@ enum parting {
     X(cache_flushes)             \
     X(milestones_found)          \
     X(signature_calls)           \
+    X(look_ahead_ns)             \
     X(memory_comparisons)        \
     X(pages_compared)
 
@@ -185,8 +205,11 @@ struct lane_message {
     int exit_status;
     struct region_sum sum;
     enum outcome outcome;
-    struct tally tally;       /* but for `has_passed`, only from PASS_COUNT */
-    struct position position; /* at its end */
+    bool has_overrun;           /* it has failed for want of time */
+    enum recurrence recurrence; /* the explanation says where */
+    uint64_t traps;             /* instructions at which the master left user mode */
+    struct tally tally;         /* but for `has_passed`, only from PASS_COUNT */
+    struct position position;   /* at its end */
     enum sighting_kind sightings[MARKS];
     char explanation[EXPLANATION_BYTES]; /* one line, and perhaps a backtrace */
     struct slice_counters counters;
@@ -201,6 +224,7 @@ static inline uint64_t timeval_ns(struct timeval time)
 
 struct lane_answer {
     uint64_t journal_bytes;
+    struct interval_facts facts;
     bool has_turn; /* or else the slice will be dropped */
     bool has_cpuid;
     uint32_t cpuid[4];   /* eax, ebx, ecx, edx */

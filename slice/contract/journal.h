@@ -15,7 +15,7 @@
 enum record_kind {
     RECORD_EVENT = 1, /* position: struct event_record */
     RECORD_END,       /* position: struct end_record, then its struct ranges */
-    RECORD_MILESTONE, /* position: struct milestone_record; skipped if more follows */
+    RECORD_MILESTONE, /* position: struct milestone_record; may be skipped if more follows */
     RECORD_STATE,     /* struct state_record */
     RECORD_WRITE,     /* a guest_addr, then the bytes that go there */
     RECORD_FORCE,     /* the same, whatever the protection: a mapped file has changed */

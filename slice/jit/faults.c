@@ -3,8 +3,6 @@
 #include "slice/weave/sums.h"
 
 enum {
-    /* Above what any processor runs: three branches a cycle at 6 GHz. */
-    MOST_BLOCKS_IN_A_NANOSECOND = 20,
     /* Blocks that count down may have no counters. */
     INSTRUCTIONS_FOR_A_BLOCK = 8,
 };
@@ -175,13 +173,17 @@ uint64_t jit_progress(const struct jit *jit)
     return count_blocks_run(jit) + jit->services;
 }
 
-void jit_interrupt(struct jit *jit, ucontext_t *interrupted, uint64_t native_ns)
+void jit_interrupt(struct jit *jit, ucontext_t *interrupted, uint64_t block_limit)
 {
-    if (jit->translator.has_actions &&
-        (native_ns == 0 || count_blocks_run(jit) <= MOST_BLOCKS_IN_A_NANOSECOND * native_ns))
+    if (block_limit > 0 && count_blocks_run(jit) < block_limit)
         return;
     jit->interrupted = true;
     divert_to_engine(jit, interrupted);
+}
+
+bool jit_runs_translated_code(const struct jit *jit)
+{
+    return jit->in_cache;
 }
 
 struct jit_whereabouts jit_locate(struct jit *jit, const ucontext_t *interrupted)

@@ -339,7 +339,7 @@ static struct exit enter(struct jit *jit)
         if (exit.kind < EXIT_CALL)
             return exit;
         serve(jit, exit);
-        if (runtime.ended && exit.kind != EXIT_XSAVE_SIZE) {
+        if ((runtime.ended || jit->interrupted) && exit.kind != EXIT_XSAVE_SIZE) {
             account_for_leaving(jit, exit.branch - 1, exit.completed, false);
             return exit;
         }

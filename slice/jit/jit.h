@@ -134,9 +134,10 @@ void jit_write_perf_map(struct jit *const *jits, size_t count);
  * has. */
 bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interrupted);
 
-/* For a slice that has used up its CPU time. Makes jit_run return, unless a tool's actions explain
- * that: it has yet to run as many blocks as `native_ns` have room for. */
-void jit_interrupt(struct jit *jit, ucontext_t *interrupted, uint64_t native_ns);
+/* Makes jit_run return, if the slice has run that many blocks. */
+void jit_interrupt(struct jit *jit, ucontext_t *interrupted, uint64_t block_limit);
+
+bool jit_runs_translated_code(const struct jit *jit);
 
 /* A number that grows whenever the program runs, or an action returns to the engine. */
 uint64_t jit_progress(const struct jit *jit);

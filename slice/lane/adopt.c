@@ -37,6 +37,14 @@ static bool is_sound(enum outcome outcome)
     return outcome < OUTCOME_CRASHED;
 }
 
+static void note_usage(struct lane_message *message)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    message->user_ns = timeval_ns(usage.ru_utime);
+    message->system_ns = timeval_ns(usage.ru_stime);
+}
+
 static _Noreturn void finish(struct lane_message *message, int result_fd)
 {
     if (is_sound(message->outcome))
@@ -48,17 +56,18 @@ static _Noreturn void finish(struct lane_message *message, int result_fd)
                  "the tool has more than %d files open, and would lose some",
                  LANE_DESCRIPTOR_LIMIT - 1);
     }
+    note_usage(message);
+    if (message->outcome == OUTCOME_VERIFIED && runtime.has_program &&
+        message->parting == PARTING_NONE)
+        slice_audit(message);
     message->counters = lane.counters;
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    message->user_ns = timeval_ns(usage.ru_utime);
-    message->system_ns = timeval_ns(usage.ru_stime);
     link_finish_job(message, result_fd);
 }
 
 void slice_fail(enum outcome outcome, const char *format, ...)
 {
-    struct lane_message message = {.outcome = outcome};
+    struct lane_message message = {.outcome = outcome,
+                                   .has_overrun = runtime.has_program && slice_has_overrun()};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message.explanation, sizeof message.explanation, format, arguments);

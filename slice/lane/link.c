@@ -19,6 +19,7 @@ static struct sockaddr_un master_address = {.sun_family = AF_UNIX};
 static socklen_t master_address_size;
 static int master;
 static const struct job *job_in_hand;
+static struct interval_facts facts;
 
 static void require(bool succeeded)
 {
@@ -57,6 +58,7 @@ void link_receive_job(struct job *job, int fds[JOB_FD_COUNT])
     struct descriptors received;
     require(channel_receive(master, job, sizeof *job, &received) == 0);
     job_in_hand = job;
+    facts = job->facts;
     require(received.count == JOB_FD_COUNT + job->tool_descriptors.count);
     for (size_t i = 0; i < received.count; i++)
         received.fds[i] = move_aside(received.fds[i]);
@@ -129,7 +131,13 @@ uint64_t source_wait_for_journal(uint64_t known_bytes)
 {
     struct lane_answer answer;
     ask(LANE_NEEDS_JOURNAL, known_bytes, &answer);
+    facts = answer.facts;
     return answer.journal_bytes;
+}
+
+struct interval_facts source_interval_facts(void)
+{
+    return facts;
 }
 
 int source_open_file(uint64_t object)

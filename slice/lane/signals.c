@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define SIGNAL_STACK_BYTES (2 * MIB)
+#define SAMPLE_US 10000
 
 static const struct job *job;
 static uint64_t lane_fs_base;
@@ -21,6 +22,7 @@ static sigset_t faults;
 
 static struct {
     uint64_t progress, seconds_without;
+    uint64_t code_ns; /* of a trial */
 } watch;
 
 static struct {
@@ -67,12 +69,23 @@ static void look_for_progress(const ucontext_t *interrupted)
     explain_and_fail(OUTCOME_STUCK, interrupted);
 }
 
+/* The engine's own work, such as translating, has no bound in the master's time. */
+static void sample_trial(ucontext_t *interrupted)
+{
+    watch.code_ns += jit_runs_translated_code(variants_jit()) ? SAMPLE_US * 1000 : 0;
+    if (watch.code_ns > job->code_limit_ns)
+        jit_interrupt(variants_jit(), interrupted, 0);
+}
+
 static __attribute__((noinline)) void handle(const siginfo_t *info, ucontext_t *interrupted)
 {
     bool was_sent = info->si_code <= 0;
     if (info->si_signo == SIGXCPU) {
-        jit_interrupt(variants_jit(), interrupted,
-                      info->si_code == SI_QUEUE ? (uint64_t)info->si_ptr : 0);
+        if (info->si_code == SI_QUEUE)
+            jit_interrupt(variants_jit(), interrupted, (uint64_t)info->si_ptr);
+    } else if (info->si_signo == SIGVTALRM) {
+        if (!was_sent)
+            sample_trial(interrupted);
     } else if (info->si_signo == SIGPROF) {
         if (!was_sent)
             look_for_progress(interrupted);
@@ -104,12 +117,13 @@ void signals_catch(const struct job *current_job)
     static _Alignas(64) uint8_t signal_stack[SIGNAL_STACK_BYTES];
     job = current_job;
     lane_fs_base = (uint64_t)__builtin_thread_pointer();
-    watch.seconds_without = 0;
+    watch.seconds_without = watch.code_ns = 0;
     sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
     struct sigaction action = {.sa_sigaction = on_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     sigfillset(&action.sa_mask);
-    const int caught[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGXCPU, SIGPROF};
+    const int caught[] = {SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,   SIGTRAP,
+                          SIGABRT, SIGXCPU, SIGPROF, SIGVTALRM};
     sigset_t unblocked;
     sigemptyset(&unblocked);
     for (size_t i = 0; i < COUNT_OF(caught); i++) {
@@ -120,6 +134,9 @@ void signals_catch(const struct job *current_job)
     faults = unblocked;
     sigdelset(&faults, SIGXCPU);
     sigdelset(&faults, SIGPROF);
+    sigdelset(&faults, SIGVTALRM);
+    if (job->code_limit_ns != 0)
+        setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, SAMPLE_US}, {0, SAMPLE_US}}, NULL);
     if (job->kind == JOB_SLICE)
         setitimer(ITIMER_PROF, &(struct itimerval){{.tv_sec = 1}, {.tv_sec = 1}}, NULL);
 }

@@ -55,27 +55,6 @@ static void test_records_come_back_whole(void **state)
     journal_close(&writer);
 }
 
-static void test_splice_drops_the_boundary(void **state)
-{
-    (void)state;
-    struct journal_writer sequel;
-    assert_int_equal(journal_open(&writer) | journal_open(&sequel), 0);
-    journal_put(&writer, RECORD_EVENT, "one", 3);
-    uint64_t kept = writer.bytes;
-    journal_put(&writer, RECORD_END, "a long end that was never found", 31);
-    journal_put(&sequel, RECORD_STATE, "start", 5);
-    uint64_t from = sequel.bytes;
-    journal_put(&sequel, RECORD_END, "end", 3);
-    assert_int_equal(journal_flush(&writer) | journal_flush(&sequel), 0);
-    journal_splice(&writer, kept, &sequel, from);
-    start_reading();
-    expect_record(RECORD_EVENT, "one", 3);
-    expect_record(RECORD_END, "end", 3);
-    assert_int_equal(journal_read(&reader, &kept, 1), -ENODATA);
-    journal_close(&writer);
-    journal_close(&sequel);
-}
-
 static void test_unknown_calls_are_cuts(void **state)
 {
     (void)state;
@@ -163,7 +142,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_records_come_back_whole),
-        cmocka_unit_test(test_splice_drops_the_boundary),
         cmocka_unit_test(test_unknown_calls_are_cuts),
         cmocka_unit_test(test_rows_cover_what_the_kernel_writes),
     };

@@ -70,10 +70,20 @@ static void test_slices_shrink_towards_a_window(void **state)
     assert_in_range(pacing_approach_ns(&pacing, (double)usual, usual), 1, usual / 10);
 }
 
+static void test_net_spares_a_slow_master_and_its_traps(void **state)
+{
+    (void)state;
+    assert_true(pacing_explains_master(4 * SECOND_NS, SECOND_NS, 0));
+    assert_true(pacing_explains_master(30 * MILLISECOND_NS, 0, 0));
+    assert_true(pacing_explains_master(SECOND_NS, 10 * MILLISECOND_NS, 20000));
+    assert_false(pacing_explains_master(SECOND_NS, 10 * MILLISECOND_NS, 100));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_slices_shrink_towards_a_window),
+        cmocka_unit_test(test_net_spares_a_slow_master_and_its_traps),
         cmocka_unit_test(test_slices_start_short_and_grow),
         cmocka_unit_test(test_slow_tool_gets_shorter_slices),
         cmocka_unit_test(test_few_lanes_get_longer_slices),

@@ -4,6 +4,7 @@
 #include "master/schedule/scheduler_parts.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #define BATCH_NS (15 * MILLISECOND_NS)
 
@@ -17,6 +18,20 @@ uint64_t feed_publish(struct scheduler *s, struct interval *interval)
     ledger_add_problem(s->ledger, "the journal of slice %" PRIu64 " cannot be written: %s",
                        interval->entry, strerror(-err));
     return 0;
+}
+
+struct interval_facts feed_tell_facts(const struct scheduler *s, const struct lane *lane)
+{
+    const struct interval *interval = lane->interval;
+    struct interval_facts facts = {.is_spoiled =
+                                       interval->is_spoiled && !interval->is_counted &&
+                                       interval->failed_runs < s->options->fault.attempts};
+    if (interval->sealed && !interval->is_audited && !lane->is_for_trials) {
+        facts.user_ns = MIN(interval->native_ns, interval->user_ns ?: UINT64_MAX);
+        facts.longest_ns = interval->longest_ns;
+        facts.is_interrupted = !interval->flows_on;
+    }
+    return facts;
 }
 
 static bool batch_is_due(const struct interval *interval)
@@ -33,7 +48,10 @@ void feed_waiting_lanes(struct scheduler *s)
               (interval->journal.bytes > interval->published_bytes && batch_is_due(interval))))
             continue;
         lane->awaits_journal = false;
-        lane_answer(lane, &(struct lane_answer){.journal_bytes = feed_publish(s, interval)}, -1);
+        lane_answer(lane,
+                    &(struct lane_answer){.journal_bytes = feed_publish(s, interval),
+                                          .facts = feed_tell_facts(s, lane)},
+                    -1);
     }
 }
 

@@ -11,9 +11,12 @@
 static void send_job(struct scheduler *s, struct lane *lane)
 {
     struct interval *interval = lane->interval;
-    if (interval != NULL)
+    if (interval != NULL) {
         lane->job.journal_bytes = feed_publish(s, interval);
-    struct gate *gate = interval != NULL ? scheduler_gate_of(s, interval->strand) : NULL;
+        lane->job.facts = feed_tell_facts(s, lane);
+    }
+    struct gate *gate =
+        interval != NULL && !lane->is_for_trials ? scheduler_gate_of(s, interval->strand) : NULL;
     int orders = gate != NULL && interval->index + 1 == gate->open_before ? gate->orders : -1;
     lane->job.steering = orders >= 0 ? STEERED_TOOL : STEERED_NOT;
     lane_send_job(&s->lanes, lane, interval != NULL ? journal_fd(&interval->journal) : -1, orders);
@@ -31,7 +34,7 @@ void scheduler_on_connection(struct scheduler *s)
     }
 }
 
-static void note_verified(struct scheduler *s, const struct interval *interval,
+static void note_verified(struct scheduler *s, struct interval *interval,
                           const struct lane_message *message)
 {
     struct slice_run *run = run_of(s, interval);
@@ -45,7 +48,8 @@ static void note_verified(struct scheduler *s, const struct interval *interval,
     if (interval->is_counted)
         pacing_note_passes(&s->pacing, ledger_slice(s->ledger, interval->entry)->counting.user_ns,
                            run->user_ns);
-    ledger_slice(s->ledger, interval->last_entry)->verified = interval->end_kind != END_CUT_SHORT;
+    ledger_slice(s->ledger, interval->entry)->verified = interval->end_kind != END_CUT_SHORT;
+    audit_slice(s, interval, message);
 }
 
 static bool drift_check(struct scheduler *s, const struct interval *interval)
@@ -109,7 +113,10 @@ static void on_finished(struct scheduler *s, struct lane *lane, const struct lan
         return;
     }
     run_of(s, interval)->end_ns = now_ns();
-    if (message->outcome >= OUTCOME_MISSED)
+    watchdog_end_trial(s, interval);
+    if (message->has_overrun)
+        recovery_after_overrun(s, interval, message);
+    else if (message->outcome >= OUTCOME_MISSED)
         recovery_begin(s, interval, message->outcome, message->explanation);
     else
         accept_pass(s, lane, interval, message, result_fd);
@@ -132,6 +139,10 @@ void scheduler_on_lane_input(struct scheduler *s, struct lane *lane)
     struct descriptors received;
     if (channel_receive(lane->socket, &message, sizeof message, &received) != 0) {
         recovery_after_lost_lane(s, lane, "its process was killed, or the tool ended it");
+        return;
+    }
+    if (lane->is_for_trials && (message.kind == LANE_BOOTED || message.kind == LANE_FINISHED)) {
+        watchdog_on_message(s, lane, &message, &received);
         return;
     }
     struct interval *interval = lane->interval;

@@ -42,8 +42,23 @@ struct lane *lanes_add(struct lanes *lanes)
 struct lane *lanes_find_cold(struct lanes *lanes)
 {
     struct lane *lane;
-    DL_SEARCH_SCALAR(lanes->list, lane, state, LANE_COLD);
-    return lane == NULL && lanes->count < lanes->limit ? lanes_add(lanes) : lane;
+    DL_FOREACH (lanes->list, lane) {
+        if (lane->state == LANE_COLD && !lane->is_for_trials)
+            return lane;
+    }
+    return lanes->count < lanes->limit ? lanes_add(lanes) : NULL;
+}
+
+struct lane *lanes_for_trials(struct lanes *lanes)
+{
+    struct lane *lane;
+    DL_SEARCH_SCALAR(lanes->list, lane, is_for_trials, true);
+    if (lane == NULL) {
+        lane = lanes_add(lanes);
+        lane->is_for_trials = true;
+        lanes->count--;
+    }
+    return lane;
 }
 
 int lanes_init(struct lanes *lanes, const struct options *options, int windows_fd, int output,
@@ -106,12 +121,15 @@ static void part_with_process(struct lanes *lanes, struct lane *lane)
 
 int lane_boot(struct lanes *lanes, struct lane *lane, pid_t program, pid_t parent)
 {
-    int output = lanes->output >= 0 ? dup(lanes->output) : -1; /* which is inherited */
+    struct options options = *lanes->options;
+    if (lane->is_for_trials)
+        options_use_no_tool(&options);
+    int output = options.tool_has_main ? dup(lanes->output) : -1; /* which is inherited */
     char *own[] = {host_library_path("superdbi-boot"), host_library_path("superdbi-lane"),
                    format_text("%s", lanes->address),  format_text("%d", lanes->windows_fd),
                    format_text("%d", output),          format_text("%d", program),
                    format_text("%d", parent),          NULL};
-    char **argv = options_pass_on(lanes->options, own);
+    char **argv = options_pass_on(&options, own);
     pid_t pid = children_spawn(ROLE_BOOT, argv, lanes->windows_fd);
     close(output);
     for (size_t i = 0; own[i] != NULL; i++)

@@ -16,6 +16,7 @@ struct lane {
         LANE_BUSY
     } state;
     int number;
+    bool is_for_trials;    /* it has no tool, and is no part of -spmp; see watchdog.c */
     struct strand *owner;  /* under -sp 0, whose state it holds; or NULL */
     uint64_t last_process; /* whose code it has translated last */
     struct lane_entry entry;
@@ -65,6 +66,9 @@ struct lane *lanes_add(struct lanes *lanes);
 
 /* Returns a cold lane, or NULL if there is none and the limit allows no more. */
 struct lane *lanes_find_cold(struct lanes *lanes);
+
+/* There is one, which is made when it is first asked for. */
+struct lane *lanes_for_trials(struct lanes *lanes);
 
 /* Call when the listener is readable. Returns the lane whose process has connected, or NULL. */
 struct lane *lanes_accept(struct lanes *lanes);

@@ -47,11 +47,7 @@ static bool is_in_sample(struct scheduler *s)
 
 static void skip(struct scheduler *s, struct interval *interval, enum omission omission)
 {
-    for (uint64_t entry = interval->entry; entry <= interval->last_entry; entry++) {
-        struct slice_entry *slice = ledger_slice(s->ledger, entry);
-        if (slice->process == interval->strand->process)
-            slice->omission = omission;
-    }
+    ledger_slice(s->ledger, interval->entry)->omission = omission;
     s->ledger->slices_left_out += omission == OMITTED_BY_SAMPLE;
     scheduler_send_result(s, interval, -1);
 }
@@ -125,7 +121,7 @@ static bool try_to_place(struct scheduler *s, struct interval *interval)
     if (s->serial ? interval->index != strand->merged
                   : !is_over && !is_counted && !(is_settled && is_idle))
         return false;
-    strand->placed = interval->last_index + 1;
+    strand->placed = interval->index + 1;
     if (is_over)
         placement_drop(s, interval);
     else if (is_settled || (s->serial && interval->state != INTERVAL_COUNTED))
@@ -196,7 +192,7 @@ void placement_note_pass(struct scheduler *s, struct interval *interval,
         interval->tally = message->tally;
         interval->state = INTERVAL_COUNTED;
     } else if (interval->pass == PASS_PLACED && !interval->is_counted) {
-        interval->strand->placed = interval->last_index + 1;
+        interval->strand->placed = interval->index + 1;
         move_on(s, interval->strand, message->position);
         interval->strand->position.is_late |= message->outcome == OUTCOME_SAMPLED;
         legacies_hand_down(s, interval->strand, false);

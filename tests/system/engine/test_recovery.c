@@ -51,13 +51,15 @@ static void test_flipped_byte_is_detected_at_a_certain_boundary(void **state)
     assert_not_whole(&outcome, "the word at 0x402010 is 0xff in the slice and 0 in the master");
 }
 
-static void test_missed_boundary_goes_on_to_a_certain_one(void **state)
+static void test_boundary_that_is_missed_twice_spoils_the_result(void **state)
 {
     (void)state;
     struct outcome outcome = run_and_recover(SLICED "-fault miss,3", PHASES);
     assert_int_equal(number_in(outcome.stats, "boundaries_missed"), 1);
-    assert_true(json_is_true(json_object_get(slice_entry(&outcome, 3), "missed")));
-    assert_true(json_is_true(json_object_get(slice_entry(&outcome, 4), "joined")));
+    assert_says(&outcome, "was run again");
+    outcome = run_icount(SLICED "-fault miss,3,2", PHASES);
+    assert_not_whole(&outcome, "is lost: it never matched its end");
+    assert_string_equal(outcome.output, "0\n1\n2\n");
 }
 
 /* The master is waiting for the one lane, and makes no system call until it exits. */
@@ -94,7 +96,7 @@ int main(void)
         cmocka_unit_test(test_flipped_byte_is_detected_and_slice_run_again),
         cmocka_unit_test(test_byte_that_stays_flipped_spoils_the_result),
         cmocka_unit_test(test_flipped_byte_is_detected_at_a_certain_boundary),
-        cmocka_unit_test(test_missed_boundary_goes_on_to_a_certain_one),
+        cmocka_unit_test(test_boundary_that_is_missed_twice_spoils_the_result),
         cmocka_unit_test(test_recovery_does_not_deadlock),
         cmocka_unit_test(test_killed_slice_is_run_again),
         cmocka_unit_test(test_unreplayable_instruction_is_named),

@@ -74,7 +74,7 @@ static void test_processes_and_threads(void **state)
     check_parts("", "cachesim -o out", slices, slices / 3);
 }
 
-static void test_slices_that_run_as_one_or_are_lost(void **state)
+static void test_slices_that_run_again_or_are_lost(void **state)
 {
     (void)state;
     int64_t slices = record("-spmsec 10", WORDS(PROGRAM("special/phases")));
@@ -230,7 +230,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_kind_of_result),
         cmocka_unit_test(test_processes_and_threads),
-        cmocka_unit_test(test_slices_that_run_as_one_or_are_lost),
+        cmocka_unit_test(test_slices_that_run_again_or_are_lost),
         cmocka_unit_test(test_what_the_recording_lacks_is_said_by_the_merge),
         cmocka_unit_test(test_parts_serve_a_rebuilt_plug_in),
         cmocka_unit_test(test_wrong_parts),

@@ -53,8 +53,8 @@ static void put(sdbi_report *report, struct finding_header header, const char *n
                 const char *text)
 {
     name = name != NULL ? name : "";
-    static const char *const reserved[] = {"result",   "problems", "run",
-                                           "not_sums", "process",  "processes"};
+    static const char *const reserved[] = {
+        "result", "problems", "run", "not_sums", "process", "processes", "waits_cut_short"};
     for (size_t i = 0; report->depth == 0 && i < sizeof reserved / sizeof *reserved; i++) {
         if (strcmp(name, reserved[i]) == 0)
             tool_misuse("the report's name \"%s\" is superdbi's own", name);

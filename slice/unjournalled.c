@@ -1,5 +1,6 @@
-#include "slice/core_cpuid.h"
+#include "slice/unjournalled.h"
 
+#include "slice/boundary/noise.h"
 #include "slice/slice.h"
 #include "slice/source.h"
 
@@ -33,7 +34,8 @@ static void ask_core(int core, struct answer *answer)
     sched_setaffinity(0, sizeof before, &before);
 }
 
-void core_cpuid_answer(int core, struct registers *registers)
+/* The master was held to one core, which is asked again; or for CPUID_STORED, the recording is. */
+static void answer_cpuid(int core, struct registers *registers)
 {
     uint64_t question = registers->gpr[RCX] << 32 | (uint32_t)registers->gpr[RAX];
     struct answer *answer;
@@ -54,4 +56,31 @@ void core_cpuid_answer(int core, struct registers *registers)
     registers->gpr[RBX] = answer->words[1];
     registers->gpr[RCX] = answer->words[2];
     registers->gpr[RDX] = answer->words[3];
+}
+
+static void answer_xgetbv(uint64_t stored_xcr0, struct registers *registers)
+{
+    if (stored_xcr0 != 0 && (uint32_t)registers->gpr[RCX] == 0) {
+        registers->gpr[RAX] = (uint32_t)stored_xcr0;
+        registers->gpr[RDX] = stored_xcr0 >> 32;
+    }
+}
+
+bool unjournalled_finish(const struct job *job, struct jit *jit, const struct jit_stop *stop,
+                         struct search *search)
+{
+    struct registers *registers = jit_registers(jit);
+    if (stop->flow == FLOW_CPUID && job->cpuid_core != CPUID_JOURNALLED) {
+        answer_cpuid(job->cpuid_core, registers);
+    } else if (stop->flow == FLOW_READ_CONTROL) {
+        answer_xgetbv(job->stored.xcr0, registers);
+    } else if (stop->flow >= FLOW_SAVE_X87 && stop->flow <= FLOW_SAVE_IN_USE) {
+        struct range stored = noise_mark(stop->flow, stop->address, registers);
+        if (search != NULL)
+            search_note_noise(search, stored);
+    } else {
+        return false;
+    }
+    jit_finish_instruction(jit);
+    return true;
 }

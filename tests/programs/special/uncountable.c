@@ -1,0 +1,93 @@
+/* Loops whose passes a slice cannot count, and their sound neighbours. Usage: KIND ENDER */
+#include "../program.h"
+
+#include <sys/time.h>
+#include <x86intrin.h>
+
+static volatile int stop, lock = 1;
+static volatile uint64_t cells[256], passes;
+
+static void set_stop(int signal)
+{
+    (void)signal;
+    stop = 1;
+    lock = 0;
+}
+
+static void *stop_later(void *unused)
+{
+    usleep(200000);
+    set_stop(0);
+    return unused;
+}
+
+static void fill(size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        cells[i] = 3 * i;
+}
+
+static __attribute__((noinline)) void short_passes(void)
+{
+    while (!stop)
+        fill(4);
+}
+
+static __attribute__((noinline)) void long_passes(void)
+{
+    while (!stop)
+        work(3);
+}
+
+static __attribute__((noinline)) void counted_passes(void)
+{
+    for (; !stop; passes++)
+        fill(256);
+}
+
+static __attribute__((noinline)) void plain_wait(void)
+{
+    while (!stop)
+        continue;
+}
+
+static __attribute__((noinline)) void locking_wait(void)
+{
+    while (__atomic_exchange_n(&lock, 1, __ATOMIC_ACQUIRE) != 0) {
+        for (int i = 0; i < 100; i++)
+            _mm_pause();
+    }
+}
+
+/* No slice sees the x87's last instruction pointer, so each skips the work, to the same state. */
+static void shortcut(void)
+{
+    __asm__ volatile("fninit; fld1; fstp %%st(0); fnstenv %0; cmpl $0x05d705d7, 12+%0; je 2f\n"
+                     "mov $2000000000, %%ecx; 1: dec %%ecx; jnz 1b\n"
+                     "2: fninit; fnstenv %0; fninit; xor %%ecx, %%ecx"
+                     : "=m"(cells)
+                     :
+                     : "rcx", "cc");
+}
+
+int main(int argc, char **argv)
+{
+    const struct {
+        const char *name;
+        void (*run)(void);
+    } kinds[] = {{"short_passes", short_passes},     {"long_passes", long_passes},
+                 {"counted_passes", counted_passes}, {"plain_wait", plain_wait},
+                 {"locking_wait", locking_wait},     {"shortcut", shortcut}};
+    CHECK(argc == 3);
+    signal(SIGVTALRM, set_stop);
+    if (strcmp(argv[2], "signal") == 0)
+        setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {0, 200000}}, NULL);
+    if (strcmp(argv[2], "thread") == 0)
+        start_thread(stop_later, NULL);
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        if (strcmp(argv[1], kinds[i].name) == 0)
+            kinds[i].run();
+    }
+    puts("done");
+    return 0;
+}

@@ -1,0 +1,145 @@
+/* A slice that may have done less than the master is owned up to, one that does more is stopped,
+ * and a sound one is neither. */
+#include "tests/support/command.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define UNCOUNTABLE(kind, ender) WORDS(PROGRAM("special/uncountable"), kind, ender)
+#define POLLS_CHILD PROGRAM("special/polls_child")
+
+static const char *const slicings[] = {"", "-sp 0", "-spmsec 30 -skip 1"};
+static const char *const enders[] = {"signal", "thread"};
+
+static void test_loop_whose_state_recurs_is_named(void **state)
+{
+    (void)state;
+    const char *const kinds[] = {"short_passes", "long_passes"};
+    for (size_t i = 0; i < LENGTH(slicings) * LENGTH(kinds) * LENGTH(enders); i++) {
+        const char *kind = kinds[i % 2];
+        struct outcome outcome = run_icount(slicings[i / 4], UNCOUNTABLE(kind, enders[i / 2 % 2]));
+        assert_not_whole(&outcome, "so they cannot be counted");
+        assert_says(&outcome, kind);
+        assert_string_equal(outcome.output, "done\n");
+    }
+}
+
+/* Its slices take longer than the master did, so time tells nothing. */
+static void test_it_is_named_under_a_heavy_tool_and_in_a_replay(void **state)
+{
+    (void)state;
+    struct outcome outcome =
+        run_tool("-spmsec 10", "cachesim", UNCOUNTABLE("long_passes", "signal"));
+    assert_not_whole(&outcome, "so they cannot be counted");
+    run_record("", UNCOUNTABLE("short_passes", "thread"));
+    outcome = run_replay("", "icount");
+    assert_not_whole(&outcome, "so they cannot be counted");
+}
+
+static void test_loop_with_a_counter_is_exact(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < LENGTH(slicings) * LENGTH(enders); i++) {
+        struct outcome outcome =
+            run_icount(slicings[i / 2], UNCOUNTABLE("counted_passes", enders[i % 2]));
+        assert_exact(&outcome);
+        assert_null(json_object_get(outcome.report, "waits_cut_short"));
+    }
+}
+
+static void assert_lists_wait(const struct outcome *outcome, const char *function)
+{
+    assert_exit_status(outcome, 0);
+    assert_string_equal(text_in(outcome->report, "result"), "exact");
+    const json_t *waits = json_object_get(outcome->report, "waits_cut_short");
+    assert_int_equal(json_array_size(waits), 1);
+    assert_non_null(strstr(json_string_value(json_array_get(waits, 0)), function));
+    assert_says(outcome, "a loop that only waits");
+}
+
+static void test_pure_wait_is_listed(void **state)
+{
+    (void)state;
+    const char *const kinds[] = {"plain_wait", "locking_wait"};
+    for (size_t i = 0; i < LENGTH(slicings) * LENGTH(kinds); i++) {
+        struct outcome outcome =
+            run_icount(slicings[i / 2], UNCOUNTABLE(kinds[i % 2], enders[i / 2 % 2]));
+        assert_lists_wait(&outcome, kinds[i % 2]);
+    }
+    run_record("", UNCOUNTABLE("plain_wait", "signal"));
+    run_replay("-partial part", "icount");
+    struct outcome merged = run_tool("merge", "icount", WORDS("part"));
+    assert_lists_wait(&merged, "plain_wait");
+}
+
+static void test_shortcut_to_the_same_state_is_noticed(void **state)
+{
+    (void)state;
+    const char *const *program = UNCOUNTABLE("shortcut", "none");
+    struct outcome outcome = run_icount("", program);
+    assert_not_whole(&outcome, "is lost");
+    outcome = run_icount("-sp 0", program);
+    assert_not_whole(&outcome, "has done less than the program");
+    run_record("-spmsec 100000", program);
+    outcome = run_replay("", "icount");
+    assert_not_whole(&outcome, "has done less than the program");
+}
+
+static void test_diverged_slice_is_stopped(void **state)
+{
+    (void)state;
+    const char *const runs[][2] = {{"-nofollow", "icount"},
+                                   {"-nofollow -sp 0", "icount"},
+                                   {"-nofollow", "memtrace -o /dev/null"}};
+    for (size_t i = 0; i < LENGTH(runs); i++) {
+        struct outcome outcome = run_tool(runs[i][0], runs[i][1], WORDS(POLLS_CHILD));
+        assert_exit_status(&outcome, 125);
+        assert_says(&outcome, "ran on for longer than the master can have");
+        assert_string_equal(outcome.output, "set\n");
+    }
+}
+
+static void test_costly_slice_passes_its_trial(void **state)
+{
+    (void)state;
+    const char *const *program = WORDS(PROGRAM("special/phases"));
+    int64_t count = number_in(run_icount("", program).report, "instructions");
+    struct outcome outcome = run_tool("-spmsec 5", TOOL("costly"), program);
+    assert_exact(&outcome);
+    assert_int_equal(number_in(outcome.report, "instructions"), count);
+    assert_true(number_in(outcome.stats, "trials") > 0);
+}
+
+/* The one lane spins, and the program is held for want of it. */
+static void test_sigterm_is_heeded_while_a_slice_spins(void **state)
+{
+    (void)state;
+    struct command command = command_start(
+        WORDS(SUPERDBI, "-nofollow", "-spmp", "1", "-t", "icount", "--", POLLS_CHILD, "forever"),
+        NULL);
+    for (struct stat output = {0}; output.st_size == 0; usleep(10000))
+        assert_int_equal(fstat(command.output, &output), 0);
+    kill(command.pid, SIGTERM);
+    struct outcome outcome = command_finish(command);
+    assert_exit_status(&outcome, 125);
+    assert_says(&outcome, "the program was killed by signal 15");
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_loop_whose_state_recurs_is_named),
+        cmocka_unit_test(test_it_is_named_under_a_heavy_tool_and_in_a_replay),
+        cmocka_unit_test(test_loop_with_a_counter_is_exact),
+        cmocka_unit_test(test_pure_wait_is_listed),
+        cmocka_unit_test(test_shortcut_to_the_same_state_is_noticed),
+        cmocka_unit_test(test_diverged_slice_is_stopped),
+        cmocka_unit_test(test_costly_slice_passes_its_trial),
+        cmocka_unit_test(test_sigterm_is_heeded_while_a_slice_spins),
+    };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory) != 0;
+}
