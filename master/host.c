@@ -194,6 +194,47 @@ bool host_can_trap_cpuid(void)
     return syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1) == 0;
 }
 
+/* NSpid has an id for each namespace from that of /proc down to ours. The first may equal ours by
+ * chance, so a second one counts too. */
+static bool proc_has_our_ids(void)
+{
+    g_autofree char *self = g_file_read_link("/proc/self", NULL);
+    g_autofree char *status = read_status(getpid());
+    return self != NULL && strtol(self, NULL, 10) == getpid() &&
+           !g_regex_match_simple("^NSpid:\t\\d+\t", status, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}
+
+/* The link cannot be read until the children's namespace has its first process. */
+static bool children_get_other_ids(void)
+{
+    const char *link = "/proc/self/ns/pid_for_children";
+    g_autofree char *ours = g_file_read_link("/proc/self/ns/pid", NULL);
+    g_autofree char *theirs = g_file_read_link(link, NULL);
+    return g_file_test(link, G_FILE_TEST_IS_SYMLINK) && g_strcmp0(ours, theirs) != 0;
+}
+
+struct proc_fault host_examine_proc(void)
+{
+    if (!g_file_test("/proc/self", G_FILE_TEST_IS_SYMLINK))
+        return (struct proc_fault){"/proc is not mounted", "mount it: `mount -t proc proc /proc`"};
+    if (!proc_has_our_ids())
+        return (struct proc_fault){
+            "/proc belongs to another PID namespace, so it shows other processes by our ids",
+            "mount one for this namespace, as `unshare --mount-proc` does"};
+    if (children_get_other_ids())
+        return (struct proc_fault){
+            "superdbi's children would be in another PID namespace than it and its /proc",
+            "start superdbi inside that namespace, as `unshare --fork --mount-proc` does"};
+    return (struct proc_fault){0};
+}
+
+void host_require_proc(void)
+{
+    struct proc_fault fault = host_examine_proc();
+    if (fault.fact != NULL)
+        fatal(EXIT_SUPERDBI_FAILED, "%s; %s", fault.fact, fault.remedy);
+}
+
 void host_raise_limits(void)
 {
     const enum __rlimit_resource raised[] = {RLIMIT_NOFILE, RLIMIT_FSIZE};
@@ -231,8 +272,11 @@ int host_make_scratch_file(uint64_t bytes)
 char *host_own_path(void)
 {
     static char *self; /* a batch may outlive its file, if superdbi is installed anew */
-    if (self == NULL && (self = realpath("/proc/self/exe", NULL)) == NULL)
-        fatal(EXIT_SUPERDBI_FAILED, "cannot read /proc/self/exe: %s; mount /proc", strerror(errno));
+    if (self == NULL && (self = realpath("/proc/self/exe", NULL)) == NULL) {
+        int cause = errno;
+        host_require_proc();
+        fatal(EXIT_SUPERDBI_FAILED, "cannot read /proc/self/exe: %s", strerror(cause));
+    }
     return format_text("%s", self);
 }
 

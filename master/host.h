@@ -63,6 +63,16 @@ uint64_t host_available_memory(void);
 
 bool host_can_trap_cpuid(void);
 
+/* superdbi looks processes up in /proc by the ids that fork and wait give it. */
+struct proc_fault {
+    const char *fact, *remedy; /* NULL if /proc goes by the same ids */
+};
+
+struct proc_fault host_examine_proc(void);
+
+/* Exits if that finds a fault. */
+void host_require_proc(void);
+
 /* Those on descriptors and on the size of files, as far as they go. */
 void host_raise_limits(void);
 

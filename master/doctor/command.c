@@ -15,30 +15,32 @@ enum {
     PROBE_LIMIT_S = 60,
 };
 
-static const struct subject {
+struct subject {
     const char *name;
     probe *probe;
-} subjects[] =
-    {
-        {"ptrace", probe_ptrace},
-        {"attaching", probe_attaching},
-        {"rdtsc", probe_rdtsc},
-        {"cpuid", probe_cpuid},
-        {"randomisation", probe_randomisation},
-        {"pinning", probe_pinning},
-        {"pagemap", probe_pagemap},
-        {"CPUs", probe_cpus},
-        {"memory", probe_memory},
-        {"addresses", probe_address_space},
-        {"segments", probe_segments},
-        {"processes", probe_processes},
-        {"descriptors", probe_descriptors},
-        {"file size", probe_file_size},
-        {"memfd", probe_memory_files},
-        {"scratch", probe_scratch},
-        {"io_uring", probe_io_uring},
-},
-  trial = {"trial run", probe_run};
+};
+
+static const struct subject proc = {"/proc", probe_proc}, trial = {"trial run", probe_run};
+
+static const struct subject subjects[] = {
+    {"ptrace", probe_ptrace},
+    {"attaching", probe_attaching},
+    {"rdtsc", probe_rdtsc},
+    {"cpuid", probe_cpuid},
+    {"randomisation", probe_randomisation},
+    {"pinning", probe_pinning},
+    {"pagemap", probe_pagemap},
+    {"CPUs", probe_cpus},
+    {"memory", probe_memory},
+    {"addresses", probe_address_space},
+    {"segments", probe_segments},
+    {"processes", probe_processes},
+    {"descriptors", probe_descriptors},
+    {"file size", probe_file_size},
+    {"memfd", probe_memory_files},
+    {"scratch", probe_scratch},
+    {"io_uring", probe_io_uring},
+};
 
 static enum health tell(const struct subject *subject, struct finding finding)
 {
@@ -86,9 +88,13 @@ int doctor_main(int argc, char **argv)
     g_strfreev(options_parse_plain(SUBCOMMAND_DOCTOR, &options, argv));
     signal(SIGCHLD, SIG_DFL);
     size_t lacks = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++)
-        lacks += examine(&subjects[i]) != HEALTH_GOOD;
-    enum health verdict = examine(&trial);
+    /* Not in a child, whose namespace may be another than superdbi's. */
+    enum health verdict = tell(&proc, proc.probe());
+    if (verdict != HEALTH_BROKEN) { /* or else the other probes would blame the wrong things */
+        for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++)
+            lacks += examine(&subjects[i]) != HEALTH_GOOD;
+        verdict = examine(&trial);
+    }
     if (verdict == HEALTH_BROKEN)
         puts("\nsuperdbi cannot run on this host.");
     else

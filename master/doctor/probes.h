@@ -25,8 +25,8 @@ static inline struct finding finding_good(const char *fact)
 }
 
 /* tracing.c */
-probe probe_ptrace, probe_attaching, probe_rdtsc, probe_cpuid, probe_randomisation, probe_pinning,
-    probe_pagemap;
+probe probe_proc, probe_ptrace, probe_attaching, probe_rdtsc, probe_cpuid, probe_randomisation,
+    probe_pinning, probe_pagemap;
 
 /* resources.c */
 probe probe_cpus, probe_memory, probe_segments, probe_address_space, probe_processes;

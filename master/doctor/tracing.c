@@ -158,3 +158,11 @@ struct finding probe_pagemap(void)
                             "boundaries cannot be verified",
                             "mount /proc, on a Linux kernel with CONFIG_PROC_PAGE_MONITOR"};
 }
+
+struct finding probe_proc(void)
+{
+    struct proc_fault fault = host_examine_proc();
+    if (fault.fact != NULL)
+        return (struct finding){HEALTH_BROKEN, fault.fact, COST_OF_ALL, fault.remedy};
+    return finding_good("it shows the processes of this PID namespace");
+}

@@ -154,6 +154,8 @@ void options_parse_for(enum subcommand subcommand, struct options *options, int 
     }
     take_tool(options, parse_own_words(options));
     check_operands(options);
+    if (subcommand != SUBCOMMAND_MERGE) /* which looks at no other process */
+        host_require_proc();
     if (options->lanes == 0)
         options->lanes = host_usable_cpu_count();
     if (options->memory_bytes == 0)
