@@ -68,7 +68,24 @@ pid_t children_fork(enum role role, int *socket)
     close(ends[pid != 0]);
     if (pid > 0)
         children_add(pid, role);
+    if (pid > 0 && role == ROLE_MERGE)
+        setpgid(pid, pid);
     return pid;
+}
+
+/* Its group is never the terminal's foreground, and SIGTTOU must not stop it when it prints. */
+static int spawn_in_own_group(pid_t *pid, char *const *argv)
+{
+    sigset_t blocked;
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    sigaddset(&blocked, SIGTTOU);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &blocked);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    int cause = posix_spawn(pid, argv[0], NULL, &attributes, argv, environ);
+    posix_spawnattr_destroy(&attributes);
+    return cause;
 }
 
 pid_t children_spawn(enum role role, char *const *argv, int inherited)
@@ -79,7 +96,7 @@ pid_t children_spawn(enum role role, char *const *argv, int inherited)
     mirror_off();
     pid_t pid;
     struct tripwire_copies copies = tripwire_expect_copies();
-    int cause = posix_spawn(&pid, argv[0], NULL, NULL, argv, environ);
+    int cause = spawn_in_own_group(&pid, argv);
     tripwire_await_closing(copies);
     if (inherited >= 0)
         fcntl(inherited, F_SETFD, FD_CLOEXEC);

@@ -1,4 +1,5 @@
-/* Every process that superdbi has started and not yet reaped. All waiting goes through here. */
+/* Every process that superdbi has started and not yet reaped. All waiting goes through here.
+ * Those that do work get process groups of their own, where the program's signals miss them. */
 #ifndef MASTER_CHILDREN_H
 #define MASTER_CHILDREN_H
 
@@ -13,6 +14,7 @@ enum role {
     ROLE_SLICE,
     ROLE_BOOT,
     ROLE_MERGE,
+    ROLE_WITNESS,
     ROLE_COUNT,
 };
 

@@ -2,6 +2,8 @@
 
 #include "master/children.h"
 #include "master/host.h"
+#include "master/os/signals.h"
+#include "master/os/witness.h"
 #include "master/report/summary.h"
 #include "master/schedule/share.h"
 
@@ -19,9 +21,27 @@
 #define TICK_NS MILLISECOND_NS
 #define BRIEFLY_NS (10 * MILLISECOND_NS)
 
-/* Sent to superdbi, these are meant for the program. */
-static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
-                                        SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH};
+/* The tracer of -pid has a process group of its own, and hears only of these. */
+static const int requests_to_detach[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+static sigset_t block_signals(const struct tree *tree)
+{
+    bool shares_group = tree != NULL && tree->options->pid == 0;
+    sigset_t taken;
+    sigemptyset(&taken);
+    if (shares_group)
+        taken = signals_take_all();
+    for (size_t i = 0; i < COUNT_OF(requests_to_detach) && tree != NULL; i++)
+        sigaddset(&taken, requests_to_detach[i]);
+    sigaddset(&taken, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &taken, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (shares_group)
+        witness_start();
+    return taken;
+}
 
 static int watch(const struct event_loop *loop, int fd, void *source)
 {
@@ -31,15 +51,7 @@ static int watch(const struct event_loop *loop, int fd, void *source)
 
 int event_loop_init(struct event_loop *loop, struct tree *tree, struct scheduler *scheduler)
 {
-    sigset_t taken;
-    sigemptyset(&taken);
-    sigaddset(&taken, SIGCHLD);
-    for (size_t i = 0; i < COUNT_OF(forwarded_signals) && tree != NULL; i++)
-        sigaddset(&taken, forwarded_signals[i]);
-    sigprocmask(SIG_BLOCK, &taken, NULL);
-    signal(SIGCHLD, SIG_DFL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    sigset_t taken = block_signals(tree);
     *loop = (struct event_loop){
         .poller = epoll_create1(EPOLL_CLOEXEC),
         .signal_fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK),
@@ -113,7 +125,18 @@ static bool reap_children(struct event_loop *loop)
     return has_more;
 }
 
-/* The terminal, the program and many a script signal the whole process group. */
+/* The sender may have ended by now, perhaps of that very signal. */
+static bool is_from_program(const struct tree *tree, const struct signalfd_siginfo *info)
+{
+    pid_t sender = (pid_t)info->ssi_pid;
+    bool is_known = sender == tree->root || tree_find_thread(tree, sender) != NULL;
+    const struct process_entry *process;
+    ARRAY_FOREACH (process, &tree->ledger->processes)
+        is_known |= process->pid == sender;
+    return is_known;
+}
+
+/* Slurm and systemd signal each process of a job, one after the other. */
 static bool root_has_it_too(const struct tree *tree, const struct signalfd_siginfo *info)
 {
     g_autofree char *text = read_status(tree->root);
@@ -123,10 +146,17 @@ static bool root_has_it_too(const struct tree *tree, const struct signalfd_sigin
                             stop.si_signo == (int)info->ssi_signo &&
                             stop.si_pid == (pid_t)info->ssi_pid;
     return info->ssi_code == SI_KERNEL || is_pending || is_stopped_at_it ||
-           tree_find_thread(tree, (pid_t)info->ssi_pid) != NULL ||
            (tree->root_signal.number == (int)info->ssi_signo &&
             tree->root_signal.sender == (pid_t)info->ssi_pid &&
             now_ns() - tree->root_signal.at_ns < SAME_SIGNAL_NS);
+}
+
+static void pass_to_root(const struct tree *tree, const struct signalfd_siginfo *info)
+{
+    if (info->ssi_code == SI_QUEUE)
+        children_signal_with(tree->root, (int)info->ssi_signo, info->ssi_ptr);
+    else if (!root_has_it_too(tree, info))
+        children_signal(tree->root, (int)info->ssi_signo);
 }
 
 static void on_users_signal(struct event_loop *loop, const struct signalfd_siginfo *info)
@@ -138,13 +168,14 @@ static void on_users_signal(struct event_loop *loop, const struct signalfd_sigin
         loop->is_asked_to_end = loop->attachment != NULL && loop->attachment->asked_ns != 0;
         return;
     }
-    if (!tree->root_has_ended && !root_has_it_too(tree, info))
-        children_signal(tree->root, number);
+    bool from_program = is_from_program(tree, info);
+    bool is_for_group = witness_has_got(number);
+    if (!tree->root_has_ended && !from_program &&
+        !(is_for_group && getpgid(tree->root) == getpgrp()))
+        pass_to_root(tree, info);
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
         loop->owes_stop = number != SIGCONT;
     bool is_request_to_stop = number == SIGINT || number == SIGTERM || number == SIGQUIT;
-    bool from_program =
-        (pid_t)info->ssi_pid == tree->root || tree_find_thread(tree, (pid_t)info->ssi_pid) != NULL;
     loop->is_asked_to_end |= is_request_to_stop && !from_program;
     if (is_request_to_stop && !from_program)
         scheduler_on_request_to_end(loop->scheduler, number, loop->is_finishing);
@@ -164,7 +195,7 @@ static void stop_with_program(struct event_loop *loop)
 
 static void read_signals(struct event_loop *loop)
 {
-    struct signalfd_siginfo infos[COUNT_OF(forwarded_signals) + 1];
+    struct signalfd_siginfo infos[NSIG];
     ssize_t size = read(loop->signal_fd, infos, sizeof infos);
     for (ssize_t i = 0; i < size / (ssize_t)sizeof *infos; i++) {
         if (infos[i].ssi_signo != SIGCHLD)
@@ -245,6 +276,9 @@ void event_loop_turn(struct event_loop *loop)
         read_signals(loop);
         loop->is_finishing = true;
     }
+    struct signalfd_siginfo fault;
+    if (signals_fetch_sent_fault(&fault))
+        on_users_signal(loop, &fault);
     stop_with_program(loop);
     bool is_pressing = loop->may_have_news || children_have_news() || tree_has_ended(loop->tree);
     serve_event(loop, is_pressing ? 0 : deadline);

@@ -22,7 +22,8 @@ struct event_loop {
     bool is_finishing;    /* the program has ended, and the signals from before that are read */
 };
 
-/* Blocks the signals that the loop takes in. Call after the program has been forked. */
+/* Blocks the signals that the loop takes in. Call after the program has been forked, and with
+ * a tree after mirror_init. */
 MUST_CHECK int event_loop_init(struct event_loop *loop, struct tree *tree,
                                struct scheduler *scheduler);
 

@@ -4,6 +4,7 @@
 #include "master/debug/debugger.h"
 #include "master/executable.h"
 #include "master/host.h"
+#include "master/os/signals.h"
 #include "master/run.h"
 #include "master/trace/inputs/cpu_model.h"
 #include "master/trace/inputs/mirror.h"
@@ -12,7 +13,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 struct live {
@@ -163,15 +163,6 @@ static bool report(struct live *live)
     return run_conclude(run);
 }
 
-/* So that our parent sees what it would have seen of the program. That has dumped its own core. */
-static _Noreturn void die_of(int number)
-{
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    signal(number, SIG_DFL);
-    raise_unblocked(number);
-    _exit(128 + number);
-}
-
 static int run_program(enum subcommand subcommand, int argc, char **argv)
 {
     static struct live live;
@@ -194,8 +185,8 @@ static int run_program(enum subcommand subcommand, int argc, char **argv)
     /* How an attached process has ended is for its own parent. */
     bool is_ours = run->options.pid == 0 || run->ledger.has_tool_status;
     int status = is_ours ? run->facts.program_status : 0;
-    if (WIFSIGNALED(status))
-        die_of(WTERMSIG(status));
+    if (WIFSIGNALED(status)) /* so that our parent sees what it would have seen of the program */
+        signals_die_of(WTERMSIG(status));
     return WEXITSTATUS(status);
 }
 

@@ -2,11 +2,13 @@
 
 #include "master/attach/rescue.h"
 #include "master/host.h"
+#include "master/os/signals.h"
 #include "master/report/summary.h"
 #include "master/tree/roster.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -24,13 +26,32 @@ static bool is_ignored(int number)
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+/* The process may share superdbi's process group, and signal that. */
+static bool is_traced_by(pid_t sender, pid_t tracer)
+{
+    g_autofree char *status = read_status(sender);
+    return number_after(status, "\nTracerPid:", 10, 0) == (uint64_t)tracer;
+}
+
+/* Any other signal that would end superdbi has it detach and report, as SIGTERM does. Returns 0 for
+ * one that asks nothing. */
+static int find_request(int number)
+{
+    if (number == SIGINT || number == SIGTERM || number == SIGQUIT)
+        return number;
+    if (number == SIGCHLD || is_ignored(number))
+        return 0;
+    return number == SIGHUP ? SIGHUP : SIGTERM;
+}
+
 static int await_tracer(pid_t tracer, const sigset_t *awaited)
 {
     int status;
     while (waitpid(tracer, &status, WNOHANG) != tracer) {
-        int number = sigwaitinfo(awaited, NULL);
-        if (number > 0 && number != SIGCHLD && !(number == SIGHUP && is_ignored(SIGHUP)))
-            kill(tracer, number);
+        siginfo_t info;
+        int request = sigwaitinfo(awaited, &info) > 0 ? find_request(info.si_signo) : 0;
+        if (request != 0 && !is_traced_by(info.si_pid, tracer))
+            kill(tracer, request);
     }
     return status;
 }
@@ -55,11 +76,12 @@ static _Noreturn void be_front(pid_t tracer, const sigset_t *awaited, int witnes
 
 void front_split_off(void)
 {
-    static const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    static const int harmless[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH, SIGURG};
     sigset_t awaited, before;
-    sigemptyset(&awaited);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaddset(&awaited, numbers[i]);
+    sigfillset(&awaited);
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        sigdelset(&awaited, harmless[i]);
+    signals_ignore_reserved();
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &awaited, &before);
     front = getpid();

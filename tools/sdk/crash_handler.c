@@ -11,6 +11,9 @@ static char doing[64];
 static void on_crash(int signal, siginfo_t *info, void *context)
 {
     static char text[4096];
+    /* No crash: it was sent to the program's process group before this process had left that. */
+    if (info->si_code <= 0 && info->si_pid != getpid())
+        return;
     if (text[0] == '\0') { /* or else finding names has crashed too */
         crash_append_cause(text, sizeof text, info);
         crash_append(text, sizeof text, ", %s", doing);

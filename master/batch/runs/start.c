@@ -76,6 +76,13 @@ static void prepare_child(void *parent)
         _exit(EXIT_SUPERDBI_FAILED);
 }
 
+/* What the program sends to its process group must not reach the supervisor. */
+static void prepare_job(void *parent)
+{
+    setsid();
+    prepare_child(parent);
+}
+
 static int open_output(const struct batch_plan *plan, const struct batch_run *run, const char *name,
                        GError **error)
 {
@@ -93,9 +100,9 @@ bool start_superdbi(const struct batch_plan *plan, const struct batch_run *run, 
     g_auto(GStrv) command = make_command(plan, run, share, error);
     int output = command != NULL ? open_output(plan, run, "stdout", error) : -1;
     int errors = output >= 0 ? open_output(plan, run, "stderr", error) : -1;
-    return errors >= 0 && g_spawn_async_with_fds(
-                              run->directory, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD,
-                              prepare_child, &(pid_t){getpid()}, pid, -1, output, errors, error);
+    return errors >= 0 &&
+           g_spawn_async_with_fds(run->directory, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD,
+                                  prepare_job, &(pid_t){getpid()}, pid, -1, output, errors, error);
 }
 
 static void advise_on_files(char *const *words, const char *complaint)

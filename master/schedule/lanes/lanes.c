@@ -229,6 +229,7 @@ static _Noreturn void enter_lane(struct lane_entry entry)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
+    setpgid(0, 0); /* see children.h */
     if (shmat(entry.segment, (void *)LANE_START, SHM_EXEC) != (void *)LANE_START)
         _exit(EXIT_FAILURE);
     closefrom(0);
