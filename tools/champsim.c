@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define ADVICE "have the name end in .gz or .xz"
 #define BIT(reg) ((uint64_t)1 << (reg))
 
 enum {
@@ -97,9 +98,37 @@ static void take(const void *records, size_t count)
     }
 }
 
+static bool ends_in(const char *path, const char *end, int (*compare)(const char *, const char *))
+{
+    return strlen(path) >= strlen(end) && compare(path + strlen(path) - strlen(end), end) == 0;
+}
+
+/* ChampSim decompresses a file whose name ends in gz, xz or bz2, in lower case and with or without
+ * a dot. Any other it takes for raw records, whatever it holds. */
+static void check_name(const char *path)
+{
+    static const char *const suffixes[] = {".gz", ".xz", ".bz2"};
+    if (path == NULL || ends_in(path, ".gz", strcmp) || ends_in(path, ".xz", strcmp))
+        return;
+    if (ends_in(path, ".zst", strcasecmp))
+        sdbi_refuse("ChampSim cannot read zstd, and would take '%s' for raw records; " ADVICE,
+                    path);
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
+        if (ends_in(path, suffixes[i] + 1, strcmp))
+            sdbi_refuse("'%s' would hold raw records, which ChampSim would try to decompress since "
+                        "the name ends in %s; " ADVICE,
+                        path, suffixes[i] + 1);
+        if (ends_in(path, suffixes[i], strcasecmp))
+            sdbi_refuse("ChampSim knows suffixes only in lower case, and would take '%s' for raw "
+                        "records; " ADVICE,
+                        path);
+    }
+}
+
 static void setup(void)
 {
     trace = sdbi_stream_create(NULL, SDBI_STREAM_OF_REGIONS);
+    check_name(sdbi_stream_path(trace, 0));
     list = sdbi_region_count() > 0 ? sdbi_stream_beside(trace, ".list") : NULL;
     buffer = sdbi_buffer_create(sizeof(struct record), take);
     files = allocate(trace_file_count(), sizeof *files);

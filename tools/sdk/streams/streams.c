@@ -46,7 +46,8 @@ sdbi_stream *sdbi_stream_create(const char *name, sdbi_stream_kind kind)
         return stream;
     const char *suffix = strrchr(name, '.');
     if (suffix != NULL && strcmp(suffix, ".bz2") == 0)
-        sdbi_refuse("cannot write '%s': compressed files end in .gz, .xz or .zst", name);
+        sdbi_refuse("cannot write '%s': there is no bzip2 here; have the name end in .gz or .xz",
+                    name);
     stream->compression = compression_of_name(name, &suffix);
     stream->is_device = output_file_is_device(name);
     return stream;
@@ -67,8 +68,10 @@ static char *put_label(char *path, const char *mark, const char *label, bool is_
 {
     char *labelled;
     if (is_needed && strstr(path, mark) == NULL) {
-        const char *suffix = strrchr(basename(path), '.');
-        suffix = suffix != NULL && suffix != basename(path) ? suffix : strchr(path, '\0');
+        const char *suffix, *dot = strrchr(basename(path), '.');
+        if (compression_of_name(path, &suffix) == COMPRESSION_NONE && dot != NULL &&
+            dot != basename(path))
+            suffix = dot;
         UT_string text;
         utstring_init(&text);
         utstring_printf(&text, "%.*s.%s%s", (int)(suffix - path), path, label, suffix);
