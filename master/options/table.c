@@ -222,8 +222,8 @@ const struct option option_table[] = {
      SWITCH(debug.runs_first)},
     {ANALYSIS, "appdebug_socket", "PATH", "the Unix socket for gdb (default: one in $TMPDIR)",
      PATH(debug.socket_path)},
-    {ANALYSIS, "appdebug_port", "N", "a loopback port in its place, open to all users; 0 takes any",
-     PORT},
+    {ANALYSIS, "appdebug_port", "N",
+     "a loopback port in its place, which admits only you; 0 takes any", PORT},
     {ANALYSIS, "appdebug_server_port", "N", NULL, PORT}, /* Pin's name */
     {TRACING, "cpu", "LEVEL", "show the program a fixed x86-64-v2, x86-64-v3 or x86-64-v4",
      BY(value_cpu)},

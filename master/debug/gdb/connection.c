@@ -1,5 +1,6 @@
 #include "master/debug/gdb/connection.h"
 
+#include "master/debug/gdb/peer.h"
 #include "master/host.h"
 #include "master/report/summary.h"
 
@@ -11,6 +12,10 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+enum {
+    REFUSALS_TOLD = 20, /* so that a stranger cannot flood the terminal */
+};
 
 /* Its path is empty once removed. */
 static struct sockaddr_un own_address = {.sun_family = AF_UNIX};
@@ -72,6 +77,11 @@ static void bind_to_path(struct connection *connection, const char *given)
 
 static void bind_to_port(struct connection *connection, uint64_t port)
 {
+    if (!peer_users_can_be_told_apart())
+        fatal(EXIT_SUPERDBI_FAILED,
+              "in this user namespace others have the same id as you, so a port "
+              "cannot be kept to you; use -appdebug_socket");
+    connection->is_port = true;
     struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}, {0}};
     setsockopt(connection->listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     setsockopt(connection->listener, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
@@ -93,7 +103,7 @@ void connection_listen(struct connection *connection, const struct debug_options
         bind_to_port(connection, options->port);
     else
         bind_to_path(connection, options->socket_path);
-    if (listen(connection->listener, 1) != 0)
+    if (listen(connection->listener, SOMAXCONN) != 0)
         fatal(EXIT_SUPERDBI_FAILED, "cannot listen for gdb: %s", strerror(errno));
 }
 
@@ -131,11 +141,44 @@ static void stop_listening(struct connection *connection)
     remove_socket_file();
 }
 
+/* `who` follows "from". */
+static void refuse(struct connection *connection, int socket, const char *who)
+{
+    static const char line[] = "superdbi: this port admits only the user who has opened it\n";
+    send(socket, line, strlen(line), MSG_NOSIGNAL | MSG_DONTWAIT);
+    close(socket);
+    if (++connection->refusals > REFUSALS_TOLD)
+        return;
+    summary_clear_progress();
+    fprintf(stderr,
+            "superdbi: refused a connection from %s, since only user %u may debug this run%s\n",
+            who, geteuid(),
+            connection->refusals == REFUSALS_TOLD ? "; further refusals are not shown" : "");
+}
+
+/* gdb can read the program's memory. A Unix socket keeps others out by its permissions, but anyone
+ * on the host can connect to a port. */
+static void accept_owner(struct connection *connection)
+{
+    int socket = accept4(connection->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (socket < 0)
+        return;
+    uid_t user = geteuid();
+    if (connection->is_port && !peer_find_user(socket, &user)) {
+        refuse(connection, socket, "an unknown user");
+    } else if (user != geteuid()) {
+        g_autofree char *who = g_strdup_printf("user %u", user);
+        refuse(connection, socket, who);
+    } else {
+        connection->socket = socket;
+        stop_listening(connection);
+    }
+}
+
 void connection_serve(struct connection *connection)
 {
-    if (connection->listener >= 0 &&
-        (connection->socket = accept4(connection->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0)
-        stop_listening(connection);
+    if (connection->listener >= 0)
+        accept_owner(connection);
     if (connection->socket < 0)
         return;
     uint8_t bytes[4096];

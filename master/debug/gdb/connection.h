@@ -8,6 +8,8 @@
 struct connection {
     int listener, socket; /* or -1 */
     char *target;         /* as `target remote` takes it */
+    bool is_port;
+    uint64_t refusals; /* of other users */
     bool acknowledges;
     bool is_interrupted; /* and gdb has yet to hear of a stop for that */
     bool is_closed;
