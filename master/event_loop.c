@@ -37,7 +37,6 @@ static sigset_t block_signals(const struct tree *tree)
     sigprocmask(SIG_BLOCK, &taken, NULL);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     if (shares_group)
         witness_start();
     return taken;

@@ -19,6 +19,7 @@ void run_prepare(struct run *run, pid_t program, const struct files *files)
 {
     atexit(children_kill_all);
     host_raise_limits();
+    signal(SIGXFSZ, SIG_IGN); /* helpers inherit that, and so a write fails and is explained */
     if (!report_files_prepare(&run->files, &run->options, program))
         exit(EXIT_SUPERDBI_FAILED);
     run->facts.options = &run->options;

@@ -20,7 +20,7 @@ $(BUILD)/obj/tests/%.o: OBJECT_FLAGS = $(TEST_FLAGS)
 $(SYSTEM_TESTS): $(call objects,tests/support/*.c)
 $(TEST_BUILD)/unit/test_journal: $(call objects,master/record/*.c master/memory/*.c master/trace/*.c master/trace/*/*.c master/host.c \
     master/children.c master/ledger.c master/executable.c \
-    slice/journal_reader.c slice/contract/*.c $(DECODER) merge/contract/channel.c merge/contract/output_file.c)
+    slice/journal_reader.c slice/contract/*.c $(DECODER) merge/contract/channel.c merge/contract/output_file.c merge/contract/replacement.c)
 $(TEST_BUILD)/unit/test_store: $(call objects,$(STORE))
 $(TEST_BUILD)/unit/test_evaluate: $(call objects,$(DECODER))
 $(TEST_BUILD)/unit/test_merge: $(call objects,merge/order.c)

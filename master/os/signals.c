@@ -32,7 +32,7 @@ sigset_t signals_take_all(void)
     sigset_t taken;
     sigfillset(&taken);
     sigdelset(&taken, SIGSEGV);
-    /* Our own writes raise these, so the event loop ignores them. */
+    /* Our own writes raise these, so they are ignored. */
     sigdelset(&taken, SIGPIPE);
     sigdelset(&taken, SIGXFSZ);
     return taken;

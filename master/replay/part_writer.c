@@ -3,13 +3,13 @@
 #include "master/executable.h"
 #include "master/host.h"
 #include "master/report/summary.h"
+#include "merge/contract/replacement.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-static char *unfinished_path;
+static char *unfinished_path, *target_path;
 
 static void remove_unfinished(void)
 {
@@ -91,10 +91,10 @@ void part_writer_start(struct part_writer *writer, struct run *run, uint64_t fir
                  .slices = g_array_new(FALSE, TRUE, sizeof(struct part_slice))},
     };
     g_array_set_size(writer->part.slices, (unsigned)(end - first));
-    char *partial = format_text("%s.partial", path);
-    unlink(partial); /* so that two writers never share one */
-    writer->part.frames.fd = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    require(writer, writer->part.frames.fd < 0 ? -errno : 0);
+    target_path = replacement_find_target(path);
+    char *partial = format_text("%s.partial", target_path);
+    writer->part.frames.fd = replacement_make_draft(partial, target_path);
+    require(writer, MIN(writer->part.frames.fd, 0));
     unfinished_path = partial;
     atexit(remove_unfinished);
     write_header(writer, (struct blob){0});
@@ -114,9 +114,7 @@ void part_writer_finish(struct part_writer *writer, const struct execution *exec
     struct blob blob = frames_put_blob(&part->frames, text, strlen(text));
     require(writer, frames_flush(&part->frames));
     write_header(writer, blob);
-    require(writer, close(part->frames.fd) == 0 &&
-                            rename(unfinished_path, writer->run->options.part_path) == 0
-                        ? 0
-                        : -errno);
+    require(writer,
+            close(part->frames.fd) == 0 && rename(unfinished_path, target_path) == 0 ? 0 : -errno);
     g_clear_pointer(&unfinished_path, free);
 }

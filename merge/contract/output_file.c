@@ -1,5 +1,6 @@
 #include "merge/contract/output_file.h"
 
+#include "merge/contract/replacement.h"
 #include "merge/contract/spelling.h"
 
 #include <errno.h>
@@ -32,10 +33,10 @@ static bool complain(const char *path, const char *remedy)
 
 static bool names_stream(const char *path)
 {
-    if (strncmp(path, "/dev/shm/", strlen("/dev/shm/")) == 0)
-        return false;
-    return strncmp(path, "/dev/", strlen("/dev/")) == 0 ||
-           strncmp(path, "/proc/", strlen("/proc/")) == 0;
+    char *target = replacement_find_target(path);
+    bool is_stream = replacement_names_stream(target);
+    free(target);
+    return is_stream;
 }
 
 bool output_file_is_device(const char *path)
@@ -54,7 +55,9 @@ static bool can_write(const char *path)
     }
     if (errno != ENOENT || path[0] == '\0' || path[strlen(path) - 1] == '/')
         return false;
-    return access(dirname(strdupa(path)), W_OK | X_OK) == 0;
+    char *target = replacement_find_target(path), *folder = dirname(strdupa(target));
+    free(target);
+    return access(folder, W_OK | X_OK) == 0;
 }
 
 static bool have_same_inode(const char *a, const char *b)
@@ -145,8 +148,11 @@ bool output_file_prepare(struct output_file *file, const char *name, pid_t pid)
 
 bool output_file_open(struct output_file *file)
 {
-    if (file->stream == NULL)
-        file->stream = fopen(file->path, "we");
+    file->is_in_memory = file->stream == NULL && !output_file_is_device(file->path);
+    if (file->is_in_memory)
+        file->stream = open_memstream(&file->bytes, &file->size);
+    else if (file->stream == NULL)
+        file->stream = fopen(file->path, "ae");
     return file->stream != NULL || complain(file->path, "");
 }
 
@@ -155,12 +161,10 @@ bool output_file_close(struct output_file *file)
     bool failed = ferror(file->stream) != 0;
     failed |= fclose(file->stream) != 0;
     file->stream = NULL;
-    if (!failed)
-        return true;
-    complain(file->path, "");
-    /* What is there might pass for the whole. A link stays, and its target goes. */
-    char target[PATH_MAX];
-    if (!output_file_is_device(file->path) && realpath(file->path, target) != NULL)
-        unlink(target);
-    return false;
+    if (!file->is_in_memory)
+        return !failed || complain(file->path, "");
+    int err = failed ? -ENOMEM : replacement_write(file->path, file->bytes, file->size);
+    free(file->bytes);
+    errno = -err;
+    return err == 0 || complain(file->path, "");
 }

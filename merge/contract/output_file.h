@@ -1,5 +1,5 @@
-/* A file that the user named for a result. It is checked before the program starts and left
- * untouched until there is something to write, so a failed run destroys no earlier result. */
+/* A file that the user named for a result. It is checked before the program starts, and left
+ * untouched until all of its new contents are at hand, so a failure destroys no earlier result. */
 #ifndef CONTRACT_OUTPUT_FILE_H
 #define CONTRACT_OUTPUT_FILE_H
 
@@ -10,8 +10,11 @@
 #include <sys/types.h>
 
 struct output_file {
-    char *path;   /* NULL if the user named none */
-    FILE *stream; /* open early for a device or a descriptor, which may be closed by the end */
+    char *path;        /* NULL if the user named none */
+    FILE *stream;      /* open early for a device or a descriptor, which may be closed by the end */
+    bool is_in_memory; /* as an ordinary file is until it is closed */
+    char *bytes;
+    size_t size;
 };
 
 /* Puts `label` in the place of each `mark`, such as "%p". The caller frees the result. */

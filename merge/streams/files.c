@@ -1,6 +1,7 @@
 #include "merge/streams/files.h"
 
 #include "merge/contract/bulk/copier.h"
+#include "merge/contract/replacement.h"
 #include "merge/streams/framing.h"
 #include "tools/sdk/options.h"
 
@@ -58,14 +59,7 @@ static void write_and_free(struct stream_file *file, GByteArray *bytes)
     g_byte_array_unref(bytes);
 }
 
-/* A link stays, and its target is replaced. */
-static char *find_target(const char *path)
-{
-    char *target = realpath(path, NULL);
-    return target != NULL ? target : strdup(path);
-}
-
-/* `device` is its descriptor, if it is one. */
+/* `device` is its descriptor or -errno, if it is one. */
 static struct stream_file *open_file(const struct sdbi_stream *stream, struct stream_owner owner,
                                      uint64_t region, int device)
 {
@@ -78,12 +72,12 @@ static struct stream_file *open_file(const struct sdbi_stream *stream, struct st
                                  .size = stream->is_device ? AT_THE_END : 0};
     DL_APPEND(open_files, file);
     if (!stream->is_device) {
-        char *target = find_target(file->path);
+        char *target = replacement_find_target(file->path);
         file->partial_path = g_strconcat(target, PARTIAL, NULL);
+        file->fd = replacement_make_draft(file->partial_path, target);
         free(target);
-        file->fd = open(file->partial_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     }
-    require(file, file->fd >= 0 ? 0 : -errno);
+    require(file, MIN(file->fd, 0));
     write_and_free(file, framing_begin(&file->framing, stream->compression));
     return file;
 }
@@ -98,7 +92,7 @@ static void close_file(struct stream_file *file)
 
 static bool prepare_file(const struct sdbi_stream *stream, struct stream_owner first)
 {
-    char *path = stream_make_path(stream, first, 0), *target = find_target(path);
+    char *path = stream_make_path(stream, first, 0), *target = replacement_find_target(path);
     char *partial_path = g_strconcat(target, PARTIAL, NULL);
     bool can_write =
         output_file_check(path) && output_file_check(partial_path) && output_file_claim(path);
@@ -113,10 +107,11 @@ static int open_device(const char *path)
     int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK);
     if (fd >= 0)
         fcntl(fd, F_SETFL, O_APPEND);
-    if (fd >= 0 || errno != ENXIO)
-        return fd;
-    fprintf(stderr, "superdbi: waiting for a reader of '%s'\n", path);
-    return open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd < 0 && errno == ENXIO) {
+        fprintf(stderr, "superdbi: waiting for a reader of '%s'\n", path);
+        fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    }
+    return fd >= 0 ? fd : -errno;
 }
 
 bool stream_files_prepare(pid_t program, const struct output_file *output)

@@ -171,14 +171,16 @@ static void hear_supervisors(struct pool *pool)
     }
 }
 
-static void update_summary(struct pool *pool)
+/* Returns false if it was due, and could not be written. */
+static bool update_summary(struct pool *pool, GError **error)
 {
     uint64_t start_ns = now_ns();
     if (pool->request->chain >= 0 || !pool->has_news || start_ns < pool->next_summary_ns)
-        return;
-    summary_write(pool->plan, NULL); /* a failure is told of at the end */
+        return true;
+    bool is_written = summary_write(pool->plan, error);
     pool->has_news = false;
     pool->next_summary_ns = now_ns() + SUMMARY_REST_FACTOR * (now_ns() - start_ns);
+    return is_written;
 }
 
 /* What nohup or a shell has set to be ignored stays so. A reader of stderr may go away. */
@@ -215,14 +217,17 @@ int pool_run(struct batch_plan *plan, const struct batch_request *request)
                         .has_news = true};
     sigset_t taken = take_signals();
     hire_workers(&pool);
-    update_summary(&pool);
+    /* A run clears its folder as it starts, so on a full disk none may. */
+    GError *error = NULL;
+    if (!update_summary(&pool, &error))
+        fatal(EXIT_SUPERDBI_FAILED, "no job was run: %s", error->message);
     for (size_t i = 0; i < pool.workers->len;)
         i += employ(&pool, i);
     while (pool.workers->len > 0) {
         progress_draw(&pool.progress);
         await_news(&pool, &taken);
         hear_supervisors(&pool);
-        update_summary(&pool);
+        update_summary(&pool, NULL); /* a failure is told of at the end */
     }
     progress_free(&pool.progress);
     g_array_unref(pool.workers);

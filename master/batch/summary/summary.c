@@ -2,6 +2,7 @@
 
 #include "master/batch/jobs/jobs.h"
 #include "master/batch/runs/record.h"
+#include "merge/contract/replacement.h"
 
 #define SWEEP_PREFIX "sweep_"
 
@@ -159,7 +160,11 @@ static bool write_file(const struct batch_plan *plan, const char *name, const ch
                        GError **error)
 {
     g_autofree char *path = g_build_filename(plan->out, name, NULL);
-    return g_file_set_contents(path, text, -1, error);
+    int err = replacement_write(path, text, strlen(text));
+    if (err)
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot write '%s': %s", path,
+                    strerror(-err));
+    return err == 0;
 }
 
 bool summary_write(const struct batch_plan *plan, GError **error)
