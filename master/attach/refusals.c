@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <glib.h>
-#include <linux/seccomp.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -70,16 +69,12 @@ static void check_owner(pid_t pid, const char *status)
     }
 }
 
-/* A container gives its own filter to superdbi too, which then is known to pass our calls. */
 void refusals_check_thread(pid_t pid, pid_t tid)
 {
-    g_autofree char *status = read_status(tid), *own = read_status(getpid());
+    g_autofree char *status = read_status(tid);
     check_tracer(pid, status);
     check_owner(pid, status);
-    uint64_t mode = number_after(status, "\nSeccomp:", 10, 0);
-    if (mode == SECCOMP_MODE_STRICT || mode > number_after(own, "\nSeccomp:", 10, 0) ||
-        number_after(status, "\nSeccomp_filters:", 10, 0) >
-            number_after(own, "\nSeccomp_filters:", 10, 0))
+    if (survey_has_own_filter(tid))
         refuse_process(pid, "it has a seccomp filter, which would see superdbi's own calls and "
                             "might kill it; turn its sandbox off");
 }

@@ -2,8 +2,8 @@
 
 #include "master/attach/seizure.h"
 #include "master/attach/survey.h"
-#include "master/follow/restarts.h"
 #include "master/follow/signals.h"
+#include "master/follow/waits/restarts.h"
 #include "master/host.h"
 #include "master/tree/images.h"
 #include "master/tree/release.h"
@@ -116,8 +116,8 @@ static void renew_sleep(struct thread *t, const struct thread *record)
         return;
     t->call = record->call;
     t->call.result = RESTART_FROM_BLOCK;
-    t->call_entered_ns = record->call_entered_ns;
-    restarts_undo_rewind(t);
+    t->restart.timeout = record->restart.timeout;
+    restarts_call_off(t);
     restarts_renew_block(t, &(int){0});
 }
 
@@ -125,14 +125,16 @@ static void settle_call(struct thread *t, const struct thread *record)
 {
     struct tracee *tracee = &t->tracee;
     struct call now = call_from_entry(tracee);
-    if (!record->call.has_changed_arguments ||
-        memcmp(now.args, record->call.args, sizeof now.args) == 0) {
+    bool has_remainder = record->call_state != CALL_NONE && record->restart.remainder.done > 0;
+    if (!has_remainder && (!record->call.has_changed_arguments ||
+                           memcmp(now.args, record->call.args, sizeof now.args) == 0)) {
         renew_sleep(t, record);
         return;
     }
     t->call = record->call;
     t->rule = record->rule;
-    t->call_entered_ns = record->call_entered_ns;
+    t->restart.timeout = record->restart.timeout;
+    t->restart.remainder = record->restart.remainder;
     if (range_bytes(record->relay.room) != 0)
         relay_recover(&t->relay, &t->process->scratch, tracee, &t->call, &t->rule,
                       record->relay.room);

@@ -1,10 +1,13 @@
 #include "master/attach/survey.h"
 
+#include "master/host.h"
 #include "master/memory/file_calls.h"
 #include "slice/contract/job.h"
 
 #include <glib.h>
 #include <inttypes.h>
+#include <linux/seccomp.h>
+#include <unistd.h>
 
 #define WRITES_UNSEEN ", through which the kernel writes its memory unseen"
 
@@ -110,6 +113,16 @@ const char *survey_find_obstacle(pid_t pid)
         obstacle = find_obstacle_in_name(name);
     }
     return obstacle;
+}
+
+/* A container gives its own filter to superdbi too, which then is known to pass our calls. */
+bool survey_has_own_filter(pid_t tid)
+{
+    g_autofree char *status = read_status(tid), *own = read_status(getpid());
+    uint64_t mode = number_after(status, "\nSeccomp:", 10, 0);
+    return mode == SECCOMP_MODE_STRICT || mode > number_after(own, "\nSeccomp:", 10, 0) ||
+           number_after(status, "\nSeccomp_filters:", 10, 0) >
+               number_after(own, "\nSeccomp_filters:", 10, 0);
 }
 
 /* A mapping keeps such a lock alive, and so would a snapshot's. */

@@ -18,4 +18,7 @@ void survey_views(struct views *views, const struct tracee *t);
 /* Whether it has open for writing a file that slices map themselves. */
 bool survey_can_write_mapped(pid_t pid, const struct files *files);
 
+/* Whether the thread has a seccomp filter that superdbi has not. */
+bool survey_has_own_filter(pid_t tid);
+
 #endif

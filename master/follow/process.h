@@ -3,6 +3,8 @@
 #ifndef FOLLOW_PROCESS_H
 #define FOLLOW_PROCESS_H
 
+#include "master/follow/waits/remainder.h"
+#include "master/follow/waits/timeouts.h"
 #include "master/memory/mapping_calls.h"
 #include "master/record/relay.h"
 #include "master/record/repeatable.h"
@@ -34,6 +36,20 @@ struct signal_state {
     enum standing standing;             /* at the next stop, if that is for a signal */
     struct registers standing_at;       /* and if it still has these */
     struct kernel_sigaction new_action; /* of the rt_sigaction in progress */
+    siginfo_t sent_on;                  /* the last that another thread took in its place */
+};
+
+/* For a call that tracing may interrupt; see waits/restarts.h. */
+struct restart {
+    uint64_t wakings, job_stops; /* the process's, at the call's latest entry */
+    bool has_restarted;
+    bool has_just_moved; /* its first data, before it was cut short */
+    bool is_skipped;     /* at its latest entry, and so returns `skipped_result` */
+    int64_t skipped_result;
+    struct descriptor descriptor;
+    struct timeout timeout;
+    struct remainder remainder;
+    struct relay scratch;
 };
 
 /* While it waits for something other than its turn, a thread stays in its stop. */
@@ -61,8 +77,8 @@ struct thread {
     struct syscall_rule rule;
     struct demand demand;
     struct relay relay;
+    struct restart restart;
     bool image_replaced; /* by the execve in progress */
-    bool is_retrying;    /* the call has failed once for want of processes */
 
     bool is_pauser, pauses_for_kill;
     pid_t victim; /* as kill takes it */
@@ -122,6 +138,7 @@ struct process {
     struct thread *threads;
     size_t thread_count;
     uint64_t threads_made;
+    pid_t last_forker; /* the thread that started its latest child */
     struct crew *crew;
     struct strand *strand; /* NULL until it is first analysed */
 
@@ -138,6 +155,12 @@ struct process {
     uint64_t last_snapshot_ns; /* how long it took */
     uint64_t swept_to;
 
+    uint64_t wakings;         /* signals and interruptions so far, any of which can wake a call */
+    uint64_t job_stops;       /* those signals that stop the process */
+    uint64_t next_timeout_ns; /* the first that the tracer keeps for a call, or UINT64_MAX */
+    bool may_hold_ignored;    /* signals, in one of its threads */
+    int plain_input;          /* 1 more than a descriptor that is known to be no generator, or 0 */
+
     struct kernel_sigaction segv_action, trap_action; /* which our own traps can reset */
     struct mapping_state mappings;
     UT_array digest; /* of its shared memory, while another process has the turn */
@@ -153,8 +176,10 @@ struct tree {
     struct scheduler *scheduler;
     struct ledger *ledger;
     bool traps_cpuid;
-    bool is_attached; /* the root was running before superdbi, and must outlive it */
-    bool is_leaving;  /* each process is let go once its interval has ended */
+    bool is_attached;         /* the root was running before superdbi, and must outlive it */
+    bool is_leaving;          /* each process is let go once its interval has ended */
+    bool has_low_water_marks; /* a read of a socket or a terminal may wait for several bytes */
+    bool has_direct_io;       /* some descriptor may have O_DIRECT */
     struct files files;
     struct process *processes;
     struct thread *threads;
@@ -179,5 +204,10 @@ struct tree {
     void (*serve_slices)(void *loop);
     void *loop;
 };
+
+static inline struct scratch *process_scratch(struct process *p)
+{
+    return &p->scratch;
+}
 
 #endif

@@ -3,18 +3,21 @@
 #include "master/follow/boundaries.h"
 #include "master/follow/syscalls.h"
 #include "master/follow/thread.h"
+#include "master/follow/waits/restarts.h"
 #include "master/host.h"
+#include "master/tree/tree.h"
 
 #include <errno.h>
 #include <glib.h>
 #include <sys/syscall.h>
 #include <sys/ucontext.h>
+#include <unistd.h>
+#include <utlist.h>
 
 #define BIT(signal) ((uint64_t)1 << ((signal)-1))
 #define FAULTS (BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGTRAP))
-#define HARMLESS_BY_DEFAULT                                                                    \
-    (BIT(SIGCHLD) | BIT(SIGURG) | BIT(SIGWINCH) | BIT(SIGCONT) | BIT(SIGSTOP) | BIT(SIGTSTP) | \
-     BIT(SIGTTIN) | BIT(SIGTTOU))
+#define IGNORED_BY_DEFAULT (BIT(SIGCHLD) | BIT(SIGURG) | BIT(SIGWINCH) | BIT(SIGCONT))
+#define STOPS (BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU))
 
 enum {
     /* The program runs this many times as long as a snapshot takes between two held signals. */
@@ -22,16 +25,19 @@ enum {
 };
 
 struct dispositions {
-    uint64_t pending, ignored, caught;
+    uint64_t pending, blocked, caught;
+    uint64_t ignored; /* by SIG_IGN or by default */
 };
 
 static struct dispositions read_dispositions(pid_t pid)
 {
     g_autofree char *text = read_status(pid);
+    uint64_t caught = number_after(text, "\nSigCgt:", 16, 0);
     return (struct dispositions){
         .pending = number_after(text, "\nSigPnd:", 16, 0) | number_after(text, "\nShdPnd:", 16, 0),
-        .ignored = number_after(text, "\nSigIgn:", 16, 0),
-        .caught = number_after(text, "\nSigCgt:", 16, 0),
+        .blocked = number_after(text, "\nSigBlk:", 16, 0),
+        .caught = caught,
+        .ignored = number_after(text, "\nSigIgn:", 16, 0) | (IGNORED_BY_DEFAULT & ~caught),
     };
 }
 
@@ -40,9 +46,53 @@ static uint64_t mask_in_force(const struct signal_state *state)
     return state->program_mask | state->held_mask;
 }
 
-bool signals_are_pending(const struct thread *t)
+static bool are_pending(const struct thread *t)
 {
     return (read_dispositions(t->tracee.pid).pending & ~mask_in_force(&t->signals)) != 0;
+}
+
+/* The thread's own queue, or with PTRACE_PEEKSIGINFO_SHARED its process's. */
+static uint64_t peek_queue(const struct tracee *t, uint32_t flags)
+{
+    siginfo_t queue[32];
+    struct __ptrace_peeksiginfo_args first = {.flags = flags, .nr = COUNT_OF(queue)};
+    long count = ptrace(PTRACE_PEEKSIGINFO, t->pid, &first, queue);
+    uint64_t queued = count == COUNT_OF(queue) ? read_dispositions(t->pid).pending : 0;
+    for (long i = 0; i < count; i++)
+        queued |= BIT(queue[i].si_signo);
+    return queued;
+}
+
+/* SIGCONT wakes all traced threads, even if they block it. */
+bool signals_are_queued(const struct thread *t)
+{
+    uint64_t queued = peek_queue(&t->tracee, 0) | peek_queue(&t->tracee, PTRACE_PEEKSIGINFO_SHARED);
+    return queued != 0 && (queued & (~tracee_signal_mask(&t->tracee) | BIT(SIGCONT))) != 0;
+}
+
+/* The kernel goes by the mask of the thread that it was sent to, which may have been any. In a
+ * process that is not analysed, we know only this thread's. */
+bool signals_is_dropped_natively(const struct thread *t, int signal)
+{
+    const struct process *p = t->process;
+    if (p->mode != MODE_ANALYSED &&
+        (t->tracee.pid != p->pid || (tracee_signal_mask(&t->tracee) & BIT(signal))))
+        return false;
+    const struct thread *other;
+    DL_FOREACH (p->mode == MODE_ANALYSED ? p->threads : NULL, other) {
+        if (other->signals.program_mask & BIT(signal))
+            return false;
+    }
+    return read_dispositions(t->tracee.pid).ignored & BIT(signal);
+}
+
+bool signals_note_arrival(struct thread *t, int signal)
+{
+    struct dispositions dispositions = read_dispositions(t->tracee.pid);
+    bool stops = STOPS & BIT(signal) & ~(dispositions.caught | dispositions.ignored);
+    t->process->wakings++;
+    t->process->job_stops += stops;
+    return stops || (dispositions.ignored & BIT(signal));
 }
 
 void signals_set_standing(struct thread *t, enum standing standing)
@@ -53,7 +103,7 @@ void signals_set_standing(struct thread *t, enum standing standing)
 
 void signals_note_standing(struct thread *t, enum standing standing)
 {
-    signals_set_standing(t, signals_are_pending(t) ? standing : STANDING_ANYWHERE);
+    signals_set_standing(t, are_pending(t) ? standing : STANDING_ANYWHERE);
 }
 
 /* Another thread may have taken the signal that was to keep this one from moving. */
@@ -78,6 +128,24 @@ void signals_hold_until_call(struct thread *t)
     t->signals.held_mask = ~FAULTS;
     t->signals.hold_until_ns = UINT64_MAX;
     tracee_set_signal_mask(&t->tracee, mask_in_force(&t->signals));
+}
+
+void signals_hold_ignored(struct thread *t)
+{
+    t->signals.program_mask = tracee_signal_mask(&t->tracee); /* not kept in a watched process */
+    t->signals.held_mask = read_dispositions(t->tracee.pid).ignored & ~FAULTS;
+    t->signals.hold_until_ns = UINT64_MAX;
+    tracee_set_signal_mask(&t->tracee, mask_in_force(&t->signals));
+    t->process->may_hold_ignored = true;
+}
+
+void signals_note_new_action(struct process *p, int signal)
+{
+    struct thread *t;
+    DL_FOREACH (p->may_hold_ignored ? p->threads : NULL, t) {
+        if (t->call_state == CALL_ENTERED && !t->is_ready && (t->signals.held_mask & BIT(signal)))
+            restarts_interrupt(t);
+    }
 }
 
 static void hold(struct thread *t, int signal)
@@ -150,6 +218,8 @@ void signals_finish_call(struct thread *t)
     struct kernel_sigaction *action = tracked_action(t->process, (int)t->call.args[0]);
     if (number == SYS_rt_sigaction && action != NULL && t->call.result == 0)
         *action = state->new_action;
+    if (number == SYS_rt_sigaction && t->call.result == 0)
+        signals_note_new_action(t->process, (int)t->call.args[0]);
 }
 
 void signals_start_image(struct thread *t)
@@ -225,8 +295,51 @@ static bool comes_from_timer(const siginfo_t *info)
     return info->si_code == SI_TIMER || info->si_code == SI_KERNEL;
 }
 
+/* Of a signal that was sent to the whole process: the thread that the kernel asks first. Others are
+ * for one thread, or for whichever is running. */
+static struct thread *find_addressee(const struct process *p, const siginfo_t *info)
+{
+    const uint64_t for_running = FAULTS | BIT(SIGPROF) | BIT(SIGVTALRM) | BIT(SIGXCPU);
+    const uint64_t for_caller = BIT(SIGPIPE) | BIT(SIGXFSZ);
+    const uint64_t bit = BIT(info->si_signo);
+    if (info->si_signo == SIGCHLD && info->si_code > 0)
+        return tree_find_thread(p->tree, p->last_forker);
+    bool is_for_process = (info->si_code == SI_KERNEL && !(bit & for_running)) ||
+                          (info->si_code == SI_USER && !(bit & (for_caller | FAULTS))) ||
+                          (info->si_code == SI_QUEUE && info->si_pid != p->pid);
+    return is_for_process ? tree_find_thread(p->tree, p->pid) : NULL;
+}
+
+/* The kernel passes over a thread that waits for its turn, and lets the one that has the turn take
+ * a signal for which it has woken another. Programs count on the first thread's call being the one
+ * that ends, so the signal is sent on to it. Returns false if it is to stay here. */
+static bool send_on(const struct thread *t, const siginfo_t *info)
+{
+    struct thread *to = t->process->thread_count > 1 ? find_addressee(t->process, info) : NULL;
+    if (to == NULL || to == t || to->process != t->process || to->parked != PARKED_NOT ||
+        (to->call_state != CALL_NONE && to->call.number == SYS_rt_sigtimedwait))
+        return false;
+    struct dispositions dispositions = read_dispositions(to->tracee.pid);
+    if (!(dispositions.caught & ~dispositions.blocked & BIT(info->si_signo)) ||
+        (dispositions.pending & ~dispositions.blocked) != 0)
+        return false;
+    to->signals.sent_on = *info;
+    return tgkill(to->tracee.group, to->tracee.pid, info->si_signo) == 0;
+}
+
+static const siginfo_t *restore_sender(struct thread *t, const siginfo_t *info)
+{
+    const siginfo_t *original = &t->signals.sent_on;
+    if (info->si_signo != original->si_signo || info->si_code != SI_TKILL ||
+        info->si_pid != getpid())
+        return info;
+    ptrace(PTRACE_SETSIGINFO, t->tracee.pid, NULL, original);
+    return original;
+}
+
 void signals_on_delivery(struct thread *t, const siginfo_t *info)
 {
+    info = restore_sender(t, info);
     struct tracee *tracee = &t->tracee;
     int signal = info->si_signo;
     enum standing standing = signals_standing(t);
@@ -235,22 +348,25 @@ void signals_on_delivery(struct thread *t, const siginfo_t *info)
     if (t->process->pid == tree->root && info->si_code == SI_USER)
         tree->root_signal = (__typeof__(tree->root_signal)){signal, info->si_pid, now_ns()};
 
-    struct dispositions dispositions = read_dispositions(tracee->pid);
-    if (!(dispositions.caught & BIT(signal)) &&
-        ((dispositions.ignored | HARMLESS_BY_DEFAULT) & BIT(signal))) {
+    bool is_harmless = signals_note_arrival(t, signal);
+    if (is_harmless || send_on(t, info)) {
+        signal = is_harmless && (STOPS & BIT(signal)) ? signal : 0;
+        /* Until it starts again, a call's own mask no longer keeps other signals back. */
+        if (t->call_state == CALL_INTERRUPTED && t->rule.has_own_mask && signal == 0)
+            signals_hold_until_call(t);
         signals_note_standing(t, standing);
         thread_resume(t, signal);
         return;
     }
 
     struct end_record end = {.kind = END_AT_ONCE};
-    bool after_call = (int64_t)tracee->regs.orig_rax >= 0;
+    bool after_call = (int64_t)tracee->regs.orig_rax >= 0 || t->call_state == CALL_INTERRUPTED;
     if ((FAULTS & BIT(signal)) && info->si_code > 0 && !after_call) {
         end.kind = END_AT_FAULT;
         end.fault_address = (guest_addr)info->si_addr;
     } else if (standing == STANDING_AT_BLOCK) {
         end.kind = END_AT_SIGNATURE;
-    } else if (!after_call && t->process->interval != NULL && t->call_state == CALL_NONE &&
+    } else if (!after_call && t->process->interval != NULL &&
                (standing == STANDING_ANYWHERE || comes_from_timer(info))) {
         /* A fast timer would otherwise keep the program from ever leaving its handler. */
         hold(t, signal);

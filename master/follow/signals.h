@@ -15,7 +15,20 @@ void signals_hold_until_call(struct thread *t);
 /* Lets held signals come. */
 void signals_stop_holding(struct thread *t);
 
-bool signals_are_pending(const struct thread *t);
+/* For a thread at a call's entry: blocks the ignored signals, so that none can interrupt the call.
+ * One that gets a handler meanwhile must come after all, which the second function sees to. */
+void signals_hold_ignored(struct thread *t);
+void signals_note_new_action(struct process *p, int signal);
+
+/* Whether a signal is waiting that can have woken the thread. */
+bool signals_are_queued(const struct thread *t);
+
+/* Whether, but for tracing, the kernel would have dropped the signal as it was sent. */
+bool signals_is_dropped_natively(const struct thread *t, int signal);
+
+/* At a signal's stop, in a process of any mode. Returns true if it neither runs a handler nor
+ * kills. */
+bool signals_note_arrival(struct thread *t, int signal);
 
 /* Says where the thread stands. That is kept only if a signal will come before it moves. */
 void signals_note_standing(struct thread *t, enum standing standing);

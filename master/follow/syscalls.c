@@ -1,9 +1,10 @@
 #include "master/follow/syscalls.h"
 
 #include "master/follow/boundaries.h"
-#include "master/follow/restarts.h"
+#include "master/follow/extents.h"
 #include "master/follow/signals.h"
 #include "master/follow/thread.h"
+#include "master/follow/waits/restarts.h"
 #include "master/host.h"
 #include "master/record/syscall_outputs.h"
 #include "master/trace/inputs/mirror.h"
@@ -63,7 +64,7 @@ static void begin_relay(struct thread *t)
     bool waits = t->rule.waiting == WAITS_AT_TIMES || t->rule.waiting == WAITS_MOSTLY;
     bool has_company = p->thread_count > 1 || p->crew->process_count > 1;
     if ((waits && has_company) || argument >= 0)
-        relay_begin(&t->relay, &p->scratch, &t->tracee, &t->call, &t->rule, substitute);
+        relay_begin(&t->relay, process_scratch(p), &t->tracee, &t->call, &t->rule, substitute);
 }
 
 /* glibc aborts if a new thread is refused what the others were given before superdbi came. So the
@@ -119,6 +120,20 @@ static bool enter_call(struct thread *t)
     return true;
 }
 
+void syscalls_note_entry(struct thread *t)
+{
+    t->call_state = CALL_ENTERED;
+    t->call = call_from_entry(&t->tracee);
+    t->call_entered_ns = HASH_COUNT(t->process->tree->threads) > 1 ? now_ns() : recent_ns();
+    if (is_32_bit_call(&t->tracee))
+        t->call.number = -1;
+    t->rule = is_foreign_rseq(t) ? (struct syscall_rule){.handling = HANDLE_CUT}
+                                 : syscall_rule_for(&t->call);
+    t->demand = (struct demand){0};
+    extents_note_entry(t);
+    restarts_note_entry(t);
+}
+
 void syscalls_on_entry(struct thread *t, bool was_interrupted)
 {
     struct tracee *tracee = &t->tracee;
@@ -128,18 +143,8 @@ void syscalls_on_entry(struct thread *t, bool was_interrupted)
     t->signals.standing = STANDING_ANYWHERE;
     /* With no handler in between, a restart is the tracer's doing, and is the same call. */
     bool is_restart = t->call_state == CALL_INTERRUPTED;
-    t->call_state = CALL_ENTERED;
     if (!is_restart) {
-        t->call = call_from_entry(tracee);
-        bool is_timed =
-            HASH_COUNT(t->process->tree->threads) > 1 || restarts_shorten_timeout(&t->call);
-        t->call_entered_ns = is_timed ? now_ns() : recent_ns();
-        if (is_32_bit_call(tracee))
-            t->call.number = -1;
-        t->rule = is_foreign_rseq(t) ? (struct syscall_rule){.handling = HANDLE_CUT}
-                                     : syscall_rule_for(&t->call);
-        t->demand = (struct demand){0};
-        t->is_retrying = false;
+        syscalls_note_entry(t);
         t->process->tree->ledger->syscalls++;
         affinity_note_call(&t->affinity, tracee->pid);
     }
@@ -150,6 +155,8 @@ void syscalls_on_entry(struct thread *t, bool was_interrupted)
         if (err || (err = tracee_give_back(tracee, &loan)) != 0)
             release_after_failure(t, 0, "repeat a system call", err);
     }
+    if (thread_is_followed(t) && is_restart)
+        restarts_go_on(t);
     if (thread_is_followed(t) && (is_restart || enter_call(t)))
         thread_resume(t, 0);
 }
@@ -251,14 +258,14 @@ void syscalls_settle(struct thread *t)
     struct tracee *tracee = &t->tracee;
     struct call *call = &t->call;
     const int64_t given = call->result;
-    relay_finish(&t->relay, &p->scratch, tracee, call);
+    relay_finish(&t->relay, process_scratch(p), tracee, call);
     call_restore_arguments(tracee, call);
     if (t->rule.handling == HANDLE_SKIP) {
         call->result = t->rule.skip_result;
         tracee->regs.orig_rax = (uint64_t)call->number;
     }
     show_affinity(t);
-    if (p->tree->options->repeatable)
+    if (p->tree->options->repeatable && p->has_traps)
         repeatable_finish_call(&p->repeatable, tracee, call);
     if (t->rule.handling == HANDLE_SKIP || call->result != given) {
         tracee->regs.rax = (uint64_t)call->result;
@@ -266,9 +273,10 @@ void syscalls_settle(struct thread *t)
     }
 }
 
-/* The kernel may have set the restart up already, so the journal gets all registers. */
+/* The kernel has yet to decide between EINTR and a restart, so the journal gets all registers. */
 void syscalls_end_interrupted_call(struct thread *t)
 {
+    restarts_call_off(t);
     boundary_let_rest(t);
     syscalls_settle(t);
     finish_call(t);
@@ -277,9 +285,7 @@ void syscalls_end_interrupted_call(struct thread *t)
 void syscalls_on_exit(struct thread *t)
 {
     struct process *p = t->process;
-    t->call.result = (int64_t)t->tracee.regs.rax;
     if (restarts_call(t)) {
-        t->call_state = CALL_INTERRUPTED;
         thread_resume(t, 0);
         return;
     }

@@ -7,6 +7,9 @@
 void syscalls_on_entry(struct thread *t, bool was_interrupted);
 void syscalls_on_exit(struct thread *t);
 
+/* Reads the call and finds its rule, in a process of any mode. */
+void syscalls_note_entry(struct thread *t);
+
 /* For a call that was to be restarted, when a handler runs after all. */
 void syscalls_end_interrupted_call(struct thread *t);
 

@@ -1,15 +1,17 @@
 #include "master/record/call.h"
 
+#include "master/host.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 /* The kernel's own, which only a tracer sees. */
 enum {
     ERESTARTSYS = 512,
-    ERESTARTNOINTR = 513,
 };
 
 static void put_clone_in_order(const struct tracee *t, struct call *call)
@@ -68,8 +70,8 @@ void call_restore_arguments(struct tracee *t, struct call *call)
 
 bool call_will_restart(int64_t result)
 {
-    return result == -ERESTARTSYS || result == -ERESTARTNOINTR ||
-           result == RESTART_UNLESS_HANDLED || result == RESTART_FROM_BLOCK;
+    return result == -ERESTARTSYS || result == RESTART_ALWAYS || result == RESTART_UNLESS_HANDLED ||
+           result == RESTART_FROM_BLOCK;
 }
 
 void call_undo_interruption(struct tracee *t)
@@ -79,6 +81,30 @@ void call_undo_interruption(struct tracee *t)
         return;
     t->regs.rax = (uint64_t)RESTART_UNLESS_HANDLED;
     tracee_store_registers(t);
+}
+
+size_t call_read_output(const struct tracee *t, guest_addr address, void *bytes, size_t size)
+{
+    struct iovec ours = {bytes, size}, theirs = {(void *)address, size};
+    ssize_t length = process_vm_readv(t->pid, &ours, 1, &theirs, 1, 0);
+    if (length == (ssize_t)size)
+        return size;
+    bool is_refused = length < 0 && errno != EFAULT; /* by a container's filter */
+    size_t done = length > 0 ? (size_t)length : 0;
+    /* The rest may be mapped for writing alone, which only a write can tell. */
+    ours.iov_base = (uint8_t *)bytes + done;
+    ours.iov_len = tracee_read_some(t, address + done, ours.iov_base, size - done);
+    theirs = (struct iovec){(void *)(address + done), ours.iov_len};
+    length =
+        is_refused ? (ssize_t)ours.iov_len : process_vm_writev(t->pid, &ours, 1, &theirs, 1, 0);
+    return done + (length > 0 ? (size_t)length : 0);
+}
+
+uint32_t call_descriptor_slots(const struct tracee *t)
+{
+    char text[512]; /* the list of groups, which can be long, comes later */
+    read_text(text, sizeof text, "/proc/%d/status", t->pid);
+    return (uint32_t)number_after(text, "\nFDSize:", 10, INT32_MAX);
 }
 
 void call_descriptor_path(const struct tracee *t, uint64_t fd, char path[CALL_PATH_BYTES])

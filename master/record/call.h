@@ -6,11 +6,14 @@
 
 #include <sys/stat.h>
 
+#define LARGEST_TRANSFER (2 * GIB - PAGE_BYTES) /* the kernel's */
+
 struct call {
     long number;
     uint64_t args[6];
     struct registers before;
     int64_t result;
+    uint32_t set_bits;          /* of each of select's sets, that it may write */
     bool has_changed_arguments; /* in the registers; `args` stay the program's */
 };
 
@@ -34,7 +37,8 @@ enum {
 };
 
 enum {
-    RESTART_UNLESS_HANDLED = -514, /* the kernel's ERESTARTNOHAND */
+    RESTART_ALWAYS = -513,         /* the kernel's ERESTARTNOINTR */
+    RESTART_UNLESS_HANDLED = -514, /* ERESTARTNOHAND */
     RESTART_FROM_BLOCK = -516,     /* ERESTART_RESTARTBLOCK: it goes on as restart_syscall */
 };
 
@@ -56,6 +60,19 @@ bool call_will_restart(int64_t result);
 /* For a thread that the tracer has interrupted. A call that has failed with EINTR for it is made
  * again, unless a handler runs first. */
 void call_undo_interruption(struct tracee *t);
+
+/* Returns how many bytes could be read. Unlike tracee_read_some, it stops at memory that the
+ * program can neither read nor write, where no call can have written. */
+size_t call_read_output(const struct tracee *t, guest_addr address, void *bytes, size_t size);
+
+/* The kernel reads and writes an fd_set in words. */
+static inline uint64_t call_set_bytes(uint32_t bits)
+{
+    return ((uint64_t)bits + 63) / 64 * sizeof(uint64_t);
+}
+
+/* The size of the thread's descriptor table. */
+uint32_t call_descriptor_slots(const struct tracee *t);
 
 /* Each writes a path by which the tracer reaches what the program means. */
 void call_descriptor_path(const struct tracee *t, uint64_t fd, char path[CALL_PATH_BYTES]);

@@ -34,6 +34,10 @@ struct substitute {
 void relay_begin(struct relay *relay, struct scratch *scratch, struct tracee *t, struct call *call,
                  const struct syscall_rule *rule, struct substitute substitute);
 
+/* Takes room for the tracer's own use, until relay_drop. */
+MUST_CHECK bool relay_reserve(struct relay *relay, struct scratch *scratch, struct tracee *t,
+                              uint64_t size);
+
 /* Copies the outputs home. If they cannot be written, the result becomes -EFAULT. */
 void relay_finish(struct relay *relay, struct scratch *scratch, struct tracee *t,
                   struct call *call);

@@ -1,6 +1,7 @@
 #include "master/record/syscall_outputs.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sys/param.h>
 #include <sys/uio.h>
 
@@ -9,7 +10,8 @@ void record_memory(struct journal_writer *journal, enum record_kind kind, const 
 {
     static uint8_t buffer[256 * KIB];
     while (address != 0 && size > 0) {
-        size_t length = tracee_read_some(t, address, buffer, MIN(size, sizeof buffer));
+        size_t length = (kind == RECORD_WRITE ? call_read_output : tracee_read_some)(
+            t, address, buffer, MIN(size, sizeof buffer));
         if (length == 0)
             return;
         journal_begin_record(journal, kind, sizeof address + length);
@@ -24,7 +26,7 @@ static void record_iovec(struct journal_writer *journal, const struct tracee *t,
                          uint64_t count, uint64_t size)
 {
     struct iovec part;
-    for (uint64_t i = 0; i < count && size > 0; i++) {
+    for (uint64_t i = 0; i < MIN(count, IOV_MAX) && size > 0; i++) {
         if (tracee_read(t, vector + i * sizeof part, &part, sizeof part) != 0)
             return;
         uint64_t length = MIN(size, part.iov_len);
@@ -56,21 +58,33 @@ static void record_message(struct journal_writer *journal, const struct tracee *
     record_iovec(journal, t, (guest_addr)message.msg_iov, message.msg_iovlen, size);
 }
 
+static void record_received(struct journal_writer *journal, const struct tracee *t,
+                            guest_addr address, uint64_t count)
+{
+    struct mmsghdr message;
+    for (guest_addr at = address; at < address + count * sizeof message; at += sizeof message) {
+        if (tracee_read(t, at, &message, sizeof message) != 0)
+            return;
+        record_message(journal, t, at, message.msg_len);
+    }
+}
+
 /* Outputs of a known size are taken even from a call that failed, as some write them then. */
 static void record_output(struct journal_writer *journal, const struct tracee *t,
                           struct output output, const struct call *call)
 {
     guest_addr address = call->args[output.pointer];
     uint64_t count = call->args[output.count];
-    uint64_t result = call_failed(call) ? 0 : (uint64_t)call->result;
     bool invalid = call->result == -EINVAL; /* then a count may be nonsense */
+    uint64_t result = output.occasion == WRITTEN_ALWAYS && !invalid ? LARGEST_TRANSFER
+                      : call_failed(call)                           ? 0
+                                                                    : (uint64_t)call->result;
     switch (output.kind) {
     case OUTPUT_NONE:
         break;
     case OUTPUT_FIXED:
         record_memory(journal, RECORD_WRITE, t, address, output.unit);
         break;
-    case OUTPUT_ARRAY:
     case OUTPUT_POLLED:
         record_memory(journal, RECORD_WRITE, t, address,
                       invalid ? 0 : (uint32_t)count * (uint64_t)output.unit);
@@ -79,8 +93,7 @@ static void record_output(struct journal_writer *journal, const struct tracee *t
         record_memory(journal, RECORD_WRITE, t, address, MIN(result, count) * output.unit);
         break;
     case OUTPUT_BITS:
-        record_memory(journal, RECORD_WRITE, t, address,
-                      invalid ? 0 : howmany((uint32_t)count, 64ULL) * 8);
+        record_memory(journal, RECORD_WRITE, t, address, call_set_bytes(call->set_bits));
         break;
     case OUTPUT_SIZED:
         record_sized(journal, t, address, count, call_failed(call));
@@ -91,6 +104,11 @@ static void record_output(struct journal_writer *journal, const struct tracee *t
     case OUTPUT_MESSAGE:
         if (!call_failed(call))
             record_message(journal, t, address, result);
+        break;
+    case OUTPUT_RECEIVED:
+    case OUTPUT_SENT:
+        record_memory(journal, RECORD_WRITE, t, address, result * sizeof(struct mmsghdr));
+        record_received(journal, t, address, output.kind == OUTPUT_RECEIVED ? result : 0);
         break;
     }
 }

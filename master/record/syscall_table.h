@@ -22,19 +22,20 @@ enum handling {
 struct output {
     enum {
         OUTPUT_NONE,
-        OUTPUT_FIXED,   /* `unit` bytes */
-        OUTPUT_ARRAY,   /* as many units as argument `count` says */
-        OUTPUT_POLLED,  /* the same, of struct pollfd, of which it writes `revents` alone */
-        OUTPUT_RESULT,  /* as many units as the result says, up to argument `count` */
-        OUTPUT_BITS,    /* an fd_set of `count` bits */
-        OUTPUT_SIZED,   /* a socklen_t at `count`, and as many bytes as it says */
-        OUTPUT_IOVEC,   /* the result's bytes, over `count` struct iovec */
-        OUTPUT_MESSAGE, /* a struct msghdr, and what it points to */
+        OUTPUT_FIXED,    /* `unit` bytes */
+        OUTPUT_POLLED,   /* `revents`, in as many struct pollfd as argument `count` says */
+        OUTPUT_RESULT,   /* as many units as the result says, up to argument `count` */
+        OUTPUT_BITS,     /* an fd_set of `count` bits, as far as the descriptor table goes */
+        OUTPUT_SIZED,    /* a socklen_t at `count`, and as many bytes as it says */
+        OUTPUT_IOVEC,    /* the result's bytes, over `count` struct iovec */
+        OUTPUT_MESSAGE,  /* a struct msghdr, and what it points to */
+        OUTPUT_RECEIVED, /* the same and its length, in as many struct mmsghdr as the result says */
+        OUTPUT_SENT,     /* only the length in each of those */
     } kind : 8;
     uint8_t pointer, count;
     uint16_t unit;
     enum occasion {
-        WRITTEN_ALWAYS,
+        WRITTEN_ALWAYS, /* and then in full, whatever the result says */
         WRITTEN_ON_SUCCESS,
         WRITTEN_ON_FAILURE, /* as is what remains of an interrupted sleep */
     } occasion : 8;
@@ -64,11 +65,53 @@ enum waiting {
     WAITS_FOR_LOCK, /* its output must stay in place, and is recorded when it falls asleep too */
 };
 
+/* How a call moves data, and on which descriptor it waits. A signal can end it halfway. */
+struct transfer {
+    enum {
+        MOVES_NOTHING,
+        MOVES_BUFFER,   /* at argument `data`, with its size in the next */
+        MOVES_VECTOR,   /* likewise, of struct iovec */
+        MOVES_MESSAGE,  /* a struct msghdr */
+        MOVES_MESSAGES, /* an array of struct mmsghdr, which the result counts */
+        MOVES_BETWEEN,  /* two descriptors, as many bytes as argument `data` says */
+    } shape : 8;
+    uint8_t data;
+    uint8_t flags;    /* the argument with MSG_WAITALL and its kin, or 0 */
+    uint8_t from, to; /* 1 more than the argument with the descriptor, or 0 */
+};
+
+/* The one that is written to, if there are two; -1 if there is none. */
+static inline int transfer_descriptor(struct transfer transfer, const uint64_t *args)
+{
+    int position = transfer.to != 0 ? transfer.to : transfer.from;
+    return position != 0 ? (int)args[position - 1] : -1;
+}
+
+/* A timeout that the kernel does not carry over a restart. Those of sockets and terminals come with
+ * the transfer's descriptor. */
+struct timeout_rule {
+    enum {
+        TIMEOUT_NONE,
+        TIMEOUT_MILLISECONDS,
+        TIMEOUT_TIMESPEC,
+        TIMEOUT_COUNTS_DOWN, /* a timespec, which recvmmsg shortens after each message */
+        TIMEOUT_TELLS_REST,  /* the kernel keeps it, but writes the time left to this timespec */
+    } kind : 8;
+    uint8_t argument;
+    int16_t result; /* once it has run out */
+};
+
 struct syscall_rule {
     enum handling handling;
     struct output outputs[4];
     struct file_use file;
     enum waiting waiting;
+    struct transfer transfer;
+    struct timeout_rule timeout;
+    uint8_t open_flags;       /* the argument that may ask for O_DIRECT, or 0 */
+    bool has_own_mask;        /* of signals, while it waits */
+    bool closes;              /* a descriptor, whose number may then stand for another file */
+    bool sets_low_water_mark; /* after which reads may wait for more than one byte */
     int skip_result;
     const char *release_cause;
     /* For a call that does many things: picks the rule by the arguments. */

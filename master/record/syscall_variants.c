@@ -7,11 +7,14 @@
 #include <linux/futex.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define RULE (struct syscall_rule)
@@ -20,7 +23,11 @@ enum {
     KERNEL_TERMIOS_BYTES = 36,
     KERNEL_TERMIOS2_BYTES = 44,
     KERNEL_TCGETS2 = 0x802c542a,
+    KERNEL_TCSETS2 = 0x402c542b,
+    KERNEL_TCSETSW2,
+    KERNEL_TCSETSF2,
     TASK_NAME_BYTES = 16,
+    FIRST_FIREWALL_OPTION = 64,
 };
 
 struct syscall_rule rule_for_arch_prctl(const struct call *call)
@@ -39,6 +46,14 @@ struct syscall_rule rule_for_arch_prctl(const struct call *call)
     default: /* shadow stacks and AMX among them, which slices would not share */
         return RULE REFUSED(EINVAL);
     }
+}
+
+struct syscall_rule rule_for_clock_nanosleep(const struct call *call)
+{
+    if (call->args[1] & TIMER_ABSTIME)
+        return RULE SLEEPS(NOTHING);
+    return RULE HAS(TIMEOUT(TIMEOUT_TELLS_REST, 3, 0), .waiting = WAITS_MOSTLY,
+                    .outputs = {REMAINDER(3)});
 }
 
 struct syscall_rule rule_for_clone(const struct call *call)
@@ -65,7 +80,6 @@ struct syscall_rule rule_for_fcntl(const struct call *call)
     case F_GETFD:
     case F_SETFD:
     case F_GETFL:
-    case F_SETFL:
     case F_SETLK:
     case F_SETLKW:
     case F_GETOWN:
@@ -75,6 +89,8 @@ struct syscall_rule rule_for_fcntl(const struct call *call)
     case F_GET_SEALS:
     case F_ADD_SEALS:
         return RULE PLAIN;
+    case F_SETFL:
+        return RULE HAS(.open_flags = 2);
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
         return RULE USES(FILE_LOCKED, 0);
@@ -113,6 +129,30 @@ struct syscall_rule rule_for_futex(const struct call *call)
     }
 }
 
+/* Others may write more than the length that they return, or through pointers in their value: the
+ * firewall's options, a filter, whose length is in instructions, and those of other protocols. */
+static bool is_plain_socket_option(int level, int option)
+{
+    switch (level) {
+    case SOL_SOCKET:
+        return option != SO_GET_FILTER;
+    case SOL_TCP:
+        return option != TCP_ZEROCOPY_RECEIVE;
+    case SOL_IP:
+    case SOL_IPV6:
+        return option < FIRST_FIREWALL_OPTION;
+    default:
+        return level == IPPROTO_UDP || level == SOL_NETLINK;
+    }
+}
+
+struct syscall_rule rule_for_getsockopt(const struct call *call)
+{
+    return is_plain_socket_option((int)call->args[1], (int)call->args[2])
+               ? RULE WRITES(SIZED(3, 4))
+               : RULE HANDLED(HANDLE_CUT);
+}
+
 struct syscall_rule rule_for_ioctl(const struct call *call)
 {
     switch ((unsigned)call->args[1]) {
@@ -131,6 +171,10 @@ struct syscall_rule rule_for_ioctl(const struct call *call)
     case TCSETS:
     case TCSETSW:
     case TCSETSF:
+    case KERNEL_TCSETS2:
+    case KERNEL_TCSETSW2:
+    case KERNEL_TCSETSF2:
+        return RULE HAS(.sets_low_water_mark = true);
     case TCFLSH:
     case TCXONC:
     case TCSBRK:
@@ -187,9 +231,9 @@ struct syscall_rule rule_for_open(const struct call *call)
     bool is_at = call->number == SYS_openat;
     uint64_t flags = call->args[1 + is_at];
     if (!(flags & (O_TRUNC | O_WRONLY | O_RDWR)))
-        return RULE PLAIN;
+        return RULE HAS(.open_flags = 1 + is_at);
     return RULE NAMES(flags & O_TRUNC ? FILE_WRITTEN : FILE_OPENED, is_at,
-                      is_at ? BY_PATH_AT : BY_PATH);
+                      is_at ? BY_PATH_AT : BY_PATH, .open_flags = 1 + is_at);
 }
 
 struct syscall_rule rule_for_prctl(const struct call *call)
@@ -242,6 +286,16 @@ struct syscall_rule rule_for_seccomp(const struct call *call)
                         ? call->args[1] == 0
                         : (unsigned)call->args[0] == SECCOMP_SET_MODE_FILTER && call->args[2] != 0;
     return installs ? RULE RELEASES(FILTER_CAUSE) : RULE HANDLED(HANDLE_CUT);
+}
+
+/* Replacing a table of the firewall writes its old counters, through a pointer in the value. */
+struct syscall_rule rule_for_setsockopt(const struct call *call)
+{
+    const int level = (int)call->args[1], option = (int)call->args[2];
+    if ((level == SOL_IP && option >= FIRST_FIREWALL_OPTION) ||
+        (level == SOL_IPV6 && option == FIRST_FIREWALL_OPTION))
+        return RULE HANDLED(HANDLE_CUT);
+    return RULE HAS(.sets_low_water_mark = level == SOL_SOCKET && option == SO_RCVLOWAT);
 }
 
 /* Only root's call can succeed with another's id. */

@@ -67,6 +67,8 @@ static void adopt_child(struct thread *parent, pid_t tid)
         return;
     struct process *p =
         flags & CLONE_THREAD ? parent->process : make_child_process(parent->process, tid, flags);
+    if (p != parent->process)
+        parent->process->last_forker = parent->tracee.pid;
     struct thread *t = tree_add_thread(p, tid);
     t->tracee.syscall_site = parent->tracee.syscall_site;
     t->tid_address = flags & CLONE_CHILD_CLEARTID ? call.args[CLONE_CHILD_TID] : 0;

@@ -3,8 +3,10 @@
 #include "master/executable.h"
 #include "master/follow/boundaries.h"
 #include "master/follow/signals.h"
+#include "master/follow/syscalls.h"
 #include "master/follow/thread.h"
 #include "master/follow/traps.h"
+#include "master/follow/waits/restarts.h"
 #include "master/host.h"
 #include "master/tree/births.h"
 #include "master/tree/release.h"
@@ -112,6 +114,7 @@ void images_start(struct thread *t)
     struct process *p = t->process;
     t->image_replaced = false;
     t->tid_address = 0;
+    p->plain_input = 0;
     p->vdso = (struct vdso){0};
     p->scratch.mapped_bytes = 0;
     p->scratch.is_parents = false;
@@ -138,24 +141,39 @@ void images_start(struct thread *t)
         release_after_failure(t, 0, "take control of its clocks", err);
 }
 
+static void finish_watched_call(struct thread *t)
+{
+    t->call_state = CALL_NONE;
+    signals_stop_holding(t);
+    if (t->call.number == SYS_rt_sigaction && t->call.result == 0)
+        signals_note_new_action(t->process, (int)t->call.args[0]);
+}
+
+static void enter_watched_call(struct thread *t)
+{
+    t->tracee.at_syscall_entry = true;
+    syscalls_note_entry(t);
+    if (t->rule.handling == HANDLE_SKIP) /* it is refused nothing */
+        t->rule.handling = HANDLE_CUT;
+    if (t->rule.handling == HANDLE_EXEC)
+        images_enter_exec(t);
+}
+
 static void watch_call(struct thread *t)
 {
-    struct tracee *tracee = &t->tracee;
     if (t->image_replaced) {
-        t->call_state = CALL_NONE;
+        finish_watched_call(t);
         images_start(t);
         if (thread_is_followed(t))
             thread_go_on(t);
         return;
     }
-    long number = (long)tracee->regs.orig_rax;
-    tracee->at_syscall_entry = tracee->regs.rax == (uint64_t)-ENOSYS;
-    if (tracee->at_syscall_entry && (number == SYS_execve || number == SYS_execveat)) {
-        t->call = call_from_entry(tracee);
-        images_enter_exec(t);
-    }
+    if (t->call_state == CALL_NONE)
+        enter_watched_call(t);
+    else if (!restarts_take_stop(t))
+        finish_watched_call(t);
     if (t->process->mode == MODE_WATCHED)
-        tracee_resume(tracee, PTRACE_SYSCALL, 0);
+        tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
 }
 
 void images_watch(struct thread *t, int status)
@@ -169,6 +187,10 @@ void images_watch(struct thread *t, int status)
     }
     if (event != 0 && event != PTRACE_EVENT_STOP)
         births_on_event(t, event);
+    if (event == 0 && !signals_note_arrival(t, signal) && t->call_state == CALL_INTERRUPTED) {
+        restarts_call_off(t);
+        finish_watched_call(t);
+    }
     bool is_stopped = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
     if (event == PTRACE_EVENT_STOP && t->process->pid == t->process->tree->root)
         t->process->tree->root_stop_signal = is_stopped ? signal : 0;

@@ -1,9 +1,9 @@
 #include "master/tree/release.h"
 
 #include "master/follow/boundaries.h"
-#include "master/follow/restarts.h"
 #include "master/follow/signals.h"
 #include "master/follow/traps.h"
+#include "master/follow/waits/restarts.h"
 #include "master/tree/births.h"
 #include "master/tree/images.h"
 #include "master/tree/pauses.h"
@@ -42,6 +42,18 @@ static void forget_image(struct thread *t)
     (void)!images_open_memory(t);
 }
 
+/* Once it is detached, nobody could finish a call that tracing has cut short. */
+static bool stays_for_call(struct thread *t, int status)
+{
+    int signal = stop_event(status) == 0 ? WSTOPSIG(status) : 0;
+    if (t->is_hurried || t->call_state == CALL_NONE || t->process->tree->is_attached)
+        return false;
+    if (signal == SYSCALL_STOP)
+        return restarts_take_stop(t);
+    return t->call_state == CALL_INTERRUPTED &&
+           (signal != 0 ? signals_note_arrival(t, signal) : WSTOPSIG(status) == SIGTRAP);
+}
+
 void release_on_stop(struct thread *t, int status)
 {
     struct tracee *tracee = &t->tracee;
@@ -53,6 +65,10 @@ void release_on_stop(struct thread *t, int status)
         if (event != PTRACE_EVENT_STOP)
             births_on_event(t, event);
         tracee_resume(tracee, PTRACE_SYSCALL, 0);
+        return;
+    }
+    if (stays_for_call(t, status)) {
+        tracee_resume(tracee, PTRACE_SYSCALL, signal != SYSCALL_STOP ? signal : 0);
         return;
     }
     if (t->image_replaced)

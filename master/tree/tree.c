@@ -2,7 +2,9 @@
 
 #include "master/children.h"
 #include "master/follow/boundaries.h"
+#include "master/follow/extents.h"
 #include "master/follow/thread.h"
+#include "master/follow/waits/restarts.h"
 #include "master/host.h"
 #include "master/memory/digest.h"
 #include "master/tree/farewell.h"
@@ -25,7 +27,8 @@
 struct process *tree_add_process(struct tree *tree, pid_t pid, pid_t parent)
 {
     struct process *p = roster_take(sizeof *p);
-    *p = (struct process){.tree = tree, .pid = pid, .parent = parent, .memory_fd = -1};
+    *p = (struct process){
+        .tree = tree, .pid = pid, .parent = parent, .memory_fd = -1, .next_timeout_ns = UINT64_MAX};
     p->mappings.views.files = &tree->files;
     utarray_init(&p->ended_threads, &((UT_icd){.sz = sizeof(struct thread_record)}));
     utarray_init(&p->digest, &((UT_icd){.sz = sizeof(struct page_checksum)}));
@@ -61,7 +64,8 @@ void tree_remove_thread(struct thread *t)
     struct process *p = t->process;
     pauses_end(t);
     turn_withdraw(t);
-    relay_drop(&t->relay, &p->scratch);
+    relay_drop(&t->relay, process_scratch(p));
+    relay_drop(&t->restart.scratch, process_scratch(p));
     HASH_DEL(p->tree->threads, t);
     DL_DELETE(p->threads, t);
     p->thread_count--;
@@ -100,6 +104,8 @@ void tree_begin(struct tree *tree, const struct tracee *root)
     p->mode = MODE_WATCHED;
     struct thread *t = tree_add_thread(p, root->pid);
     t->image_replaced = true;
+    extents_survey(tree, root->pid);
+    tree->has_low_water_marks = descriptor_own_input_has_mark();
     tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
 }
 
@@ -264,9 +270,10 @@ static uint64_t poll_process(struct process *p)
         release_process(p, NULL);
     if (!p->has_ended && p->mode == MODE_RELEASED)
         forget_detached(p);
+    uint64_t timeout = restarts_poll(p);
     if (p->has_ended)
         free_if_done(p);
-    return deadline;
+    return MIN(deadline, timeout);
 }
 
 /* A shell does not wait for a daemon, and neither should its user have to. */

@@ -1,0 +1,44 @@
+/* What decides how long a call waits on one of the program's descriptors, and for how much. */
+#ifndef WAITS_DESCRIPTOR_H
+#define WAITS_DESCRIPTOR_H
+
+#include "master/trace/tracee.h"
+
+enum descriptor_kind {
+    DESCRIPTOR_OTHER,
+    DESCRIPTOR_FILE, /* or a disk */
+    DESCRIPTOR_PIPE,
+    DESCRIPTOR_SOCKET,
+    DESCRIPTOR_GENERATOR, /* such as /dev/zero and /dev/urandom, which never run dry */
+    DESCRIPTOR_DEVICE,    /* any other character device */
+};
+
+struct descriptor {
+    enum descriptor_kind kind;
+    bool is_blocking;
+    bool is_terminal;
+    bool is_stream, is_local; /* of a socket: SOCK_STREAM, and AF_UNIX */
+    uint64_t timeout_ns;      /* 0 for none */
+    uint64_t least_bytes;     /* that a read waits for: SO_RCVLOWAT or VMIN */
+};
+
+enum {
+    DESCRIPTOR_SCRATCH_BYTES = 64,
+};
+
+enum descriptor_kind descriptor_kind(const struct tracee *t, int fd);
+
+/* As F_GETFL gives them. */
+int descriptor_flags(const struct tracee *t, int fd);
+
+/* Whether, with the struct termios at `address`, a read waits for more than one byte. */
+bool descriptor_modes_set_mark(const struct tracee *t, guest_addr address);
+
+/* The same for the terminal that is superdbi's own standard input, if there is one. */
+bool descriptor_own_input_has_mark(void);
+
+/* These two inject calls, whose answers go to `scratch`. */
+struct descriptor descriptor_study(struct tracee *t, int fd, bool for_output, guest_addr scratch);
+uint64_t descriptor_bytes_waiting(struct tracee *t, int fd, guest_addr scratch);
+
+#endif

@@ -1,0 +1,349 @@
+#include "master/follow/waits/restarts.h"
+
+#include "master/attach/survey.h"
+#include "master/follow/signals.h"
+#include "master/follow/syscalls.h"
+#include "master/host.h"
+#include "master/tree/tree.h"
+
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <utlist.h>
+
+void restarts_note_entry(struct thread *t)
+{
+    struct process *p = t->process;
+    struct restart *r = &t->restart;
+    *r = (struct restart){.wakings = p->wakings, .job_stops = p->job_stops};
+    timeout_begin(&r->timeout, &t->tracee, &t->call, &t->rule);
+    remainder_note_entry(&r->remainder, &t->tracee, &t->call, t->rule.transfer);
+    if (t->rule.closes)
+        p->plain_input = 0;
+    if (t->rule.sets_low_water_mark)
+        p->tree->has_low_water_marks |=
+            t->call.number != SYS_ioctl || descriptor_modes_set_mark(&t->tracee, t->call.args[2]);
+}
+
+static bool is_interruption(int64_t result)
+{
+    return result == -EINTR || call_will_restart(result);
+}
+
+static void set_result(struct thread *t, int64_t result)
+{
+    t->call.result = result;
+    t->tracee.regs.rax = (uint64_t)result;
+    t->tracee.regs.orig_rax = t->call.before.gpr[RAX];
+    tracee_store_registers(&t->tracee);
+}
+
+/* The call keeps `result`, in case it is called off. */
+static bool rewind_call(struct thread *t, int64_t result)
+{
+    t->call.result = result;
+    tracee_back_out_of_call(&t->tracee);
+    return true;
+}
+
+/* Threads that take no turns may have taken one, and stopped for it, before we hear of that. */
+static bool is_any_at_signal(const struct process *p)
+{
+    const struct thread *t;
+    siginfo_t info;
+    DL_FOREACH (p->mode != MODE_ANALYSED ? p->threads : NULL, t) {
+        if (ptrace(PTRACE_GETSIGINFO, t->tracee.pid, NULL, &info) == 0 && info.si_signo != SIGTRAP)
+            return true;
+    }
+    return false;
+}
+
+/* Whatever woke the thread is still pending, or another thread has taken it since. */
+static bool was_woken(const struct thread *t)
+{
+    return t->restart.wakings != t->process->wakings || signals_are_queued(t) ||
+           is_any_at_signal(t->process);
+}
+
+/* Short reads are common, and must cost nothing. Few can be a signal's doing: those that wait for
+ * a certain amount, and those of a device that fills whole pages until a signal comes. */
+static bool may_wait_for_more(struct thread *t)
+{
+    struct process *p = t->process;
+    const struct transfer transfer = t->rule.transfer;
+    const int flags = transfer.flags != 0 ? (int)t->call.args[transfer.flags] : 0;
+    if (transfer.shape == MOVES_NOTHING || (flags & (MSG_DONTWAIT | MSG_WAITFORONE)))
+        return false;
+    if (transfer.to != 0 || transfer.from == 0 || transfer.shape == MOVES_MESSAGES ||
+        (flags & MSG_WAITALL) || p->tree->has_low_water_marks)
+        return true;
+    const int fd = transfer_descriptor(transfer, t->call.args);
+    if (transfer.flags != 0 || t->call.result % PAGE_BYTES != 0 || p->plain_input == fd + 1 ||
+        !remainder_exists(&t->tracee, &t->call, transfer))
+        return false;
+    if (descriptor_kind(&t->tracee, fd) == DESCRIPTOR_GENERATOR)
+        return true;
+    p->plain_input = fd + 1;
+    return false;
+}
+
+static bool begins_remainder(struct thread *t)
+{
+    const struct transfer transfer = t->rule.transfer;
+    if (!may_wait_for_more(t) || !remainder_exists(&t->tracee, &t->call, transfer) || !was_woken(t))
+        return false;
+    /* A peek has taken nothing, and so starts over. */
+    if (transfer.flags != 0 && (t->call.args[transfer.flags] & MSG_PEEK))
+        return (t->call.args[transfer.flags] & MSG_WAITALL) && rewind_call(t, t->call.result);
+    remainder_begin(&t->restart.remainder, &t->tracee, &t->call);
+    t->restart.has_just_moved = true;
+    return rewind_call(t, t->call.result);
+}
+
+static bool continues_remainder(struct thread *t)
+{
+    struct restart *r = &t->restart;
+    bool was_interrupted = is_interruption(t->call.result);
+    bool has_moved = t->call.result > 0 && r->remainder.step != STEP_POLLS;
+    enum step_outcome outcome =
+        remainder_end_step(&r->remainder, &t->tracee, &t->call, t->rule.transfer);
+    if (has_moved)
+        timeout_note_progress(&r->timeout, &t->rule, &r->descriptor);
+    bool goes_on =
+        was_interrupted || outcome == STEP_WAS_WHOLE || (outcome == STEP_WAS_SHORT && was_woken(t));
+    if (goes_on && !timeout_has_run_out(&r->timeout))
+        return rewind_call(t, (int64_t)r->remainder.done);
+    set_result(t, (int64_t)r->remainder.done);
+    return false;
+}
+
+/* Snapshots and slices count against the user's limit on processes. */
+static bool retries_clone(struct thread *t)
+{
+    struct tree *tree = t->process->tree;
+    if (t->rule.handling != HANDLE_CLONE || t->call.result != -EAGAIN || t->restart.has_restarted)
+        return false;
+    tree_wait_for_room(tree, &(uint64_t){0});
+    return rewind_call(t, RESTART_ALWAYS);
+}
+
+/* A file system or a seccomp filter may answer EINTR of its own accord, and do so for ever. A
+ * descriptor is closed even if close fails. */
+static bool has_failed_for_tracing(const struct thread *t)
+{
+    return t->call.result == -EINTR && !t->rule.closes &&
+           (t->rule.timeout.kind != TIMEOUT_NONE || was_woken(t));
+}
+
+/* The kernel would have dropped it before sigtimedwait could see it. */
+static bool has_taken_ignored_signal(const struct thread *t)
+{
+    return t->call.number == SYS_rt_sigtimedwait && t->call.result > 0 &&
+           signals_is_dropped_natively(t, (int)t->call.result);
+}
+
+static bool decide_restart(struct thread *t)
+{
+    struct restart *r = &t->restart;
+    if (r->remainder.done > 0)
+        return continues_remainder(t);
+    if (r->is_skipped) {
+        set_result(t, r->skipped_result);
+        return false;
+    }
+    if (has_taken_ignored_signal(t))
+        t->call.result = -EINTR;
+    if (is_interruption(t->call.result) && timeout_has_run_out(&r->timeout)) {
+        set_result(t, r->timeout.result);
+        return false;
+    }
+    if (has_failed_for_tracing(t))
+        return rewind_call(t, -EINTR);
+    if (t->call.result > 0)
+        return !timeout_has_run_out(&r->timeout) && begins_remainder(t);
+    return call_will_restart(t->call.result) || retries_clone(t);
+}
+
+bool restarts_call(struct thread *t)
+{
+    struct restart *r = &t->restart;
+    t->call.result = (int64_t)t->tracee.regs.rax;
+    if (t->call.number == SYS_rt_sigreturn || t->rule.handling == HANDLE_SKIP)
+        return false;
+    if (decide_restart(t)) {
+        t->call_state = CALL_INTERRUPTED;
+        return true;
+    }
+    if (r->has_restarted) {
+        timeout_finish(&r->timeout, &t->tracee, &t->call, &t->rule);
+        set_result(t, t->call.result);
+        relay_drop(&r->scratch, process_scratch(t->process));
+    }
+    return false;
+}
+
+/* Calls that only move data into a pipe can wait for their input, and all others for their output.
+ */
+static void study_descriptor(struct thread *t)
+{
+    struct restart *r = &t->restart;
+    struct tracee *tracee = &t->tracee;
+    struct transfer transfer = t->rule.transfer;
+    if (transfer.from == 0 && transfer.to == 0 && r->remainder.done == 0)
+        return;
+    int fd = transfer_descriptor(transfer, t->call.args);
+    enum descriptor_kind kind = descriptor_kind(tracee, fd);
+    if (transfer.shape == MOVES_BETWEEN && kind == DESCRIPTOR_PIPE && r->remainder.done == 0) {
+        transfer.to = 0;
+        fd = transfer_descriptor(transfer, t->call.args);
+        kind = descriptor_kind(tracee, fd);
+    }
+    if (kind != DESCRIPTOR_SOCKET && kind != DESCRIPTOR_DEVICE && r->remainder.done == 0)
+        return;
+    /* A process that is not analysed may have a filter that kills it for a call of ours. */
+    bool may_inject = t->process->mode == MODE_ANALYSED || !survey_has_own_filter(tracee->pid);
+    if (may_inject && r->remainder.scratch == 0 &&
+        relay_reserve(&r->scratch, process_scratch(t->process), tracee, REMAINDER_SCRATCH_BYTES))
+        r->remainder.scratch = r->scratch.room.start;
+    r->descriptor = descriptor_study(tracee, fd, transfer.to != 0, r->remainder.scratch);
+    if (r->has_just_moved)
+        timeout_note_progress(&r->timeout, &t->rule, &r->descriptor);
+}
+
+static void skip_call(struct thread *t)
+{
+    t->restart.is_skipped = true;
+    t->restart.skipped_result = t->call.result;
+    t->tracee.regs.orig_rax = UINT64_MAX;
+    t->tracee.regs.rax = (uint64_t)t->call.result;
+    tracee_store_registers(&t->tracee);
+}
+
+/* A driver, or a call that the table lacks, may have a timeout that we cannot know. */
+static bool may_have_unknown_timeout(const struct thread *t)
+{
+    const struct syscall_rule *rule = &t->rule;
+    const struct descriptor *d = &t->restart.descriptor;
+    return rule->timeout.kind == TIMEOUT_NONE && !rule->has_own_mask &&
+           d->kind != DESCRIPTOR_SOCKET && !d->is_terminal &&
+           t->call.result != RESTART_FROM_BLOCK &&
+           (t->call.result == -EINTR || rule->handling == HANDLE_CUT ||
+            t->call.number == SYS_ioctl || d->kind == DESCRIPTOR_DEVICE);
+}
+
+void restarts_go_on(struct thread *t)
+{
+    struct process *p = t->process;
+    struct restart *r = &t->restart;
+    if (!r->has_restarted || r->has_just_moved)
+        study_descriptor(t);
+    t->call_state = CALL_ENTERED;
+    r->has_restarted = true;
+    r->has_just_moved = false;
+    r->wakings = p->wakings;
+    bool has_moved = r->remainder.done > 0;
+    bool is_ended_by_stop = r->job_stops != p->job_stops && !call_will_restart(t->call.result);
+    r->job_stops = p->job_stops;
+    bool is_whole_peek = t->call.result > 0 && !has_moved && !r->descriptor.is_stream;
+    if (is_ended_by_stop || is_whole_peek ||
+        !timeout_take_over(&r->timeout, &t->tracee, &t->call, &t->rule, &r->descriptor,
+                           has_moved) ||
+        (has_moved && !remainder_begin_step(&r->remainder, &t->tracee, &t->call, t->rule.transfer,
+                                            &r->descriptor)))
+        skip_call(t);
+    else if (r->timeout.deadline_ns != 0)
+        p->next_timeout_ns = MIN(p->next_timeout_ns, r->timeout.deadline_ns);
+    else if (may_have_unknown_timeout(t))
+        signals_hold_ignored(t);
+}
+
+bool restarts_take_stop(struct thread *t)
+{
+    if (t->call_state == CALL_ENTERED)
+        return restarts_call(t);
+    if (t->call_state == CALL_NONE)
+        return false;
+    t->tracee.at_syscall_entry = true;
+    signals_stop_holding(t);
+    restarts_go_on(t);
+    return true;
+}
+
+uint64_t restarts_poll(struct process *p)
+{
+    if (p->next_timeout_ns == UINT64_MAX || now_ns() < p->next_timeout_ns)
+        return p->next_timeout_ns;
+    p->next_timeout_ns = UINT64_MAX;
+    struct thread *t;
+    DL_FOREACH (p->threads, t) {
+        const struct timeout *timeout = &t->restart.timeout;
+        if (t->call_state != CALL_ENTERED || t->is_ready || t->is_detached ||
+            timeout->deadline_ns == 0)
+            continue;
+        if (timeout_has_run_out(timeout))
+            restarts_interrupt(t);
+        else
+            p->next_timeout_ns = MIN(p->next_timeout_ns, timeout->deadline_ns);
+    }
+    return p->next_timeout_ns;
+}
+
+void restarts_interrupt(struct thread *t)
+{
+    t->process->wakings++;
+    ptrace(PTRACE_INTERRUPT, t->tracee.pid, NULL, NULL);
+}
+
+void restarts_call_off(struct thread *t)
+{
+    t->tracee.regs.rip = t->call.before.pc;
+    set_result(t, t->call.result);
+    relay_drop(&t->restart.scratch, process_scratch(t->process));
+}
+
+static uint64_t find_time_left_ms(const struct thread *t, int timeout_ms)
+{
+    uint64_t now = now_ns(), waited_ns = now - MIN(now, t->restart.timeout.began_ns);
+    return (uint64_t)timeout_ms - MIN((uint64_t)timeout_ms, waited_ns / MILLISECOND_NS);
+}
+
+/* By a call for the time that is left, which is interrupted at once. */
+void restarts_renew_block(struct thread *t, int *signal)
+{
+    long number = t->call.number;
+    uint64_t args[COUNT_OF(t->call.args)];
+    memcpy(args, t->call.args, sizeof args);
+    if (number == SYS_nanosleep && args[1] != 0)
+        args[0] = args[1];
+    else if (number == SYS_clock_nanosleep && args[3] != 0)
+        args[2] = args[3];
+    else if (number != SYS_poll)
+        return;
+    else if ((int)args[2] > 0)
+        args[2] = find_time_left_ms(t, (int)args[2]);
+    struct loan loan;
+    if (tracee_borrow(&t->tracee, &loan, *signal) != 0)
+        return;
+    *signal = 0;
+    loan.interrupts_calls = true;
+    loan.regs.rax = (uint64_t)tracee_call(&t->tracee, &loan, number, args);
+    (void)!tracee_give_back(&t->tracee, &loan);
+}
+
+void restarts_hand_over(struct thread *t, int *signal)
+{
+    struct call *call = &t->call;
+    struct remainder *remainder = &t->restart.remainder;
+    if (t->call_state == CALL_ENTERED)
+        call->result = (int64_t)t->tracee.regs.rax;
+    if (remainder->done > 0) {
+        remainder_end_step(remainder, &t->tracee, call, t->rule.transfer);
+        call->result = (int64_t)remainder->done;
+    }
+    if (t->call_state == CALL_INTERRUPTED || t->restart.is_skipped || remainder->done > 0)
+        restarts_call_off(t);
+    bool was_relayed = range_bytes(t->relay.room) != 0;
+    syscalls_settle(t);
+    if (was_relayed && call->result == RESTART_FROM_BLOCK)
+        restarts_renew_block(t, signal);
+}
