@@ -3,7 +3,7 @@
 #include "master/attach/refusals.h"
 #include "master/attach/seizure.h"
 #include "master/attach/survey.h"
-#include "master/follow/extents.h"
+#include "master/follow/output_sizes.h"
 #include "master/follow/signals.h"
 #include "master/follow/traps.h"
 #include "master/host.h"
@@ -220,7 +220,7 @@ void takeover_root(struct tree *tree)
     g_autoptr(GArray) stopped = seize(p);
     join_on_core(tree);
     take_stock(p, stopped);
-    extents_survey(tree, p->pid);
+    output_sizes_survey(tree, p->pid);
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", p->pid);
     g_autofree char *executable = g_file_read_link(link, NULL);
     g_auto(GStrv) command = images_read_command(p->pid);

@@ -1,7 +1,7 @@
 #include "master/follow/syscalls.h"
 
 #include "master/follow/boundaries.h"
-#include "master/follow/extents.h"
+#include "master/follow/output_sizes.h"
 #include "master/follow/signals.h"
 #include "master/follow/thread.h"
 #include "master/follow/waits/restarts.h"
@@ -130,7 +130,7 @@ void syscalls_note_entry(struct thread *t)
     t->rule = is_foreign_rseq(t) ? (struct syscall_rule){.handling = HANDLE_CUT}
                                  : syscall_rule_for(&t->call);
     t->demand = (struct demand){0};
-    extents_note_entry(t);
+    output_sizes_note_entry(t);
     restarts_note_entry(t);
 }
 

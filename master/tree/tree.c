@@ -2,7 +2,7 @@
 
 #include "master/children.h"
 #include "master/follow/boundaries.h"
-#include "master/follow/extents.h"
+#include "master/follow/output_sizes.h"
 #include "master/follow/thread.h"
 #include "master/follow/waits/restarts.h"
 #include "master/host.h"
@@ -104,7 +104,7 @@ void tree_begin(struct tree *tree, const struct tracee *root)
     p->mode = MODE_WATCHED;
     struct thread *t = tree_add_thread(p, root->pid);
     t->image_replaced = true;
-    extents_survey(tree, root->pid);
+    output_sizes_survey(tree, root->pid);
     tree->has_low_water_marks = descriptor_own_input_has_mark();
     tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
 }

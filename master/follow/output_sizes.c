@@ -1,4 +1,4 @@
-#include "master/follow/extents.h"
+#include "master/follow/output_sizes.h"
 
 #include <fcntl.h>
 #include <glib.h>
@@ -15,7 +15,7 @@ static bool is_direct(const struct tracee *t, int fd)
     return (descriptor_flags(t, fd) & O_DIRECT) && descriptor_kind(t, fd) == DESCRIPTOR_FILE;
 }
 
-void extents_survey(struct tree *tree, pid_t pid)
+void output_sizes_survey(struct tree *tree, pid_t pid)
 {
     g_autofree char *folder = g_strdup_printf("/proc/%d/fd", pid);
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
@@ -56,7 +56,7 @@ static void count_set_bits(struct thread *t)
     t->call.set_bits = count > FD_SETSIZE ? MIN(count, call_descriptor_slots(&t->tracee)) : count;
 }
 
-void extents_note_entry(struct thread *t)
+void output_sizes_note_entry(struct thread *t)
 {
     struct tree *tree = t->process->tree;
     tree->has_direct_io |= asks_for_direct_io(t);
