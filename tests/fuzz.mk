@@ -2,8 +2,8 @@
 # that FUZZ_SOURCES_NAME names. It starts from the files in tests/fuzz/NAME/ and the folders that
 # FUZZ_SEEDS_NAME names, and keeps what it finds in build/fuzz/. `make fuzz-NAME` runs one alone.
 
-FUZZ_SOURCES_jobs := $(addprefix master/batch/jobs/,jobs.c job_file.c speccmds.c shell_line.c) \
-    master/windows/text_file.c
+FUZZ_SOURCES_jobs := $(addprefix master/batch/jobs/,jobs.c job_file.c job_sheet.c speccmds.c shell_line.c) \
+    master/windows/text_file.c master/windows/cells.c
 FUZZ_SOURCES_packets := master/debug/gdb/packets.c master/debug/gdb/requests.c
 FUZZ_SOURCES_recording := tests/fuzz/sealing.c $(STORE)
 FUZZ_SOURCES_part := $(FUZZ_SOURCES_recording)

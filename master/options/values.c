@@ -20,13 +20,18 @@ static void *find_member(struct options *options, const struct option *option)
     return (char *)options + option->offset;
 }
 
+static const char *advise_on_commas(const char *value)
+{
+    return strchr(value, ',') != NULL ? "; write it without commas" : "";
+}
+
 static void check_range(const struct option *option, const char *value, bool is_number,
                         uint64_t number)
 {
     if (!is_number || number < option->least || number > option->most)
         fatal(EXIT_SUPERDBI_FAILED,
-              "-%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", option->name,
-              option->least, option->most, value);
+              "-%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'%s", option->name,
+              option->least, option->most, value, advise_on_commas(value));
 }
 
 static uint64_t read_number(const struct option *option, const char *value)
@@ -173,8 +178,8 @@ void value_instructions(struct options *options, const struct option *option, co
     options->windows.has_warmup |= count == &options->windows.warmup;
     if (!count_parse(value, count) || (*count == 0 && count == &options->windows.length))
         fatal(EXIT_SUPERDBI_FAILED,
-              "-%s takes a whole number of instructions " COUNT_EXAMPLES ", not '%s'", option->name,
-              value);
+              "-%s takes a whole number of instructions " COUNT_EXAMPLES ", not '%s'%s",
+              option->name, value, advise_on_commas(value));
 }
 
 void value_symbol(struct options *options, const struct option *option, const char *value)

@@ -12,7 +12,10 @@ struct text_file {
     const char *path;
     gzFile stream;
     size_t number; /* of the line in hand, from 1 */
-    GString *line;
+    char *line;
+    GQueue ahead;        /* the lines that have been looked at, and not yet taken */
+    GString *unfinished; /* the line that is being read */
+    size_t lines_read;
     bool ends_in_return;
 };
 
@@ -22,6 +25,12 @@ struct text_file text_file_open(const char *path, const char *what);
 /* The next line that is not blank, with no blanks around it, or NULL. It may be changed, and lasts
  * until the next call. */
 char *text_file_next(struct text_file *file);
+
+/* The next line, with all its blanks but with no line end; or NULL. */
+char *text_file_next_whole(struct text_file *file);
+
+/* What that would give after `count` more calls. It lasts until then. */
+const char *text_file_look_ahead(struct text_file *file, size_t count);
 
 /* If `line` is `label` and then a number, sets that. */
 void text_file_take_setting(const char *line, const char *label, uint64_t *number);

@@ -1,11 +1,17 @@
 /* Reads a job file: on each line a shell command, perhaps with `name:` before it. */
+#include "master/batch/jobs/job_sheet.h"
 #include "master/batch/jobs/jobs.h"
 #include "master/batch/jobs/shell_line.h"
+#include "master/windows/cells.h"
+
+#include <stdio.h>
 
 #define WORD_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._+-"
 
 enum {
     PROGRAM_NAME_MAX_BYTES = 40,
+    ZERO_WIDTH_SPACE = 0x200b,
+    LOW_QUOTE = 0x201e,
 };
 
 /* Returns the name, or NULL if there is none, and moves `*line` on to the command. */
@@ -59,17 +65,52 @@ static bool ends_in_backslash(const char *line)
     return is_odd;
 }
 
-static bool take_line(struct job_list *list, const char *line, const char *place,
-                      const char *directory, GError **error)
+/* Word processors and web pages put these in the place of spaces, quotes and hyphens. To the shell
+ * they are letters. Returns what the first outside quotes is, or NULL. */
+static const char *find_lookalike(const char *line)
 {
-    if (!job_check_line(line, place, error))
-        return false;
-    g_autofree char *name = take_name(&line);
+    char quote = '\0';
+    gunichar before = ' ';
+    for (const char *at = line; *at != '\0';
+         before = g_utf8_get_char(at), at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        GUnicodeType type = g_unichar_type(character);
+        bool starts_word = before == ' ' || before == '\t' || before == '=';
+        if (*at == quote)
+            quote = '\0';
+        else if (quote != '\0' || before == '\\')
+            continue;
+        else if (*at == '#' && starts_word)
+            break;
+        else if (*at == '\'' || *at == '"')
+            quote = *at;
+        else if (character > 0x7f &&
+                 (type == G_UNICODE_SPACE_SEPARATOR || character == ZERO_WIDTH_SPACE))
+            return "a no-break or other special space";
+        else if (starts_word && (type == G_UNICODE_INITIAL_PUNCTUATION || character == LOW_QUOTE))
+            return "a curly quote";
+        else if (starts_word && character > 0x7f && type == G_UNICODE_DASH_PUNCTUATION)
+            return "a long dash";
+    }
+    return NULL;
+}
+
+/* `given_name` is NULL unless it has had a column of its own. */
+static bool take_job(struct job_list *list, const char *given_name, const char *line,
+                     const char *place, const char *directory, GError **error)
+{
+    g_autofree char *name =
+        given_name != NULL || *line == '\0' ? g_strdup(given_name) : take_name(&line);
     line += strspn(line, " \t");
     if (*line == '\0' || *line == '#')
         return job_refuse(error, place, "a command must follow the name, on the same line");
     if (ends_in_backslash(line))
         return job_refuse(error, place, "a job has one line, which a backslash cannot continue");
+    if (find_lookalike(line) != NULL)
+        return job_refuse(error, place,
+                          "the command has %s, which the shell takes for a letter; type the plain "
+                          "one, or put it in quotes",
+                          find_lookalike(line));
     size_t plain_length = shell_line_plain_length(line);
     struct batch_job *job = g_new0(struct batch_job, 1);
     job->command = plain_length > 0 ? g_strndup(line, plain_length) : g_strdup(line);
@@ -79,12 +120,54 @@ static bool take_line(struct job_list *list, const char *line, const char *place
     return job_list_add(list, job, error);
 }
 
+/* Words with no paths, options or operators, of which the first has a capital and is no program. */
+static bool is_title(const char *text)
+{
+    g_autofree char *first = g_strndup(text, strcspn(text, " \t,;"));
+    g_autofree char *program = g_find_program_in_path(first);
+    return cells_match("^(?-i)[A-Z]\\w*([ ,;][^/=<>|&$`]*)?$", text) &&
+           strstr(text, " -") == NULL && program == NULL;
+}
+
+struct reading {
+    struct job_list *list;
+    struct job_sheet sheet;
+    const char *directory;
+    unsigned jobs_before; /* of other files */
+};
+
+static bool take_line(const struct reading *reading, const struct text_file *file, const char *line,
+                      GError **error)
+{
+    const struct job_sheet *sheet = &reading->sheet;
+    bool is_first = reading->list->jobs->len == reading->jobs_before;
+    g_autofree char *place = job_place(file), *name = NULL, *text = NULL;
+    if (file->number == sheet->heading_number && sheet->has_lost_column)
+        return job_refuse(error, place,
+                          "only the columns 'name' and 'command' are read; put "
+                          "arguments, folders and variables into the command");
+    if (file->number <= sheet->heading_number || cells_are_filler(line) ||
+        line[strspn(line, " \t\"")] == '#' || (is_first && cells_find_declared_separator(line)))
+        return true;
+    if (!job_check_line(line, place, error))
+        return false;
+    const char *fault = job_sheet_read_row(sheet, line, &name, &text);
+    if (fault != NULL)
+        return job_refuse(error, place, "%s", fault);
+    if (is_first && sheet->heading_number == 0 && name == NULL && is_title(text)) {
+        fprintf(stderr, "superdbi: note: %s is taken for a title, since it names no program\n",
+                place);
+        return true;
+    }
+    return take_job(reading->list, name, text, place, reading->directory, error);
+}
+
 bool job_file_read(struct job_list *list, struct text_file *file, const char *directory,
                    GError **error)
 {
-    for (const char *line; (line = text_file_next(file)) != NULL;) {
-        g_autofree char *place = job_place(file);
-        if (*line != '#' && !take_line(list, line, place, directory, error))
+    struct reading reading = {list, job_sheet_survey(file), directory, list->jobs->len};
+    for (const char *line; (line = text_file_next_whole(file)) != NULL;) {
+        if (!take_line(&reading, file, line, error))
             return false;
     }
     return true;
