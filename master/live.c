@@ -4,6 +4,7 @@
 #include "master/debug/debugger.h"
 #include "master/executable.h"
 #include "master/host.h"
+#include "master/options/environment.h"
 #include "master/os/signals.h"
 #include "master/run.h"
 #include "master/trace/inputs/cpu_model.h"
@@ -21,6 +22,7 @@ struct live {
     struct recorder recorder;
     struct debugger *debugger;
     struct attachment attachment;
+    struct environment environment;
     int executable_fd;
 };
 
@@ -63,6 +65,7 @@ static void describe_recording(struct live *live)
     struct execution execution = {
         .options = run->options.own_words,
         .command = run->options.command,
+        .variables = run->facts.kept_variables,
         .executable = (char *)run->facts.executable,
         .checksum = executable_checksum(live->executable_fd),
         .processor = processor_of_host(run->options.cpu_level, live->tree.traps_cpuid),
@@ -106,16 +109,21 @@ static void attach_to_program(struct live *live)
         describe_recording(live);
 }
 
-static void start_program(struct live *live)
+static void start_program(struct live *live, char *const *profiled)
 {
     struct run *run = &live->run;
     const struct options *options = &run->options;
     struct tree *tree = &live->tree;
     const char *executable = run->facts.executable = executable_find(options->command[0]);
     live->executable_fd = open(executable, O_RDONLY | O_CLOEXEC);
+    live->environment = environment_make(options, profiled);
+    run->facts.kept_variables = live->environment.kept;
+    run->facts.dropped_variables = live->environment.dropped;
     struct launch launch;
-    launch_prepare(&launch, executable, options, &run->ledger);
+    launch_prepare(&launch, executable, options, live->environment.whole, &run->ledger);
     start_helpers(live, launch.pid);
+    if (!options->quiet)
+        environment_tell_dropped(&live->environment);
 
     bool is_traced = executable_inspect(launch.path) != EXECUTABLE_PRIVILEGED;
     int core = affinity_pin_tracer();
@@ -169,11 +177,12 @@ static int run_program(enum subcommand subcommand, int argc, char **argv)
     struct run *run = &live.run;
     ledger_init(&run->ledger);
     options_parse_for(subcommand, &run->options, argc, argv);
-    run->windows = choice_make_windows(&run->options);
+    static char **profiled;
+    run->windows = choice_make_windows(&run->options, &profiled);
     if (run->options.pid != 0)
         attach_to_program(&live);
     else
-        start_program(&live);
+        start_program(&live, profiled);
     debugger_run(live.debugger);
     while (!tree_has_ended(&live.tree))
         event_loop_turn(&run->loop);

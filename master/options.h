@@ -78,7 +78,8 @@ struct options {
     unsigned cpu_level; /* 2 to 4, or 0 for the host's */
     bool serial, repeatable, aslr, quiet, careful, no_cpuid_trap, no_follow, perf_map;
     bool follows_execv, has_pause;
-    char **only; /* the names of the programs to analyse, ending with NULL; or NULL for all */
+    char **variables; /* of -env: each NAME or NAME=VALUE, ending with NULL; or NULL */
+    char **only;      /* the names of the programs to analyse, ending with NULL; or NULL for all */
     const char *stats_path, *report_path, *timeline_path;
     struct window_options windows;
     uint64_t sample_ppm; /* slices in a million; 0 for all */

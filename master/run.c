@@ -28,7 +28,7 @@ void run_prepare(struct run *run, pid_t program, const struct files *files)
                                         .merge = &run->merge,
                                         .files = files,
                                         .windows = run->windows};
-    run->windows_fd = windows_pack(run->windows);
+    run->windows_fd = windows_pack(run->windows, run->facts.kept_variables);
     run_require(MIN(run->windows_fd, 0), "pass the windows on");
 }
 

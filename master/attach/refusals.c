@@ -31,6 +31,7 @@ void refusals_check_options(const struct options *options)
         const char *name, *reason;
     } unfit[] = {
         {options->repeatable, "repeatable", "the process has had its environment and its seeds"},
+        {options->variables != NULL, "env", "the process has had its environment"},
         {options->cpu_level != 0, "cpu", "the process has seen the processor already"},
         {options->aslr, "aslr", "the process has its addresses already"},
         {options->windows.exits, "exit",

@@ -3,7 +3,7 @@
 #include "master/batch/jobs/jobs.h"
 #include "master/batch/sweep.h"
 #include "master/host.h"
-#include "master/options.h"
+#include "master/options/environment.h"
 
 #include <limits.h>
 
@@ -72,6 +72,20 @@ static char **make_words(const struct batch_request *request, const struct batch
     return g_strv_builder_end(words);
 }
 
+/* A batch has put superdbi's options in one form, and before -t. */
+static char **take_variables(char *const *words)
+{
+    g_autoptr(GPtrArray) requests = g_ptr_array_new();
+    bool is_repeatable = false;
+    for (; strcmp(*words, "-t") != 0; words++) {
+        is_repeatable |= strcmp(*words, "-repeatable") == 0;
+        if (g_str_has_prefix(*words, "-env="))
+            g_ptr_array_add(requests, *words + strlen("-env="));
+    }
+    g_ptr_array_add(requests, NULL);
+    return is_repeatable ? environment_take((char **)requests->pdata) : NULL;
+}
+
 static char *make_fingerprint(const struct batch_run *run)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
@@ -80,6 +94,8 @@ static char *make_fingerprint(const struct batch_run *run)
         g_checksum_update(sum, (const guchar *)facts[i], (gssize)strlen(facts[i]) + 1);
     for (char *const *word = run->words; *word != NULL; word++)
         g_checksum_update(sum, (const guchar *)*word, (gssize)strlen(*word) + 1);
+    for (char *const *each = run->variables; each != NULL && *each != NULL; each++)
+        g_checksum_update(sum, (const guchar *)*each, (gssize)strlen(*each) + 1);
     return g_strdup(g_checksum_get_string(sum));
 }
 
@@ -126,6 +142,7 @@ static void add_runs(struct batch_plan *plan, const struct batch_request *reques
         run->environment = jobs[i]->environment != NULL ? jobs[i]->environment : "";
         run->is_of_spec = jobs[i]->is_of_spec;
         run->words = make_words(request, run);
+        run->variables = take_variables(run->words);
         run->folder = make_folder(run);
         run->fingerprint = make_fingerprint(run);
         if (!jobs[i]->may_fail)

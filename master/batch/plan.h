@@ -14,8 +14,9 @@ struct batch_run {
     const char *name, *command, *directory;
     const char *environment; /* a script that exports it, or "" */
     bool is_of_spec;
-    char **settings; /* its configuration: each OPTION=VALUE */
-    char **words;    /* superdbi's, from its options to the tool's, without the budget */
+    char **settings;  /* its configuration: each OPTION=VALUE */
+    char **words;     /* superdbi's, from its options to the tool's, without the budget */
+    char **variables; /* what -repeatable takes from the batch's environment; NULL without it */
     const char *tool_path, *stats_name, *report_name;
     const char *folder;      /* within the batch's */
     const char *fingerprint; /* of all that decides its result, the contents of files aside */

@@ -10,7 +10,8 @@ static json_t *pack_words(char *const *words)
     json_t *list = json_array();
     for (; *words != NULL; words++) {
         if (json_array_append_new(list, json_string(*words)) != 0)
-            fatal(EXIT_SUPERDBI_FAILED, "-slurm needs options in UTF-8, and '%s' is not", *words);
+            fatal(EXIT_SUPERDBI_FAILED,
+                  "-slurm needs options and variables in UTF-8, and '%s' is not", *words);
     }
     return list;
 }
@@ -26,6 +27,8 @@ char *plan_to_text(const struct batch_plan *plan)
                       "tool", run->tool_path, "stats", run->stats_name, "report", run->report_name,
                       "folder", run->folder, "fingerprint", run->fingerprint, "chain",
                       (json_int_t)run->chain, "needs", (json_int_t)run->needs);
+        if (run->variables != NULL)
+            json_object_set_new(entry, "variables", pack_words(run->variables));
         if (json_array_append_new(runs, entry) != 0)
             fatal(EXIT_SUPERDBI_FAILED, "-slurm needs paths in UTF-8, and '%s' is not",
                   run->directory);
@@ -57,6 +60,8 @@ static bool unpack_run(struct batch_run *run, json_t *entry, size_t index)
     run->is_of_spec = is_of_spec;
     run->settings = unpack_words(settings);
     run->words = unpack_words(words);
+    const json_t *variables = json_object_get(entry, "variables");
+    run->variables = variables != NULL ? unpack_words(variables) : NULL;
     run->chain = chain;
     run->needs = needs;
     return needs >= -1 && needs < (json_int_t)index;

@@ -227,8 +227,12 @@ const struct option option_table[] = {
     {ANALYSIS, "appdebug_server_port", "N", NULL, PORT}, /* Pin's name */
     {TRACING, "cpu", "LEVEL", "show the program a fixed x86-64-v2, x86-64-v3 or x86-64-v4",
      BY(value_cpu)},
-    {TRACING, "repeatable", NULL, "give the program a fixed environment, random bytes and clock",
+    {TRACING, "repeatable", NULL,
+     "fix the random bytes, the clock, and the environment but for OMP_*, LD_PRELOAD and the like",
      SWITCH(repeatable)},
+    {TRACING, "env", "NAME[=VALUE]",
+     "set this variable for the program, or keep it under -repeatable; may be repeated",
+     INTO(value_variable, variables)},
     {TRACING, "aslr", NULL, "leave address randomisation on", SWITCH(aslr)},
     {ENGINE, "stats", "FILE", "describe the run as JSON", PATH(stats_path)},
     {ANALYSIS | MERGE, "report", "FILE",

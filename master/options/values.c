@@ -94,6 +94,15 @@ void value_program_name(struct options *options, const struct option *option, co
     value_list(options, option, value);
 }
 
+void value_variable(struct options *options, const struct option *option, const char *value)
+{
+    size_t length = strcspn(value, "=");
+    if (length == 0 || strcspn(value, " ,*") < length)
+        fatal(EXIT_SUPERDBI_FAILED, "-%s takes one variable, as NAME or NAME=VALUE, not '%s'",
+              option->name, value);
+    value_list(options, option, value);
+}
+
 void value_timeout(struct options *options, const struct option *option, const char *value)
 {
     static const struct {

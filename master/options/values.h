@@ -8,7 +8,7 @@
 option_action value_number, value_count, value_clusters, value_pid, value_mode, value_port;
 
 /* These add to a list. */
-option_action value_list, value_program_name;
+option_action value_list, value_program_name, value_variable;
 
 option_action value_switch, value_path, value_size, value_instructions, value_symbol;
 option_action value_timeout, value_duration, value_cpu, value_sample, value_slices, value_fault;

@@ -18,6 +18,7 @@ void origin_protect(const struct options *options, const char *path)
 pid_t origin_take(struct run *run, const struct execution *execution)
 {
     run->options.command = execution->command;
+    run->facts.kept_variables = execution->variables;
     run->facts.executable = execution->executable;
     run->facts.checksum = execution->checksum;
     run->facts.cpu = execution->processor.name;

@@ -51,7 +51,7 @@ static struct windows *choose_windows(const struct options *options, const struc
               "-appdebug needs the whole run, and '%s' keeps only the slices of its windows",
               options->directory);
     if (kept == NULL || options_have_windows(options) || options->windows.has_skip)
-        return choice_make_windows(options);
+        return choice_make_windows(options, NULL);
     struct windows *windows =
         g_memdup2(kept, sizeof *kept + kept->region_count * sizeof *kept->regions);
     windows->is_sample = options->sample_ppm != 0;

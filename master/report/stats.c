@@ -57,6 +57,18 @@ static json_t *describe_processes(const struct ledger *ledger)
     return list;
 }
 
+static json_t *describe_variables(char *const *variables)
+{
+    json_t *object = json_object();
+    for (; *variables != NULL; variables++) {
+        size_t length = strcspn(*variables, "=");
+        g_autofree char *name = g_utf8_make_valid(*variables, (gssize)length);
+        json_object_set_new(object, name,
+                            text(*variables + length + ((*variables)[length] == '=')));
+    }
+    return object;
+}
+
 json_t *stats_verdict(const struct ledger *ledger, const struct run_facts *facts)
 {
     const struct options *options = facts->options;
@@ -64,6 +76,10 @@ json_t *stats_verdict(const struct ledger *ledger, const struct run_facts *facts
                             word_list(options->own_words), "command", word_list(options->command),
                             "executable", text(facts->executable), "executable_xxh128",
                             facts->checksum, "cpu", text(facts->cpu));
+    if (facts->kept_variables != NULL)
+        json_object_set_new(run, "environment", describe_variables(facts->kept_variables));
+    if (facts->dropped_variables != NULL)
+        json_object_set_new(run, "environment_dropped", word_list(facts->dropped_variables));
     if (options->pid != 0)
         json_object_set_new(run, "attached", json_integer(options->pid));
     if (facts->recording != NULL)

@@ -12,8 +12,9 @@ struct run_facts {
     const struct options *options;
     const char *executable;
     const char *checksum;
-    const char *cpu;       /* that the program ran on */
-    const char *recording; /* its id; or NULL */
+    const char *cpu;                            /* that the program ran on */
+    const char *recording;                      /* its id; or NULL */
+    char **kept_variables, **dropped_variables; /* by -repeatable; or NULL */
     bool serial, traps_cpuid;
     uint64_t lanes;
     int program_status; /* as from waitpid */

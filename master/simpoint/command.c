@@ -89,7 +89,7 @@ int simpoint_main(int argc, char **argv)
     if (!output_file_open(&output))
         return EXIT_SUPERDBI_FAILED;
     regions_file_write(output.stream, (const struct window_region *)regions->data, regions->len,
-                       map.process, map.checksums != NULL && !request.is_unchecked);
+                       &map.origin, map.checksums != NULL && !request.is_unchecked);
     if (!output_file_close(&output))
         return EXIT_SUPERDBI_FAILED;
     if (map.checksums == NULL && !request.is_unchecked)

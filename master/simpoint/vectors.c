@@ -41,8 +41,9 @@ struct block_map block_map_read(const char *path)
         text_file_refuse(&file, "this is no map that bbv has written");
     if (strtol(line + strlen(VERSION_LINE), NULL, 10) > MAP_VERSION)
         text_file_refuse(&file, "a later superdbi has written this map; upgrade this one");
+    profile_origin_begin(&map.origin);
     for (uint64_t id, address; (line = text_file_next(&file)) != NULL;) {
-        text_file_take_setting(line, "# process ", &map.process);
+        profile_origin_take_comment(&map.origin, &file, line);
         text_file_take_setting(line, "# start ", &map.start);
         if (*line == '#')
             continue;

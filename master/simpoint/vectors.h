@@ -3,6 +3,7 @@
 #ifndef SIMPOINT_VECTORS_H
 #define SIMPOINT_VECTORS_H
 
+#include "master/windows/profile_origin.h"
 #include "merge/contract/windows.h"
 
 #include <glib.h>
@@ -13,7 +14,7 @@ enum {
 };
 
 struct block_map {
-    uint64_t process;  /* its number */
+    struct profile_origin origin;
     uint64_t start;    /* the offset of the first interval */
     GArray *checksums; /* for an instruction of each block, by its id less one; NULL with no map */
 };

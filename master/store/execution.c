@@ -29,6 +29,8 @@ json_t *execution_describe_start(const struct execution *execution)
     put_number(record, "id", execution->id);
     put_words(record, "options", execution->options);
     put_words(record, "command", execution->command);
+    if (execution->variables != NULL)
+        put_words(record, "environment", execution->variables);
     put_text(record, "executable", execution->executable);
     put_text(record, "executable_xxh128", execution->checksum);
     put_processor(record, "processor", &execution->processor);
@@ -44,6 +46,7 @@ static void take_start(struct execution *execution, struct fields record)
         .id = field_number(record, "id", UINT64_MAX),
         .options = field_texts(record, "options"),
         .command = field_texts(record, "command"),
+        .variables = fields_have(record, "environment") ? field_texts(record, "environment") : NULL,
         .executable = field_text(record, "executable"),
         .checksum = field_text(record, "executable_xxh128"),
         .processor = field_processor(record, "processor"),
@@ -183,6 +186,7 @@ void execution_free(struct execution *execution)
     g_clear_pointer(&execution->processes, g_array_unref);
     g_strfreev(execution->options);
     g_strfreev(execution->command);
+    g_strfreev(execution->variables);
     g_strfreev(execution->problems);
     g_strfreev(execution->notes);
     g_free(execution->executable);

@@ -13,6 +13,7 @@ enum {
 struct execution {
     uint64_t id; /* random, and the seed of all checksums */
     char **options, **command;
+    char **variables; /* that -repeatable has kept; or NULL */
     char *executable, *checksum;
     struct processor processor;
     struct windows *windows; /* if only their slices are kept; or NULL */

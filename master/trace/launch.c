@@ -14,16 +14,14 @@
 
 #define QUERY_PERSONALITY 0xffffffff
 
-static char *const repeatable_environment[] = {"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/",
-                                               "LC_ALL=C", "TZ=UTC0", NULL};
-
-static _Noreturn void become_program(const char *path, const struct options *options, int socket)
+static _Noreturn void become_program(const char *path, char *const *command,
+                                     char *const *environment, int socket)
 {
     /* Tracing ends the program with superdbi; this does so after a release too. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     char word;
     if (TEMP_FAILURE_RETRY(read(socket, &word, sizeof word)) == sizeof word) {
-        execve(path, options->command, options->repeatable ? repeatable_environment : environ);
+        execve(path, command, environment);
         int cause = errno;
         (void)!write(socket, &cause, sizeof cause);
     }
@@ -47,7 +45,7 @@ bool launch_fix_addresses(void)
 }
 
 void launch_prepare(struct launch *launch, const char *path, const struct options *options,
-                    struct ledger *ledger)
+                    char *const *environment, struct ledger *ledger)
 {
     int persona = personality(QUERY_PERSONALITY);
     if (!options->aslr && !launch_fix_addresses())
@@ -56,7 +54,7 @@ void launch_prepare(struct launch *launch, const char *path, const struct option
     int socket;
     pid_t pid = children_fork(ROLE_PROGRAM, &socket);
     if (pid == 0)
-        become_program(path, options, socket);
+        become_program(path, options->command, environment, socket);
     personality((unsigned)persona);
     *launch = (struct launch){.path = path, .pid = pid, .socket = socket};
     if (options->output_directory != NULL)

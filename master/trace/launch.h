@@ -15,7 +15,7 @@ struct launch {
 /* Forks the program's process, which waits. Call before superdbi changes anything that a child
  * inherits. */
 void launch_prepare(struct launch *launch, const char *path, const struct options *options,
-                    struct ledger *ledger);
+                    char *const *environment, struct ledger *ledger);
 
 /* Returns once execve has succeeded: with the process stopped inside it, if `traced`. */
 void launch_start(struct launch *launch, struct tracee *tracee, bool traced);

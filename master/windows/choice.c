@@ -33,19 +33,24 @@ static void check_combination(const struct options *options)
               "-exit needs a last window: give -length, -regions, or -stop without -start");
 }
 
-struct windows *choice_make_windows(const struct options *options)
+struct windows *choice_make_windows(const struct options *options, char ***profiled)
 {
     const struct window_options *chosen = &options->windows;
     check_combination(options);
     struct windows *windows;
+    struct profile_origin origin = {0};
     if (chosen->regions_path != NULL) {
-        windows = regions_file_read(chosen->regions_path);
+        windows = regions_file_read(chosen->regions_path, &origin);
     } else {
         windows = allocate(sizeof *windows + sizeof *windows->regions);
         windows->region_count = 1;
         windows->regions[0] = (struct window_region){
             chosen->skip, chosen->length != 0 ? chosen->skip + chosen->length : NO_END, 1, 0};
     }
+    if (profiled != NULL)
+        *profiled = origin.variables;
+    else
+        g_strfreev(origin.variables);
     windows->warmup = chosen->warmup;
     windows->is_debugged = options->debug.is_wanted;
     windows->is_attached = options->pid != 0;

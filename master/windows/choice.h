@@ -6,8 +6,9 @@
 #include "master/ledger.h"
 #include "master/options.h"
 
-/* Exits on a mistake. */
-struct windows *choice_make_windows(const struct options *options);
+/* Exits on a mistake. `profiled`, unless NULL, gets the variables of the run that the regions come
+ * from, or NULL if none are known. */
+struct windows *choice_make_windows(const struct options *options, char ***profiled);
 
 /* Call once the tool's needs are in `windows`. Exits on a mistake. */
 void choice_check_tool(const struct options *options, const struct windows *windows, bool is_serial,

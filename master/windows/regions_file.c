@@ -8,7 +8,6 @@
 
 #define VERSION_LINE "# superdbi regions, version "
 #define VERSION_COMMENT "# superdbi regions version " /* as the table's reader gives that */
-#define PROCESS_LINE "# process "
 
 enum {
     VERSION = 1,
@@ -66,14 +65,16 @@ static void add_row(const struct table_file *table, GArray *rows)
     g_array_append_val(rows, row);
 }
 
-static void take_comment(const struct table_file *table, const char *comment, void *process)
+static void take_comment(const struct table_file *table, const char *comment, void *origin)
 {
     uint64_t version = 0;
     text_file_take_setting(comment, VERSION_COMMENT, &version);
     if (version > VERSION)
         text_file_refuse(&table->text,
                          "a later superdbi has written these regions; upgrade this one");
-    text_file_take_setting(comment, PROCESS_LINE, process);
+    if (version > 0)
+        profile_origin_begin(origin);
+    profile_origin_take_comment(origin, &table->text, comment);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -82,12 +83,12 @@ static int compare_starts(const void *left, const void *right)
     return (a->region.start > b->region.start) - (a->region.start < b->region.start);
 }
 
-struct windows *regions_file_read(const char *path)
+struct windows *regions_file_read(const char *path, struct profile_origin *origin)
 {
-    uint64_t process = 0;
+    *origin = (struct profile_origin){0};
     struct table_file table = table_file_open(path, &form);
     table.on_comment = take_comment;
-    table.context = &process;
+    table.context = origin;
     GArray *list = g_array_new(FALSE, FALSE, sizeof(struct row));
     while (table_file_next(&table))
         add_row(&table, list);
@@ -108,7 +109,7 @@ struct windows *regions_file_read(const char *path)
 
     struct windows *windows = allocate(sizeof *windows + list->len * sizeof *windows->regions);
     windows->is_from_file = true;
-    windows->process = process;
+    windows->process = origin->process;
     windows->has_checksums = rows->has_checksum;
     windows->region_count = list->len;
     for (size_t i = 0; i < list->len; i++) {
@@ -121,10 +122,11 @@ struct windows *regions_file_read(const char *path)
 }
 
 void regions_file_write(FILE *stream, const struct window_region *regions, size_t count,
-                        uint64_t process, bool has_checksums)
+                        const struct profile_origin *origin, bool has_checksums)
 {
-    fprintf(stream, VERSION_LINE "%d\n" PROCESS_LINE "%" PRIu64 "\n# start length weight%s\n",
-            VERSION, process, has_checksums ? " checksum" : "");
+    fprintf(stream, VERSION_LINE "%d\n", VERSION);
+    profile_origin_write(origin, stream);
+    fprintf(stream, "# start length weight%s\n", has_checksums ? " checksum" : "");
     for (const struct window_region *region = regions; region < regions + count; region++) {
         fprintf(stream, "%" PRIu64 " %" PRIu64 " %.9g", region->start, region->end - region->start,
                 region->weight);

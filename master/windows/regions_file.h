@@ -2,14 +2,15 @@
 #ifndef WINDOWS_REGIONS_FILE_H
 #define WINDOWS_REGIONS_FILE_H
 
+#include "master/windows/profile_origin.h"
 #include "merge/contract/windows.h"
 
 #include <stdio.h>
 
 /* The weights add up to 1. Exits on a mistake, and names its line. */
-struct windows *regions_file_read(const char *path);
+struct windows *regions_file_read(const char *path, struct profile_origin *origin);
 
 void regions_file_write(FILE *stream, const struct window_region *regions, size_t count,
-                        uint64_t process, bool has_checksums);
+                        const struct profile_origin *origin, bool has_checksums);
 
 #endif

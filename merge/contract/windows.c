@@ -3,16 +3,36 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
+#include <utstring.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #define WITHIN_PAGE 0xfff
 
-int windows_pack(const struct windows *windows)
+static size_t measure(const struct windows *windows)
 {
-    return channel_make_file(windows,
-                             sizeof *windows + windows->region_count * sizeof *windows->regions);
+    return sizeof *windows + windows->region_count * sizeof *windows->regions;
+}
+
+/* After the regions, a byte says whether variables follow. */
+int windows_pack(const struct windows *windows, char *const *variables)
+{
+    UT_string bytes;
+    utstring_init(&bytes);
+    utstring_bincpy(&bytes, windows, measure(windows));
+    utstring_bincpy(&bytes, &(char){variables != NULL}, 1);
+    for (; variables != NULL && *variables != NULL; variables++)
+        utstring_bincpy(&bytes, *variables, strlen(*variables) + 1);
+    int fd = channel_make_file(utstring_body(&bytes), utstring_len(&bytes) + 1);
+    utstring_done(&bytes);
+    return fd;
+}
+
+const char *windows_find_variables(const struct windows *windows)
+{
+    const char *tail = (const char *)windows + measure(windows);
+    return tail[0] ? tail + 1 : NULL;
 }
 
 struct windows *windows_unpack(int fd)

@@ -73,11 +73,15 @@ struct stretch {
     uint64_t end;
 };
 
-/* Returns a file in memory, or -errno. */
-MUST_CHECK int windows_pack(const struct windows *windows);
+/* Returns a file in memory, or -errno. The variables that -repeatable has kept, or NULL, go along:
+ * regions hold only for runs that have the same. */
+MUST_CHECK int windows_pack(const struct windows *windows, char *const *variables);
 
 /* Closes `fd`. The caller frees the result, which is NULL on failure. */
 struct windows *windows_unpack(int fd);
+
+/* Those of unpacked windows, each ending in a zero byte and all in another; or NULL. */
+const char *windows_find_variables(const struct windows *windows);
 
 struct position windows_first_position(const struct windows *windows, uint64_t process);
 struct position windows_advance(struct position position, const struct tally *tally);

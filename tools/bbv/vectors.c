@@ -41,14 +41,32 @@ void vectors_init(uint64_t interval)
     vectors.map = sdbi_stream_beside(vectors.file, ".map");
 }
 
+/* Later runs need the same. Odd characters are escaped as in a URL. */
+static void write_variables(const char *variable)
+{
+    if (variable == NULL)
+        sdbi_stream_print(vectors.map, "# env unknown\n");
+    for (; variable != NULL && *variable != '\0'; variable++) {
+        sdbi_stream_print(vectors.map, "# env ");
+        for (; *variable != '\0'; variable++) {
+            unsigned char byte = (unsigned char)*variable;
+            sdbi_stream_print(vectors.map,
+                              byte > ' ' && byte < 0x7f && byte != '%' ? "%c" : "%%%02X", byte);
+        }
+        sdbi_stream_print(vectors.map, "\n");
+    }
+}
+
 static void begin(uint64_t start)
 {
     vectors.has_begun = true;
     vectors.start = start;
     sdbi_stream_print(vectors.map,
                       "# superdbi block map, version 1\n# process %" PRIu64 "\n# start %" PRIu64
-                      "\n# id\taddress\tfunction\timage\n",
+                      "\n",
                       sdbi_process_number(), start);
+    write_variables(sdbi_kept_variables());
+    sdbi_stream_print(vectors.map, "# id\taddress\tfunction\timage\n");
 }
 
 static int compare_newcomers(const void *left, const void *right)

@@ -409,6 +409,10 @@ SDBI_PUBLIC int sdbi_parent_system_id(void);
 /* Processes are numbered from 0 as their analysis begins. Known in `reduce` too. */
 SDBI_PUBLIC uint64_t sdbi_process_number(void);
 
+/* What -repeatable and -env have given the program beyond the fixed environment: NAME=VALUE strings
+ * one after the other, up to an empty one. NULL without -repeatable. Known everywhere. */
+SDBI_PUBLIC const char *sdbi_kept_variables(void);
+
 /* Each process numbers its own from 0. */
 SDBI_PUBLIC uint64_t sdbi_slice_number(void);
 

@@ -4,6 +4,7 @@
 #include "master/batch/runs/folder.h"
 #include "master/batch/runs/record.h"
 #include "master/host.h"
+#include "master/options/environment.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,8 +101,9 @@ bool start_superdbi(const struct batch_plan *plan, const struct batch_run *run, 
     g_auto(GStrv) command = make_command(plan, run, share, error);
     int output = command != NULL ? open_output(plan, run, "stdout", error) : -1;
     int errors = output >= 0 ? open_output(plan, run, "stderr", error) : -1;
+    g_auto(GStrv) environment = run->variables != NULL ? environment_restore(run->variables) : NULL;
     return errors >= 0 &&
-           g_spawn_async_with_fds(run->directory, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD,
+           g_spawn_async_with_fds(run->directory, command, environment, G_SPAWN_DO_NOT_REAP_CHILD,
                                   prepare_job, &(pid_t){getpid()}, pid, -1, output, errors, error);
 }
 

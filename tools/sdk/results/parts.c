@@ -50,6 +50,11 @@ bool sdbi_is_attached(void)
     return windows != NULL && windows->is_attached;
 }
 
+const char *sdbi_kept_variables(void)
+{
+    return windows != NULL ? windows_find_variables(windows) : NULL;
+}
+
 void sdbi_need_regions(void)
 {
     tool_require_setup("sdbi_need_regions");
