@@ -125,7 +125,7 @@ static bool is_title(const char *text)
 {
     g_autofree char *first = g_strndup(text, strcspn(text, " \t,;"));
     g_autofree char *program = g_find_program_in_path(first);
-    return cells_match("^(?-i)[A-Z]\\w*([ ,;][^/=<>|&$`]*)?$", text) &&
+    return cells_match("^(?!\\S*:)(?-i)[A-Z]\\w*([ ,;][^/=<>|&$`]*)?$", text) &&
            strstr(text, " -") == NULL && program == NULL;
 }
 

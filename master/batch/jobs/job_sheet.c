@@ -79,11 +79,13 @@ static bool is_quoted_cell(const char *line, char **cells)
            (*cells[0] != '$' || strpbrk(cells[0], ",;\"") != NULL);
 }
 
-/* With no heading, a name can only be told from a command by being one word. */
-static bool is_name_and_command(char **cells)
+/* With no heading, a name can only be told from a command by being one word. One before a colon may
+ * have commas of its own. */
+static bool is_name_and_command(const char *line, char **cells)
 {
     return cells != NULL && g_strv_length(cells) == 2 &&
-           cells_match("^\\w[\\w.+-]*(/[\\w.+-]+)?$", cells[0]);
+           cells_match("^\\w[\\w.+-]*(/[\\w.+-]+)?$", cells[0]) &&
+           !cells_match("^\\S*(:(\\s|$)|\\s+,)", line);
 }
 
 static void read_plain_row(char separator, const char *line, char **name, char **text)
@@ -91,8 +93,7 @@ static void read_plain_row(char separator, const char *line, char **name, char *
     g_auto(GStrv) cells = cells_split(line, (char)(separator != '\0' ? separator : ','));
     if (is_quoted_cell(line, cells)) {
         *text = g_strdup(cells[0]);
-    } else if (is_name_and_command(cells) &&
-               (separator != '\0' || !cells_match("^\\S*\\s,", line))) {
+    } else if (is_name_and_command(line, cells)) {
         *name = g_strdup(cells[0]);
         *text = g_strdup(cells[1]);
     } else {
