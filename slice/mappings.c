@@ -2,6 +2,8 @@
 #include "slice/mappings.h"
 
 #include "merge/contract/channel.h"
+#include "slice/contract/pagemap.h"
+#include "slice/jit/context.h"
 #include "slice/slice.h"
 #include "slice/source.h"
 
@@ -10,6 +12,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,6 +48,28 @@ static long move(const struct mapping_record *record)
                    moves ? MREMAP_MAYMOVE | MREMAP_FIXED | record->flags : 0, record->range.start);
 }
 
+/* The snapshot's copy has no pages where the object has holes. */
+static int fill_shared(const struct mapping_record *record)
+{
+    struct pagemap map;
+    UT_array pieces = {.icd = range_icd};
+    off_t end = (off_t)(record->offset + range_bytes(record->range));
+    int err = pagemap_open(&map, 0);
+    if (err == 0)
+        err = pagemap_find_touched(&map, record->range, &pieces);
+    if (err == 0 && lseek(shared.fd, 0, SEEK_END) < end)
+        err = ftruncate(shared.fd, end);
+    const struct range *piece;
+    ARRAY_FOREACH (piece, &pieces) {
+        if (err == 0)
+            err = file_write_at(shared.fd, (const void *)piece->start, range_bytes(*piece),
+                                record->offset + piece->start - record->range.start);
+    }
+    pagemap_close(&map);
+    utarray_done(&pieces);
+    return err;
+}
+
 static long share(const struct mapping_record *record)
 {
     if (shared.object != record->object) {
@@ -57,7 +82,7 @@ static long share(const struct mapping_record *record)
     }
     uint64_t size = range_bytes(record->range);
     if (syscall(SYS_mprotect, record->range.start, size, PROT_READ) != 0 ||
-        file_write_at(shared.fd, (const void *)record->range.start, size, record->offset) != 0)
+        fill_shared(record) != 0)
         return -1;
     return syscall(SYS_mmap, record->range.start, size, record->protection, MAP_SHARED | MAP_FIXED,
                    shared.fd, record->offset);
@@ -99,11 +124,42 @@ void mappings_apply(struct jit *jit, enum record_kind kind, const struct mapping
         jit_mappings_changed(jit, record->range);
 }
 
-/* It fails for a read-only view of a shared object, which the writable view has changed too. */
+/* The master may have recorded more than the kernel wrote, even where the program has no access. */
+void mappings_write(guest_addr address, const uint8_t *bytes, size_t size)
+{
+    for (size_t done = 0, length; done < size; done += length) {
+        guest_addr at = address + done;
+        length = MIN(size - done, page_floor(at) + PAGE_BYTES - at);
+        if (jit_can_read(at) && memcmp((const void *)at, bytes + done, length) != 0)
+            memcpy((void *)at, bytes + done, length);
+    }
+}
+
+/* /proc forces no write on a shared view, but those of a slice are all its own to unprotect. */
+static void write_shared_views(struct range range, const uint8_t *bytes)
+{
+    UT_array regions = {.icd = region_icd};
+    if (address_space_read(0, &regions) != 0)
+        abort();
+    const struct region *region;
+    ARRAY_FOREACH (region, &regions) {
+        struct range part = {MAX(range.start, region->range.start),
+                             MIN(range.end, region->range.end)};
+        guest_addr first = page_floor(part.start);
+        if (!region->shared || part.start >= part.end ||
+            syscall(SYS_mprotect, first, part.end - first, PROT_READ | PROT_WRITE) != 0)
+            continue;
+        mappings_write(part.start, bytes + (part.start - range.start), range_bytes(part));
+        syscall(SYS_mprotect, first, part.end - first, region->protection);
+    }
+    utarray_done(&regions);
+}
+
 void mappings_force_write(struct jit *jit, guest_addr address, const void *bytes, size_t size)
 {
     int memory = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
-    (void)!file_write_at(memory, bytes, size, address);
+    if (file_write_at(memory, bytes, size, address) != 0)
+        write_shared_views((struct range){address, address + size}, bytes);
     close(memory);
     struct range pages = {page_floor(address), page_ceiling(address + size)};
     if (jit_holds_code(jit, pages))

@@ -105,11 +105,10 @@ static void apply_write(struct slice *slice, uint64_t record_size, bool by_force
         const uint8_t *bytes = NULL;
         ssize_t size = journal_read_some(&slice->journal, &bytes, left);
         require_journal(size < 0 ? (int)size : 0);
-        /* The master may have recorded more than the kernel wrote, read-only memory too. */
         if (by_force)
             mappings_force_write(slice->jit, address, bytes, (size_t)size);
-        else if (memcmp((const void *)address, bytes, (size_t)size) != 0)
-            memcpy((void *)address, bytes, (size_t)size);
+        else
+            mappings_write(address, bytes, (size_t)size);
         address += (uint64_t)size;
         left -= (uint64_t)size;
     }

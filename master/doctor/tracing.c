@@ -4,7 +4,7 @@
 #include "master/trace/affinity.h"
 #include "master/trace/inputs/cpu_model.h"
 #include "master/trace/launch.h"
-#include "slice/contract/address_space.h"
+#include "slice/contract/pagemap.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -144,9 +144,13 @@ struct finding probe_pagemap(void)
     UT_array regions, written;
     utarray_init(&regions, &region_icd);
     utarray_init(&written, &range_icd);
-    int64_t result = address_space_read(0, &regions);
+    struct pagemap map;
+    int64_t result = pagemap_open(&map, 0);
     if (result == 0)
-        result = address_space_find_written(0, &regions, &written);
+        result = address_space_read(0, &regions);
+    if (result == 0)
+        result = pagemap_find_written(&map, &regions, &written);
+    pagemap_close(&map);
     bool has_found = utarray_len(&written) > 0;
     utarray_done(&regions);
     utarray_done(&written);

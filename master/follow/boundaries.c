@@ -8,6 +8,7 @@
 #include "master/tree/tree.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <utlist.h>
 
@@ -277,8 +278,22 @@ void boundary_open(struct thread *t)
     end_and_open(t, NULL, (struct cause){0}, false);
 }
 
+/* A snapshot's copy has zeros past the end of a file, and in guard pages. No call has come since
+ * the last record, so the slice can take the page away there. */
+static void show_missing_page(const struct thread *t, const struct end_record *end)
+{
+    struct process *p = t->process;
+    guest_addr page = page_floor(end->fault_address);
+    struct mapping_record record = {.range = {page, page + PAGE_BYTES}, .protection = PROT_NONE};
+    if (p->interval != NULL && end->kind == END_AT_FAULT &&
+        views_are_copied(&p->mappings.views, record.range) &&
+        tracee_read_some(&t->tracee, page, &(uint8_t){0}, 1) == 0)
+        journal_put(&p->interval->journal, RECORD_PROTECT, &record, sizeof record);
+}
+
 void boundary_at_handler(struct thread *t, struct end_record *end, int signal)
 {
+    show_missing_page(t, end);
     end_and_open(t, t->process->interval != NULL ? end : NULL,
                  (struct cause){REASON_SIGNAL, signal}, false);
 }
@@ -305,6 +320,7 @@ void boundary_at_call(struct thread *t, enum reason reason, bool with_reference)
 
 void boundary_at_death(struct thread *t, struct end_record *end, int signal, bool with_reference)
 {
+    show_missing_page(t, end);
     end_without_sequel(t, end, (struct cause){REASON_DEATH, signal}, signal, with_reference);
 }
 

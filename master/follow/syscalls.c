@@ -231,7 +231,7 @@ static void finish_call(struct thread *t)
         journal_put(&p->interval->journal, RECORD_RETURN, &event, sizeof event);
     }
     if (t->rule.handling == HANDLE_MAPPING)
-        mapping_call_finish(&p->mappings, &t->call, t->demand.file,
+        mapping_call_finish(&p->mappings, &t->tracee, &t->call, t->demand.file,
                             p->interval != NULL ? &p->interval->journal : NULL);
     else if (t->demand.takes_turns)
         tell_viewers_of_write(t);

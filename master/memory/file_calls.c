@@ -5,8 +5,11 @@
 
 #include <fcntl.h>
 #include <glib.h>
+#include <linux/magic.h>
 #include <sys/param.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <utlist.h>
 
 /* Slices that still run may have the file mapped, and must not see it change. They may also ask
@@ -45,6 +48,7 @@ struct demand file_call_plan_view(struct views *views, const char *path, const s
 {
     struct mapped_file *file = expect_file(
         views, (struct file_identity){status->st_dev, status->st_ino}, may_write ? NULL : path);
+    files_keep_place(views->files, file, path);
     file->written |= may_write;
     if (shared && file->shared_name == NULL)
         file->shared_name = g_file_read_link(path, NULL);
@@ -53,7 +57,7 @@ struct demand file_call_plan_view(struct views *views, const char *path, const s
     enum plan plan = may_write      ? stop_being_steady(file, PLAN_CUT)
                      : file->steady ? PLAN_JOURNAL
                                     : PLAN_CUT;
-    return (struct demand){plan, file, file->written};
+    return (struct demand){.plan = plan, .file = file, .takes_turns = file->written};
 }
 
 struct demand file_call_plan_attach(struct views *views, int segment)
@@ -63,7 +67,7 @@ struct demand file_call_plan_attach(struct views *views, int segment)
     file->written = file->stored_to = true;
     if (file->shared_name == NULL)
         file->shared_name = format_text("System V segment %d", segment);
-    return (struct demand){PLAN_CUT, file, true};
+    return (struct demand){.plan = PLAN_CUT, .file = file, .takes_turns = true};
 }
 
 static void find_path(const struct tracee *t, struct file_use use, const struct call *call,
@@ -83,6 +87,21 @@ bool file_call_is_plain_write(const struct call *call)
            call->number == SYS_pwrite64 || call->number == SYS_pwritev;
 }
 
+/* The thread whose /proc/PID/mem that is, or 0. Few other files get past the first tests. */
+static pid_t find_owner_of_memory(const char *path, const struct stat *status)
+{
+    struct statfs system;
+    if (status->st_size != 0 || major(status->st_dev) != 0 ||
+        (status->st_mode & ALLPERMS) != (S_IRUSR | S_IWUSR) || statfs(path, &system) != 0 ||
+        system.f_type != PROC_SUPER_MAGIC)
+        return 0;
+    g_autofree char *name = g_file_read_link(path, NULL);
+    if (name == NULL || !g_str_has_suffix(name, "/mem"))
+        return 0;
+    *strrchr(name, '/') = '\0';
+    return (pid_t)strtol(basename(name), NULL, 10);
+}
+
 struct demand file_call_plan_use(struct views *views, const struct tracee *t, struct file_use use,
                                  const struct call *call)
 {
@@ -94,24 +113,28 @@ struct demand file_call_plan_use(struct views *views, const struct tracee *t, st
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return none;
+    pid_t overwritten = use.kind == FILE_WRITTEN ? find_owner_of_memory(path, &status) : 0;
+    if (overwritten != 0)
+        return (struct demand){.plan = PLAN_CUT, .overwritten = overwritten};
     struct file_identity identity = {status.st_dev, status.st_ino};
     struct mapped_file *file = files_find(views->files, identity);
     if (use.kind == FILE_LOCKED) {
         file = file != NULL ? file : files_add(views->files, identity, NULL);
         file->locked = true;
-        return (struct demand){stop_being_steady(file, PLAN_JOURNAL), file, false};
+        return (struct demand){.plan = stop_being_steady(file, PLAN_JOURNAL), .file = file};
     }
     if (file == NULL)
         return none;
     /* The kernel opens no file for writing that a snapshot or a slice is running. */
     bool may_be_busy = file->executed && file->holders > 0 && use.named_by != BY_DESCRIPTOR;
     if (use.kind == FILE_OPENED)
-        return may_be_busy ? (struct demand){PLAN_DRAIN, file, false} : none;
+        return may_be_busy ? (struct demand){.plan = PLAN_DRAIN, .file = file} : none;
     file->written = true;
     enum plan plan = may_be_busy                                                 ? PLAN_DRAIN
                      : views_map(views, file) && !file_call_is_plain_write(call) ? PLAN_CUT
                                                                                  : PLAN_JOURNAL;
-    return (struct demand){stop_being_steady(file, plan), file, true};
+    return (struct demand){
+        .plan = stop_being_steady(file, plan), .file = file, .takes_turns = true};
 }
 
 static uint64_t find_end_of_write(const struct tracee *t, const struct call *call)

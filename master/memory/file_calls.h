@@ -10,6 +10,7 @@ struct demand {
     enum plan plan;
     struct mapped_file *file; /* or NULL; PLAN_DRAIN is for the slices that see it */
     bool takes_turns;         /* with all processes that map the file */
+    pid_t overwritten;        /* a thread whose memory the call writes through /proc; or 0 */
 };
 
 /* For a call that is about to map a descriptor, or to attach a segment. The file is NULL unless the

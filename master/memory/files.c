@@ -3,6 +3,7 @@
 #include "master/host.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,24 +16,52 @@ struct mapped_file *files_find(const struct files *files, struct file_identity i
     return file;
 }
 
+/* The other half of the descriptors is for snapshots, journals and lanes. */
+static int open_if_room(const struct files *files, const char *path, int flags)
+{
+    bool has_room = HASH_COUNT(files->table) < (unsigned long)sysconf(_SC_OPEN_MAX) / 2;
+    return path != NULL && has_room ? open(path, flags | O_CLOEXEC) : -1;
+}
+
 struct mapped_file *files_add(struct files *files, struct file_identity identity, const char *path)
 {
-    /* The other half of the descriptors is for snapshots, journals and lanes. */
-    bool has_room = HASH_COUNT(files->table) < (unsigned long)sysconf(_SC_OPEN_MAX) / 2;
     struct mapped_file *file = allocate(sizeof *file);
+    struct stat status = {0};
     file->identity = identity;
     file->object = ++files->objects_named;
-    file->fd = path != NULL && has_room ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    file->steady = file->fd >= 0;
-    file->added_at = time(NULL);
+    file->fd = open_if_room(files, path, O_RDONLY);
+    file->place_fd = -1;
+    file->steady = file->fd >= 0 && fstat(file->fd, &status) == 0;
+    file->modified = status.st_mtim;
     HASH_ADD(hh, files->table, identity, sizeof file->identity, file);
     return file;
 }
 
-bool files_may_have_changed(const struct mapped_file *file)
+/* Opening it would show to inotify and break a lease, so that waits until it is needed. */
+void files_keep_place(const struct files *files, struct mapped_file *file, const char *path)
+{
+    if (file->fd < 0 && file->place_fd < 0)
+        file->place_fd = open_if_room(files, path, O_PATH);
+}
+
+int files_open_for_seeking(struct mapped_file *file)
+{
+    if (file->place_fd >= 0 && !file->is_place_open) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", file->place_fd);
+        int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        close(file->place_fd);
+        file->place_fd = fd;
+        file->is_place_open = true;
+    }
+    return file->fd >= 0 ? file->fd : file->place_fd;
+}
+
+bool files_has_changed_unseen(const struct mapped_file *file)
 {
     struct stat status;
-    return !file->steady || fstat(file->fd, &status) != 0 || status.st_mtime + 1 >= file->added_at;
+    return file->steady && fstat(file->fd, &status) == 0 &&
+           memcmp(&status.st_mtim, &file->modified, sizeof file->modified) != 0;
 }
 
 void files_let_go(struct files *files, struct mapped_file *file)
@@ -41,6 +70,8 @@ void files_let_go(struct files *files, struct mapped_file *file)
         return;
     if (file->fd >= 0)
         close(file->fd);
+    if (file->place_fd >= 0)
+        close(file->place_fd);
     HASH_DEL(files->table, file);
     free(file->shared_name);
     free(file);

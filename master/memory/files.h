@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 #include <uthash.h>
 
 /* For a System V segment, whose id then serves as the inode. */
@@ -22,13 +23,15 @@ struct file_identity {
 
 struct mapped_file {
     struct file_identity identity;
-    uint64_t object; /* its name in journals */
-    int fd;          /* -1 if it was never steady */
-    time_t added_at;
-    char *shared_name; /* once it has been mapped shared; or NULL */
-    char *stored_path; /* in a replay, the name that it had; or NULL */
+    uint64_t object;          /* its name in journals */
+    int fd;                   /* -1 if it was never steady */
+    int place_fd;             /* otherwise, one that need not be open for reading; or -1 */
+    struct timespec modified; /* when it became steady */
+    char *shared_name;        /* once it has been mapped shared; or NULL */
+    char *stored_path;        /* in a replay, the name that it had; or NULL */
     bool steady, locked, written, executed;
-    bool stored_to; /* some view has been shared and writable */
+    bool is_place_open; /* for reading */
+    bool stored_to;     /* some view has been shared and writable */
     size_t holders;
     UT_hash_handle hh;
 };
@@ -43,7 +46,14 @@ struct mapped_file *files_find(const struct files *files, struct file_identity i
 /* It is steady if `path` is not NULL and can be kept open. It has no holder yet. */
 struct mapped_file *files_add(struct files *files, struct file_identity identity, const char *path);
 
-bool files_may_have_changed(const struct mapped_file *file);
+/* Makes sure that the file at `path` can be found again, whatever becomes of its name. */
+void files_keep_place(const struct files *files, struct mapped_file *file, const char *path);
+
+/* Returns a descriptor that stays the file's, or -1. */
+int files_open_for_seeking(struct mapped_file *file);
+
+/* Whether it was written though it is steady, and so by a process that is not followed. */
+bool files_has_changed_unseen(const struct mapped_file *file);
 
 /* It is forgotten with its last holder, unless it is locked. */
 void files_let_go(struct files *files, struct mapped_file *file);

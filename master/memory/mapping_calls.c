@@ -1,5 +1,6 @@
 #include "master/memory/mapping_calls.h"
 
+#include "master/memory/extents.h"
 #include "slice/contract/job.h"
 
 #include <errno.h>
@@ -94,7 +95,7 @@ static void finish_brk(struct mapping_state *state, guest_addr new_break,
         (struct mapping_record){.range = {old_end, new_end}, .protection = PROT_READ | PROT_WRITE});
 }
 
-static void finish_mmap(struct mapping_state *state, const struct call *call,
+static void finish_mmap(struct mapping_state *state, struct tracee *t, const struct call *call,
                         struct mapped_file *file, struct journal_writer *journal)
 {
     uint64_t flags = call->args[3];
@@ -109,6 +110,8 @@ static void finish_mmap(struct mapping_state *state, const struct call *call,
     bool shared = (flags & MAP_TYPE) != MAP_PRIVATE;
     if (file != NULL && shared && (record.protection & PROT_WRITE))
         file->stored_to = true;
+    if (file == NULL)
+        file = extents_back_with_file(&state->views, t, record.range, record.protection, flags);
     if (file != NULL || shared)
         views_add(&state->views, (struct view){record.range, file, record.offset, shared, NULL});
     put(journal, RECORD_MAP, record);
@@ -143,7 +146,7 @@ static void finish_shmdt(struct mapping_state *state, const struct call *call)
         views_remove(&state->views, view->range);
 }
 
-void mapping_call_finish(struct mapping_state *state, const struct call *call,
+void mapping_call_finish(struct mapping_state *state, struct tracee *t, const struct call *call,
                          struct mapped_file *file, struct journal_writer *journal)
 {
     if (call_failed(call))
@@ -154,7 +157,7 @@ void mapping_call_finish(struct mapping_state *state, const struct call *call,
         finish_brk(state, (guest_addr)call->result, journal);
         break;
     case SYS_mmap:
-        finish_mmap(state, call, file, journal);
+        finish_mmap(state, t, call, file, journal);
         break;
     case SYS_shmat:
         finish_shmat(state, call, file);

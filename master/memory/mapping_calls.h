@@ -19,7 +19,7 @@ bool mapping_call_failed_midway(const struct call *call);
 
 /* Brings the state up to date, and records the change in `journal`, unless that is NULL. `file` is
  * that of the demand. */
-void mapping_call_finish(struct mapping_state *state, const struct call *call,
+void mapping_call_finish(struct mapping_state *state, struct tracee *t, const struct call *call,
                          struct mapped_file *file, struct journal_writer *journal);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "master/host.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -166,14 +165,11 @@ bool views_have_seen(const struct views *views, const struct mapped_file *file)
     return find_sighting(views, file) != NULL;
 }
 
-void views_name_shared(const struct views *views, char *text, size_t size)
+void views_list_shared(const struct views *views, UT_array *files)
 {
-    text[0] = '\0';
     for (const struct sighting *each = views->sightings; each != NULL; each = each->hh.next) {
-        size_t length = strlen(text);
-        if (each->file->shared_name != NULL && files_may_have_changed(each->file))
-            snprintf(text + length, size - length, "%s%s", length > 0 ? ", " : "",
-                     each->file->shared_name);
+        if (each->file->shared_name != NULL)
+            utarray_push_back(files, &each->file);
     }
 }
 

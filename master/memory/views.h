@@ -20,6 +20,7 @@ struct views {
     struct sighting *sightings;
     struct mapped_file *image; /* the executable, or NULL */
     uint64_t current_slice;
+    pid_t outside_child; /* the latest that has inherited shared memory and is not followed; or 0 */
 };
 
 /* For a child process. */
@@ -51,8 +52,8 @@ bool view_is_open_to_others(const struct view *view);
 bool views_map(const struct views *views, const struct mapped_file *file);
 bool views_have_seen(const struct views *views, const struct mapped_file *file);
 
-/* Lists the shared files that slices may see, which a process outside the trace might write. */
-void views_name_shared(const struct views *views, char *text, size_t size);
+/* Appends a pointer to each shared file that slices may see. */
+void views_list_shared(const struct views *views, UT_array *files);
 
 /* Lets go of the files that no slice from `first_live_slice` on can see. */
 void views_sweep(struct views *views, uint64_t first_live_slice);

@@ -1,7 +1,7 @@
 #include "master/recorder/capture.h"
 
-#include "slice/contract/address_space.h"
 #include "slice/contract/job.h"
+#include "slice/contract/pagemap.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +21,8 @@ struct scan {
     struct vault *vault;
     const struct capture *capture;
     struct stored_memory *memory;
-    int pagemap;
+    struct pagemap pagemap;
+    bool is_tracked; /* the region in hand */
     const char *executable;
     size_t next_earlier, next_changed;
     struct range unread; /* listed last, and yet to be named */
@@ -86,25 +87,20 @@ static bool add_page(struct scan *scan, guest_addr address, bool is_tracked, boo
     return true;
 }
 
-/* The master does not track writes to what the program cannot read at the boundary. A guard page
- * shows as swapped, and cannot be read. */
+/* A guard page shows as swapped, and cannot be read. */
+static bool add_page_if_own(void *context, guest_addr page, uint64_t entry)
+{
+    struct scan *scan = context;
+    return (entry & PAGEMAP_FILE_OR_SHARED) ||
+           add_page(scan, page, scan->is_tracked, entry & PAGEMAP_SWAPPED);
+}
+
+/* The master does not track writes to what the program cannot read at the boundary. */
 static bool add_own_pages(struct scan *scan, const struct region *region)
 {
-    uint64_t entries[4096];
-    for (guest_addr page = region->range.start; page < region->range.end;) {
-        size_t count = MIN(COUNT_OF(entries), (region->range.end - page) / PAGE_BYTES);
-        if (file_read_at(scan->pagemap, entries, count * sizeof *entries,
-                         page / PAGE_BYTES * sizeof *entries) != 0)
-            return store_fail(scan->error, "a snapshot was killed");
-        for (size_t i = 0; i < count; i++, page += PAGE_BYTES) {
-            bool is_own = (entries[i] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)) &&
-                          !(entries[i] & PAGEMAP_FILE_OR_SHARED);
-            if (is_own &&
-                !add_page(scan, page, region->protection & PROT_READ, entries[i] & PAGEMAP_SWAPPED))
-                return false;
-        }
-    }
-    return true;
+    scan->is_tracked = region->protection & PROT_READ;
+    int err = pagemap_visit(&scan->pagemap, region->range, add_page_if_own, scan);
+    return err == 0 || (err != -ECANCELED && store_fail(scan->error, "a snapshot was killed"));
 }
 
 static bool add_all_pages(struct scan *scan, struct range range)
@@ -177,36 +173,35 @@ static bool add_mappings(struct scan *scan, char *smaps)
     return add_mapping(scan, &mapping) && read_pending(scan);
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-    guest_addr left = ((const struct range *)a)->start, right = ((const struct range *)b)->start;
-    return (left > right) - (left < right);
-}
-
 bool capture_snapshot(struct vault *vault, const struct capture *capture,
                       struct stored_memory *memory, GError **error)
 {
     g_autofree char *smaps_path = g_strdup_printf("/proc/%d/smaps", capture->pid), *smaps = NULL;
-    g_autofree char *pagemap_path = g_strdup_printf("/proc/%d/pagemap", capture->pid);
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", capture->pid);
     g_autofree char *executable = g_file_read_link(link, NULL);
     if (!g_file_get_contents(smaps_path, &smaps, NULL, error))
         return false;
     if (capture->earlier != NULL)
-        g_array_sort(capture->changed, compare_starts);
+        g_array_sort(capture->changed, ranges_compare);
     struct scan scan = {.vault = vault,
                         .capture = capture,
                         .memory = memory,
-                        .pagemap = open(pagemap_path, O_RDONLY | O_CLOEXEC),
                         .executable = executable,
                         .error = error};
+    (void)!pagemap_open(&scan.pagemap, capture->pid); /* a failure shows when it is read */
+    for (size_t i = 0; i < json_array_size(capture->holes); i++) {
+        const json_t *hole = json_array_get(capture->holes, i);
+        ranges_append(&scan.pagemap.holes,
+                      (struct range){(guest_addr)json_integer_value(json_array_get(hole, 0)),
+                                     (guest_addr)json_integer_value(json_array_get(hole, 1))});
+    }
     struct rlimit stack = {0};
     /* What is read of a process that has died is merely short, so it must be there afterwards. */
     bool is_done = add_mappings(&scan, smaps) &&
                    ((prlimit(capture->pid, RLIMIT_STACK, NULL, &stack) == 0 &&
-                     file_read_at(scan.pagemap, &(uint64_t){0}, sizeof(uint64_t), 0) == 0) ||
+                     file_read_at(scan.pagemap.fd, &(uint64_t){0}, sizeof(uint64_t), 0) == 0) ||
                     store_fail(error, "a snapshot was killed"));
     memory->stack_limit = stack.rlim_cur;
-    close(scan.pagemap);
+    pagemap_close(&scan.pagemap);
     return is_done;
 }

@@ -9,6 +9,7 @@
 struct capture {
     pid_t pid;
     int memory_fd;
+    const json_t *holes; /* pairs of addresses; see holes.h */
     /* An earlier snapshot, which it equals outside `changed`; or NULL, to read every page. */
     const struct stored_memory *earlier;
     GArray *changed; /* struct range, in any order */

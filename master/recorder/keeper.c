@@ -78,13 +78,15 @@ static bool store_journal(struct vault *vault, int fd, uint64_t size, json_t *sl
 }
 
 static bool store_slice(struct keeper *keeper, const struct keeper_request *request, const int *fds,
-                        json_t *slice, GError **error)
+                        const json_t *order, json_t *slice, GError **error)
 {
     void *key = (void *)(uintptr_t)request->process;
     if (!g_hash_table_contains(keeper->latest, key))
         g_hash_table_insert(keeper->latest, key, g_new0(struct latest, 1));
     struct latest *latest = g_hash_table_lookup(keeper->latest, key);
-    struct capture capture = {.pid = request->start.pid, .memory_fd = fds[KEEPER_FD_START]};
+    struct capture capture = {.pid = request->start.pid,
+                              .memory_fd = fds[KEEPER_FD_START],
+                              .holes = json_object_get(order, "start_holes")};
     if (latest->serial != request->start.serial &&
         !store_snapshot(keeper, capture, request->start.serial, latest, error))
         return false;
@@ -95,6 +97,7 @@ static bool store_slice(struct keeper *keeper, const struct keeper_request *requ
         return false;
     if (request->reference.serial != 0) {
         capture = (struct capture){request->reference.pid, fds[KEEPER_FD_REFERENCE],
+                                   json_object_get(order, "reference_holes"),
                                    request->is_forked_within ? NULL : &latest->memory, changed};
         if (!store_snapshot(keeper, capture, request->reference.serial, latest, error))
             return false;
@@ -156,8 +159,8 @@ static bool carry_out(struct keeper *keeper, const struct keeper_request *reques
     vault->offered = json_object_get(order, "files");
     json_array_clear(vault->new_files);
     if (request->task == KEEP_SLICE &&
-        !store_slice(keeper, request, fds, json_array_get(records, json_array_size(records) - 1),
-                     error))
+        !store_slice(keeper, request, fds, order,
+                     json_array_get(records, json_array_size(records) - 1), error))
         return false;
     json_array_extend(vault->new_files, records);
     int err = commit(keeper, vault->new_files, limit);

@@ -159,6 +159,17 @@ static struct kept_snapshot name_snapshot(const struct snapshot *snapshot, struc
     return (struct kept_snapshot){snapshot->serial, snapshot->tracee.pid};
 }
 
+static json_t *list_holes(const struct snapshot *snapshot)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; snapshot != NULL && i < utarray_len(&snapshot->holes); i++) {
+        const struct range *hole = _utarray_eltptr(&snapshot->holes, i);
+        json_array_append_new(list,
+                              json_pack("[I I]", (json_int_t)hole->start, (json_int_t)hole->end));
+    }
+    return list;
+}
+
 static void send_slice(struct recorder *recorder, struct interval *interval)
 {
     enum reason reason = ledger_slice(recorder->scheduler->ledger, interval->entry)->reason;
@@ -176,8 +187,10 @@ static void send_slice(struct recorder *recorder, struct interval *interval)
     if (journal_flush(&interval->journal) != 0)
         request.journal_bytes = 0;
     send_request(recorder, request,
-                 json_pack("{so so}", "records", list_records(recorder, interval), "files",
-                           list_files(recorder->scheduler->files)),
+                 json_pack("{so so so so}", "records", list_records(recorder, interval), "files",
+                           list_files(recorder->scheduler->files), "start_holes",
+                           list_holes(interval->start), "reference_holes",
+                           list_holes(interval->reference)),
                  &fds);
 }
 

@@ -5,6 +5,7 @@
 #include "master/store/processor.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 /* A slice that overruns takes many times as long as the master did, for a result that is spoilt. */
@@ -52,6 +53,30 @@ struct job scheduler_describe_job(const struct scheduler *s, uint64_t process,
         .patience_s = s->options->patience_s};
 }
 
+/* The first address of the snapshot's that a lane needs, or 0. */
+static guest_addr find_clash(const struct snapshot *snapshot)
+{
+    UT_array regions = {.icd = region_icd};
+    guest_addr clash = 0;
+    const struct region *region;
+    (void)!address_space_read(snapshot->tracee.pid, &regions);
+    ARRAY_FOREACH (region, &regions) {
+        if (clash == 0 && ranges_overlap(region->range, (struct range){LANE_START, SCRATCH_START}))
+            clash = MAX(region->range.start, LANE_START);
+    }
+    utarray_done(&regions);
+    return clash;
+}
+
+static void fail_to_start(struct scheduler *s, struct interval *interval, int err)
+{
+    guest_addr clash = find_clash(interval->start);
+    g_autofree char *cause =
+        clash != 0 ? g_strdup_printf("the program uses %#" PRIx64 ", where lanes lie", clash)
+                   : g_strdup_printf("it cannot be started in a lane: %s", strerror(-err));
+    recovery_begin(s, interval, clash != 0 ? OUTCOME_UNSUPPORTED : OUTCOME_CRASHED, cause);
+}
+
 static void start_slice(struct scheduler *s, struct interval *interval, struct lane *lane)
 {
     struct tracee process;
@@ -63,9 +88,7 @@ static void start_slice(struct scheduler *s, struct interval *interval, struct l
     if (err == 0)
         err = lane_hand_to(lane, &process);
     if (err) {
-        char cause[128];
-        snprintf(cause, sizeof cause, "it cannot be started in a lane: %s", strerror(-err));
-        recovery_begin(s, interval, OUTCOME_CRASHED, cause);
+        fail_to_start(s, interval, err);
         return;
     }
     if (scheduler_fault_applies(s, interval, FAULT_KILL))

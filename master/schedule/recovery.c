@@ -1,7 +1,9 @@
 /* What becomes of a slice that has failed. */
 #include "master/host.h"
+#include "master/memory/outsiders.h"
 #include "master/schedule/scheduler_parts.h"
 
+#include <glib.h>
 #include <inttypes.h>
 
 void recovery_give_up_on(struct scheduler *s, struct interval *interval, const char *cause)
@@ -24,15 +26,15 @@ static void give_up_on(struct scheduler *s, struct interval *interval, const cha
 
 static void suspect_outsiders(struct scheduler *s, struct strand *strand)
 {
-    char names[1024] = "";
-    if (strand->views != NULL)
-        views_name_shared(strand->views, names, sizeof names);
-    if (names[0] != '\0' && !strand->has_named_shared)
+    if (strand->views == NULL || strand->has_named_shared)
+        return;
+    g_autofree char *names = outsiders_name_memory(strand->views, s->ledger);
+    if (names != NULL)
         ledger_add_problem(s->ledger,
                            "a process that superdbi does not follow may have written to shared "
                            "memory, which cannot be replayed: %s",
                            names);
-    strand->has_named_shared |= names[0] != '\0';
+    strand->has_named_shared = names != NULL;
 }
 
 void recovery_begin(struct scheduler *s, struct interval *interval, enum outcome outcome,

@@ -2,7 +2,9 @@
 
 #include "master/children.h"
 #include "master/host.h"
+#include "master/memory/extents.h"
 #include "master/trace/affinity.h"
+#include "slice/contract/holes.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -15,6 +17,16 @@
 #include <unistd.h>
 
 static const UT_icd mapping_icd = {.sz = sizeof(struct mapping_record)};
+
+/* The process that a snapshot is being taken of. */
+struct original {
+    struct tracee *tracee;
+    struct loan loan;
+    const struct views *views;
+    struct pagemap pagemap;
+    UT_array copied; /* struct region: what a fork does not freeze */
+    UT_array sealed; /* struct range: those of them that a fork could not replace */
+};
 
 static int inject_clone(struct tracee *parent, struct loan *loan, uint64_t flags,
                         struct tracee *child)
@@ -97,26 +109,45 @@ static void lift_limits(pid_t pid)
     prlimit(pid, RLIMIT_CORE, &(struct rlimit){0}, NULL);
 }
 
-/* What lies past the end of a file cannot be read, and stays zero. */
-static int copy_region(struct snapshot *snapshot, const struct tracee *master,
-                       const struct region *region)
+/* A page that cannot be read, as past the end of a file, stays zero and is not compared. */
+static int copy_extent(struct snapshot *snapshot, const struct tracee *master, struct range extent,
+                       bool is_compared)
 {
     static uint8_t buffer[256 * KIB];
+    const uint64_t longest_guard_bytes = MIB; /* after so much, it is taken for the file's end */
+    for (guest_addr at = extent.start, read_to = at;
+         at < extent.end && at - read_to <= longest_guard_bytes;) {
+        size_t size = tracee_read_some(master, at, buffer, MIN(sizeof buffer, extent.end - at));
+        if (size > 0 && (buffer[0] != 0 || memcmp(buffer, buffer + 1, size - 1) != 0)) {
+            int err = tracee_write(&snapshot->tracee, at, buffer, size);
+            if (err)
+                return err;
+            snapshot->copied_bytes += size;
+        }
+        if (size > 0 && is_compared)
+            ranges_append(&snapshot->written, (struct range){at, at + size});
+        read_to = size > 0 ? at + size : read_to;
+        at += MAX(size, PAGE_BYTES);
+    }
+    return 0;
+}
+
+/* Returns -EPERM if the region is sealed. */
+static int copy_region(struct snapshot *snapshot, const struct original *master,
+                       const struct region *region)
+{
     long mapped = TRACEE_CALL(&snapshot->tracee, &snapshot->loan, SYS_mmap, region->range.start,
                               range_bytes(region->range), (uint64_t)region->protection,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, UINT64_MAX);
     int err = mapped < 0 ? (int)mapped : 0;
-    for (guest_addr at = region->range.start; at < region->range.end && err == 0;) {
-        size_t size =
-            tracee_read_some(master, at, buffer, MIN(sizeof buffer, region->range.end - at));
-        if (size == 0)
-            break;
-        if (buffer[0] != 0 || memcmp(buffer, buffer + 1, size - 1) != 0) {
-            err = tracee_write(&snapshot->tracee, at, buffer, size);
-            snapshot->copied_bytes += size;
-        }
-        at += size;
+    UT_array extents = {.icd = range_icd};
+    extents_of_region(master->views, region, &master->pagemap, &extents);
+    const struct range *extent;
+    ARRAY_FOREACH (extent, &extents) {
+        if (err == 0)
+            err = copy_extent(snapshot, master->tracee, *extent, region->protection & PROT_READ);
     }
+    utarray_done(&extents);
     return err;
 }
 
@@ -153,63 +184,105 @@ static void find_aliases(struct snapshot *snapshot, const UT_array *copied)
         utarray_sort(&snapshot->aliases, compare_objects);
 }
 
-/* Sorts the master's regions into those to copy and the rest, and finds what it has written. */
-static int survey(struct snapshot *snapshot, pid_t master, const struct views *views,
-                  UT_array *copied)
+static void advise(void *context, struct range range, int advice)
 {
-    UT_array all, forked;
-    utarray_init(&all, &region_icd);
-    utarray_init(&forked, &region_icd);
-    int err = address_space_read(master, &all);
+    struct original *master = context;
+    TRACEE_CALL(master->tracee, &master->loan, SYS_madvise, range.start, range_bytes(range),
+                (uint64_t)advice);
+}
+
+/* Sorts the master's regions into those to copy and the rest, and finds what it has written. */
+static int survey(struct snapshot *snapshot, struct original *master)
+{
+    UT_array all = {.icd = region_icd}, forked = {.icd = region_icd};
+    int err = address_space_read(master->tracee->pid, &all);
+    holes_find(&master->pagemap, &all, advise, master);
     const struct region *region;
     ARRAY_FOREACH (region, &all) {
-        UT_array *kind = views_must_copy(views, region) ? copied : &forked;
+        UT_array *kind = views_must_copy(master->views, region) ? &master->copied : &forked;
         utarray_push_back(kind, region);
     }
     int64_t private_bytes =
-        err ? err : address_space_find_written(master, &forked, &snapshot->written);
+        err ? err : pagemap_find_written(&master->pagemap, &forked, &snapshot->written);
     snapshot->private_bytes = (uint64_t)private_bytes;
     const struct range *range;
     ARRAY_FOREACH (range, &snapshot->written)
         snapshot->written_bytes += range_bytes(*range);
-    ARRAY_FOREACH (region, copied) {
-        if (region->protection & PROT_READ)
-            utarray_push_back(&snapshot->written, &region->range);
+    /* A copy has pages where the master has yet to touch its file. */
+    ARRAY_FOREACH (range, &master->pagemap.holes) {
+        if (!views_are_copied(master->views, *range))
+            ranges_append(&snapshot->holes, *range);
     }
     utarray_done(&all);
     utarray_done(&forked);
     return private_bytes < 0 ? (int)private_bytes : 0;
 }
 
-static int fork_master(struct snapshot *snapshot, struct tracee *master, bool is_our_child,
-                       int *signal)
+static void advise_sealed(struct original *master, int advice)
 {
-    struct loan loan;
-    int err = tracee_borrow(master, &loan, *signal);
-    if (err)
-        return err;
-    *signal = 0;
-    err = is_our_child ? inject_fork(master, &loan, CLONE_PARENT, ROLE_SNAPSHOT, &snapshot->tracee)
-                       : inject_orphan(master, &loan, &snapshot->tracee);
-    int restore_err = tracee_give_back(master, &loan);
-    return err ? err : restore_err;
+    const struct range *range;
+    ARRAY_FOREACH (range, &master->sealed)
+        advise(master, *range, advice);
 }
 
-static int detach_from_world(struct snapshot *snapshot, const struct tracee *master,
-                             const UT_array *copied)
+static int detach_from_world(struct snapshot *snapshot)
 {
     lift_limits(snapshot->tracee.pid);
     /* What is sent to the program's process group is not for snapshots and slices. */
     TRACEE_CALL(&snapshot->tracee, &snapshot->loan, SYS_setpgid, 0, 0);
     int err = close_descriptors(snapshot);
-    if (err == 0)
-        err = tracee_open_memory(&snapshot->tracee);
+    return err ? err : tracee_open_memory(&snapshot->tracee);
+}
+
+/* What is known to be sealed is left out of the fork. Returns -EPERM if it finds more of that. */
+static int fork_and_copy(struct snapshot *snapshot, struct original *master, bool is_our_child)
+{
+    advise_sealed(master, MADV_DONTFORK);
+    int err = is_our_child ? inject_fork(master->tracee, &master->loan, CLONE_PARENT, ROLE_SNAPSHOT,
+                                         &snapshot->tracee)
+                           : inject_orphan(master->tracee, &master->loan, &snapshot->tracee);
+    advise_sealed(master, MADV_DOFORK);
+    if (err || (err = detach_from_world(snapshot)) != 0)
+        return err;
     const struct region *region;
-    ARRAY_FOREACH (region, copied) {
-        if (err == 0)
-            err = copy_region(snapshot, master, region);
+    ARRAY_FOREACH (region, &master->copied) {
+        int own_err = copy_region(snapshot, master, region);
+        if (own_err == -EPERM)
+            ranges_append(&master->sealed, region->range);
+        err = err ? err : own_err;
     }
-    find_aliases(snapshot, copied);
+    find_aliases(snapshot, &master->copied);
+    return err;
+}
+
+static void end_process(struct snapshot *snapshot)
+{
+    /* Tearing it down takes a while, which should not be the master's. */
+    if (snapshot->tracee.pid != 0 && !snapshot->tracee.ended)
+        affinity_set_free(snapshot->tracee.pid);
+    children_signal(snapshot->tracee.pid, SIGKILL);
+    if (snapshot->tracee.memory_fd >= 0)
+        close(snapshot->tracee.memory_fd);
+    snapshot->tracee = (struct tracee){.memory_fd = -1};
+}
+
+static int freeze(struct snapshot *snapshot, struct original *master, bool is_our_child)
+{
+    int err = pagemap_open(&master->pagemap, master->tracee->pid);
+    if (err == 0)
+        err = survey(snapshot, master);
+    const unsigned written_count = utarray_len(&snapshot->written);
+    if (err == 0)
+        err = fork_and_copy(snapshot, master, is_our_child);
+    if (err == -EPERM && utarray_len(&master->sealed) > 0) {
+        end_process(snapshot);
+        utarray_resize(&snapshot->written, written_count);
+        utarray_clear(&snapshot->aliases);
+        snapshot->copied_bytes = 0;
+        err = fork_and_copy(snapshot, master, is_our_child);
+    }
+    ranges_tidy(&snapshot->written);
+    pagemap_close(&master->pagemap);
     return err;
 }
 
@@ -219,6 +292,7 @@ static struct snapshot *make_snapshot(void)
     struct snapshot *snapshot = allocate(sizeof *snapshot);
     *snapshot = (struct snapshot){.references = 1, .tracee.memory_fd = -1, .serial = ++made};
     utarray_init(&snapshot->written, &range_icd);
+    utarray_init(&snapshot->holes, &range_icd);
     utarray_init(&snapshot->aliases, &mapping_icd);
     return snapshot;
 }
@@ -235,16 +309,17 @@ int snapshot_take(struct tracee *master, const struct views *views, bool is_our_
                   struct snapshot **taken)
 {
     struct snapshot *snapshot = make_snapshot();
-    UT_array copied;
-    utarray_init(&copied, &region_icd);
-
-    int err = survey(snapshot, master->pid, views, &copied);
-    if (err == 0)
-        err = fork_master(snapshot, master, is_our_child, signal);
-    if (err == 0)
-        err = detach_from_world(snapshot, master, &copied);
-    utarray_done(&copied);
-    return hand_out(snapshot, err, taken);
+    struct original original = {
+        .tracee = master, .views = views, .copied.icd = region_icd, .sealed.icd = range_icd};
+    int err = tracee_borrow(master, &original.loan, *signal);
+    if (err)
+        return hand_out(snapshot, err, taken);
+    *signal = 0;
+    err = freeze(snapshot, &original, is_our_child);
+    int restore_err = tracee_give_back(master, &original.loan);
+    utarray_done(&original.copied);
+    utarray_done(&original.sealed);
+    return hand_out(snapshot, err ? err : restore_err, taken);
 }
 
 int snapshot_adopt(const struct tracee *child, struct snapshot **model)
@@ -253,7 +328,7 @@ int snapshot_adopt(const struct tracee *child, struct snapshot **model)
     snapshot->tracee = *child;
     int err = tracee_borrow(&snapshot->tracee, &snapshot->loan, 0);
     if (err == 0)
-        err = detach_from_world(snapshot, NULL, &(UT_array){0});
+        err = detach_from_world(snapshot);
     return hand_out(snapshot, err, model);
 }
 
@@ -275,12 +350,8 @@ void snapshot_release(struct snapshot *snapshot)
 {
     if (snapshot == NULL || --snapshot->references > 0)
         return;
-    /* Tearing it down takes a while, which should not be the master's. */
-    if (snapshot->tracee.pid != 0 && !snapshot->tracee.ended)
-        affinity_set_free(snapshot->tracee.pid);
-    children_signal(snapshot->tracee.pid, SIGKILL);
-    if (snapshot->tracee.memory_fd >= 0)
-        close(snapshot->tracee.memory_fd);
+    end_process(snapshot);
+    utarray_done(&snapshot->holes);
     utarray_done(&snapshot->written);
     utarray_done(&snapshot->aliases);
     free(snapshot);

@@ -12,6 +12,7 @@ struct snapshot {
     unsigned references;
 
     UT_array written; /* struct range: what may differ from the snapshot before */
+    UT_array holes;   /* struct range: known to be empty; see holes.h */
     UT_array aliases; /* struct mapping_record: copies that must be joined again, by object */
     uint64_t written_bytes;
     uint64_t private_bytes; /* all that the program holds of its own */

@@ -41,6 +41,8 @@ static struct process *make_child_process(struct process *parent, pid_t pid, uin
         parent->strand != NULL && p->mode != MODE_RELEASED
             ? scheduler_bequeath(p->tree->scheduler, parent->strand, p->mode == MODE_ANALYSED)
             : parent->legacy;
+    if (p->mode != MODE_ANALYSED && shares_memory_with_child(parent))
+        parent->mappings.views.outside_child = pid;
     if (p->mode != MODE_ANALYSED)
         return p;
     if (p->legacy != 0 && parent->interval != NULL)

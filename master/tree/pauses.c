@@ -9,10 +9,17 @@
 #include <unistd.h>
 #include <utlist.h>
 
-/* As kill takes it. Returns false if the call sends no SIGKILL. */
+/* As kill takes it. Returns false if the call neither sends SIGKILL nor writes another's memory. */
 static bool find_victim(const struct thread *t, pid_t *victim)
 {
     const struct call *call = &t->call;
+    pid_t overwritten =
+        call->number == SYS_process_vm_writev ? (pid_t)call->args[0] : t->demand.overwritten;
+    if (overwritten > 0) {
+        const struct thread *owner = tree_find_thread(t->process->tree, overwritten);
+        *victim = owner != NULL ? owner->process->pid : overwritten;
+        return true;
+    }
     bool sends = call->number == SYS_kill || call->number == SYS_tgkill ||
                  call->number == SYS_pidfd_send_signal;
     if (!sends || (int)call->args[call->number == SYS_tgkill ? 2 : 1] != SIGKILL)

@@ -1,5 +1,6 @@
 /* Some calls must wait until other processes have ended their intervals: those that change a file
- * that the others have mapped, and a SIGKILL, which leaves no time for a boundary. */
+ * that the others have mapped or that write their memory, and a SIGKILL, which leaves no time for a
+ * boundary. */
 #ifndef TREE_PAUSES_H
 #define TREE_PAUSES_H
 

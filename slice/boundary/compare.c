@@ -1,7 +1,7 @@
 #include "slice/boundary/compare.h"
 
 #include "slice/boundary/noise.h"
-#include "slice/contract/address_space.h"
+#include "slice/contract/holes.h"
 #include "slice/jit/context.h"
 #include "slice/jit/xstate.h"
 #include "slice/slice.h"
@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define PIECE_BYTES (16 * PAGE_BYTES) /* read from the reference at once */
@@ -83,6 +84,13 @@ void compare_registers(const struct registers *ours, const struct registers *the
     }
 }
 
+static bool is_header_copy(const struct comparison *comparison, const uint8_t *ours,
+                           const uint8_t *theirs, size_t index)
+{
+    size_t word = index - index % sizeof(uint64_t);
+    return noise_is_header_copy(ours + word, theirs + word, comparison->is_searching);
+}
+
 /* The bits of the word at `offset` of an XSAVE image that are the program's state. */
 static uint32_t vector_word_mask(const struct vector_state *state, size_t offset)
 {
@@ -107,7 +115,8 @@ void compare_vectors(const struct comparison *comparison, const struct vector_st
     for (size_t offset = 0; offset < sizeof ours->bytes; offset += WORD_BYTES) {
         uint32_t actual = word_at(ours->bytes + offset), expected = word_at(theirs->bytes + offset);
         if (actual == expected || !((actual ^ expected) & vector_word_mask(theirs, offset)) ||
-            noise_explains(actual, expected))
+            noise_explains(actual, expected) ||
+            is_header_copy(comparison, ours->bytes, theirs->bytes, offset))
             continue;
         bool testable = vector_word_mask(theirs, offset) == UINT32_MAX;
         add_difference(differences,
@@ -119,6 +128,7 @@ static bool is_excused(const struct comparison *comparison, guest_addr page, con
                        size_t index)
 {
     return range_contains(comparison->end->signal_frame, page + index) ||
+           is_header_copy(comparison, (const uint8_t *)page, theirs, index) ||
            noise_is_copy((const uint8_t *)page, theirs, PAGE_BYTES, index) ||
            noise_remains_at(page + index, theirs[index]);
 }
@@ -172,6 +182,9 @@ static void compare_piece(struct comparison *comparison, struct range piece,
         uint8_t *their_page = theirs + (page - piece.start);
         if (!is_read && !read_page(comparison, page, their_page))
             continue;
+        if (!jit_can_read(page))
+            slice_fail(OUTCOME_DIVERGED, "the master has memory at %#" PRIx64 ", and it has none",
+                       page);
         comparison->counters->pages_compared++;
         if (memcmp((const void *)page, their_page, PAGE_BYTES) != 0)
             sample_page(comparison, page, their_page, differences);
@@ -196,12 +209,6 @@ static void compare_pieces(struct comparison *comparison, UT_array *pieces,
     }
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-    guest_addr left = ((const struct range *)a)->start, right = ((const struct range *)b)->start;
-    return (left > right) - (left < right);
-}
-
 /* Appends the parts of `ranges` that lie outside `covered`. Both are in address order. */
 static void add_uncovered(UT_array *pieces, const UT_array *ranges, const UT_array *covered)
 {
@@ -219,6 +226,12 @@ static void add_uncovered(UT_array *pieces, const UT_array *ranges, const UT_arr
     }
 }
 
+static void advise(void *unused, struct range range, int advice)
+{
+    (void)unused;
+    syscall(SYS_madvise, range.start, range_bytes(range), advice);
+}
+
 static void compare_pages_only_we_wrote(struct comparison *comparison,
                                         struct differences *differences)
 {
@@ -226,11 +239,16 @@ static void compare_pages_only_we_wrote(struct comparison *comparison,
     utarray_init(&regions, &region_icd);
     utarray_init(&written, &range_icd);
     utarray_init(&pieces, &range_icd);
-    if (address_space_read(0, &regions) != 0 ||
-        address_space_find_written(0, &regions, &written) < 0)
+    struct pagemap map;
+    bool is_read = pagemap_open(&map, 0) == 0 && address_space_read(0, &regions) == 0;
+    if (is_read)
+        holes_find(&map, &regions, advise, NULL);
+    is_read = is_read && pagemap_find_written(&map, &regions, &written) >= 0;
+    pagemap_close(&map);
+    if (!is_read)
         slice_fail(OUTCOME_UNSUPPORTED, "it cannot read /proc/self/pagemap");
     if (utarray_len(&comparison->master_pages) > 0)
-        utarray_sort(&comparison->master_pages, compare_starts);
+        utarray_sort(&comparison->master_pages, ranges_compare);
     add_uncovered(&pieces, &written, &comparison->master_pages);
     compare_pieces(comparison, &pieces, differences);
     utarray_done(&regions);

@@ -30,6 +30,7 @@ struct comparison {
     struct slice_counters *counters;
     UT_array master_pages; /* struct range, each short; in random order once compared */
     int reference_fd;
+    bool is_searching; /* for the end, whose position is not certain */
     uint64_t random_state;
 };
 

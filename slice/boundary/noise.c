@@ -34,9 +34,13 @@ struct mark {
 static struct mark *marks;
 static bool marks_unused_parts;
 
+/* Bit N is set if a header was left with the value N when the SSE registers were all zero. */
+static uint64_t headers_without_sse;
+
 void noise_reset(bool has_strayed)
 {
     marks_unused_parts = has_strayed;
+    headers_without_sse = 0;
     struct mark *mark = marks;
     HASH_CLEAR(hh, marks);
     while (mark != NULL) {
@@ -148,6 +152,8 @@ static uint64_t mark_components(guest_addr image, uint32_t requested, bool skips
         }
     }
     memcpy(bytes + XSAVE_IN_USE, &in_use, sizeof in_use);
+    if (skips_unused && (loose >> COMPONENT_SSE & 1) && in_use < 64)
+        headers_without_sse |= (uint64_t)1 << in_use;
     for (unsigned i = 0; i < sizeof in_use; i++) {
         struct mark *mark = remember(image + XSAVE_IN_USE + i, 0);
         mark->header_byte = bytes[XSAVE_IN_USE + i];
@@ -205,6 +211,17 @@ bool noise_explains(uint64_t ours, uint64_t theirs)
             return false;
     }
     return true;
+}
+
+/* So common a difference could also tell two passes of a loop apart, and so a search for a boundary
+ * excuses it only once it has failed without. */
+bool noise_is_header_copy(const uint8_t *ours, const uint8_t *theirs, bool is_searching)
+{
+    uint64_t our_word, their_word;
+    memcpy(&our_word, ours, sizeof our_word);
+    memcpy(&their_word, theirs, sizeof their_word);
+    return our_word < 64 && (headers_without_sse >> our_word & 1) &&
+           their_word == (our_word | 1U << COMPONENT_SSE) && (!is_searching || marks_unused_parts);
 }
 
 bool noise_remains_at(guest_addr address, uint8_t theirs)

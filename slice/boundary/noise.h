@@ -28,6 +28,11 @@ bool noise_is_copy(const uint8_t *ours, const uint8_t *theirs, size_t size, size
 /* Whether two values are equal but for copies of the pattern in ours. */
 bool noise_explains(uint64_t ours, uint64_t theirs);
 
+/* Whether two 64-bit words may be copies of an image's header, which cannot hold the pattern since
+ * xrstor reads it. A signal handler starts with its SSE registers zero, so the header may call them
+ * in use or not; and glibc's sigaction copies what it finds on the stack. */
+bool noise_is_header_copy(const uint8_t *ours, const uint8_t *theirs, bool is_searching);
+
 /* Whether the slice's byte at `address` is noise still, though the master has `theirs`. */
 bool noise_remains_at(guest_addr address, uint8_t theirs);
 

@@ -36,6 +36,7 @@ void search_begin(struct search *search, struct jit *jit, struct comparison *com
                         .comparison = comparison,
                         .goal = milestone != NULL ? milestone : &comparison->end->state.registers,
                         .is_for_end = milestone == NULL};
+    comparison->is_searching |= search->is_for_end;
     for (size_t i = 0; i < GPR_COUNT; i++)
         search->items[i].test = (struct probe_test){PROBE_REGISTER, i, search->goal->gpr[i]};
     start_afresh(search);

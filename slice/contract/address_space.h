@@ -8,11 +8,6 @@
 #include <sys/types.h>
 #include <utarray.h>
 
-#define PAGEMAP_PRESENT ((uint64_t)1 << 63)
-#define PAGEMAP_SWAPPED ((uint64_t)1 << 62)
-#define PAGEMAP_FILE_OR_SHARED ((uint64_t)1 << 61)
-#define PAGEMAP_EXCLUSIVE ((uint64_t)1 << 56)
-
 struct region {
     struct range range;
     int protection;
@@ -31,10 +26,13 @@ MUST_CHECK int address_space_read(pid_t pid, UT_array *regions);
 /* The name of the mapping that starts at `start`, or NULL. The caller frees it. */
 char *address_space_find_path(pid_t pid, guest_addr start);
 
-/* Appends to `written` the readable pages of `regions` that the process has written since it
- * last forked or was forked, provided that the other side still lives. Returns the bytes of
- * private memory that the process holds in them, written or not, or -errno. */
-MUST_CHECK int64_t address_space_find_written(pid_t pid, const UT_array *regions,
-                                              UT_array *written);
+/* Opens /proc/PID/NAME for reading, or this process's if `pid` is 0. Returns as open does. */
+int address_space_open(pid_t pid, const char *name);
+
+/* These are for arrays of struct range. The first joins the range to the last if they touch; the
+ * second orders by start; the third sorts, and joins all that touch. */
+void ranges_append(UT_array *ranges, struct range range);
+int ranges_compare(const void *a, const void *b);
+void ranges_tidy(UT_array *ranges);
 
 #endif

@@ -331,9 +331,11 @@ static struct exit enter(struct jit *jit)
 {
     struct cache *cache = &jit->translator.cache;
     for (;;) {
+        code_map_let_engine_read(&jit->translator.map, false);
         jit->in_cache = true;
         jit_enter(cache->context);
         jit->in_cache = false;
+        code_map_let_engine_read(&jit->translator.map, true);
         struct exit exit =
             *(const struct exit *)_utarray_eltptr(&cache->exits, cache->context->exit_index);
         if (exit.kind < EXIT_CALL)

@@ -1,5 +1,6 @@
 #include "slice/translate/code_map.h"
 
+#include <cpuid.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <uthash.h>
@@ -33,6 +34,22 @@ void code_map_clear(struct code_map *map)
     }
 }
 
+static bool has_protection_keys(void)
+{
+    static int answer = -1;
+    unsigned eax, ebx, ecx, edx;
+    if (answer < 0)
+        answer = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & bit_OSPKE);
+    return answer;
+}
+
+/* The program has no key of its own, so all but key 0 deny it access. */
+void code_map_let_engine_read(const struct code_map *map, bool lets)
+{
+    if (map->is_guarded)
+        __asm__ volatile("wrpkru" : : "a"(lets ? 0 : 0x55555554), "c"(0), "d"(0) : "memory");
+}
+
 void code_map_reload(struct code_map *map)
 {
     UT_array all;
@@ -40,11 +57,15 @@ void code_map_reload(struct code_map *map)
     if (address_space_read(0, &all) != 0)
         abort();
     utarray_clear(&map->regions);
+    bool has_execute_only = false;
     const struct region *region;
     ARRAY_FOREACH (region, &all) {
         if ((region->protection & PROT_EXEC) && !ranges_overlap(region->range, RESERVED_RANGE))
             utarray_push_back(&map->regions, region);
+        has_execute_only |= region->protection == PROT_EXEC;
     }
+    map->is_guarded = has_execute_only && has_protection_keys();
+    code_map_let_engine_read(map, true);
     utarray_done(&all);
 }
 

@@ -13,6 +13,7 @@
 struct code_map {
     UT_array regions; /* the executable ones, outside the lane */
     struct code_page *pages;
+    bool is_guarded; /* some are execute-only, and a protection key forbids reading them */
 };
 
 void code_map_init(struct code_map *map);
@@ -21,6 +22,9 @@ void code_map_init(struct code_map *map);
 void code_map_clear(struct code_map *map);
 
 void code_map_reload(struct code_map *map);
+
+/* The engine must read execute-only code, and the program must fault if it tries. */
+void code_map_let_engine_read(const struct code_map *map, bool lets);
 
 /* Whether two executable addresses agree in their low 32 bits. */
 bool code_map_has_aliases(const struct code_map *map);

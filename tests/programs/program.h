@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -71,6 +72,22 @@ static inline int status_of(pid_t child)
     int status;
     CHECK(waitpid(child, &status, 0) == child);
     return status;
+}
+
+static sigjmp_buf fault_escape;
+
+static inline void escape_from_fault(int signal)
+{
+    siglongjmp(fault_escape, signal);
+}
+
+/* Returns the byte, or the negated signal that reading it raises. */
+static inline int try_to_read(const volatile uint8_t *byte)
+{
+    signal(SIGSEGV, escape_from_fault);
+    signal(SIGBUS, escape_from_fault);
+    int raised = sigsetjmp(fault_escape, 1);
+    return raised != 0 ? -raised : *byte;
 }
 
 /* Writes a function that runs `nops` nops and returns `value`. */

@@ -1,0 +1,11 @@
+/* Looks for evidence that a process which is not followed has written to a process's memory. */
+#ifndef MEMORY_OUTSIDERS_H
+#define MEMORY_OUTSIDERS_H
+
+#include "master/ledger.h"
+#include "master/memory/views.h"
+
+/* Names the shared memory for which there is some, or returns NULL. The caller frees it. */
+char *outsiders_name_memory(const struct views *views, const struct ledger *ledger);
+
+#endif

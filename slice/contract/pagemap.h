@@ -1,0 +1,42 @@
+/* Which pages a process has touched, at a cost that follows those and not the addresses that it has
+ * reserved. The master and slices must agree on it. */
+#ifndef CONTRACT_PAGEMAP_H
+#define CONTRACT_PAGEMAP_H
+
+#include "slice/contract/address_space.h"
+
+#define PAGEMAP_PRESENT ((uint64_t)1 << 63)
+#define PAGEMAP_SWAPPED ((uint64_t)1 << 62)
+#define PAGEMAP_FILE_OR_SHARED ((uint64_t)1 << 61)
+#define PAGEMAP_EXCLUSIVE ((uint64_t)1 << 56)
+
+struct pagemap {
+    pid_t pid;
+    int fd;
+    UT_array holes; /* struct range, in order: known to be empty; see holes.h */
+};
+
+/* Of this process if `pid` is 0. Returns 0 or -errno; it must be closed in either case. */
+MUST_CHECK int pagemap_open(struct pagemap *map, pid_t pid);
+void pagemap_close(struct pagemap *map);
+
+/* Whether the kernel can skip what is empty, as Linux can since 6.7. */
+bool pagemap_can_skip(const struct pagemap *map);
+
+/* Calls `visit`, in order, for each page of `range` that is present or in swap, until that returns
+ * false. Returns 0, -ECANCELED for that, or -errno. */
+MUST_CHECK int pagemap_visit(const struct pagemap *map, struct range range,
+                             bool (*visit)(void *context, guest_addr page, uint64_t entry),
+                             void *context);
+
+/* Appends those pages to `ranges`. */
+MUST_CHECK int pagemap_find_touched(const struct pagemap *map, struct range range,
+                                    UT_array *ranges);
+
+/* Appends to `written` the readable pages of `regions` that the process has written since it
+ * last forked or was forked, provided that the other side still lives. Returns the bytes of
+ * private memory that the process holds in them, written or not, or -errno. */
+MUST_CHECK int64_t pagemap_find_written(const struct pagemap *map, const UT_array *regions,
+                                        UT_array *written);
+
+#endif
