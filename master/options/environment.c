@@ -47,6 +47,11 @@ static bool is_kept(const char *name)
     return false;
 }
 
+static char **make_list(void)
+{
+    return g_strdupv((char *[]){NULL});
+}
+
 /* Takes over `list`. A name alone stands for superdbi's own variable, if there is one. */
 static char **put(char **list, const char *variable)
 {
@@ -76,7 +81,7 @@ static char **sort(char **list)
 
 static char **take_kept(void)
 {
-    char **list = g_new0(char *, 1);
+    char **list = make_list();
     for (char **variable = environ; *variable != NULL; variable++) {
         g_autofree char *name = name_of(*variable);
         if (is_kept(name))
@@ -89,7 +94,7 @@ static char **take_kept(void)
  * file sets none: it only says which of the user's own are needed. */
 static char **take_profiled(const struct options *options, char *const *profiled)
 {
-    g_auto(GStrv) requested = put_all(g_new0(char *, 1), options->variables);
+    g_auto(GStrv) requested = put_all(make_list(), options->variables);
     g_autoptr(GString) lacking = g_string_new(NULL);
     for (char *const *variable = profiled; *variable != NULL; variable++) {
         g_autofree char *name = name_of(*variable), *quoted = g_shell_quote(*variable);

@@ -92,7 +92,7 @@ static char guess_separator(const char *line)
 static char **split_by_guess(const char *line)
 {
     char **cells = cells_split(line, guess_separator(line));
-    return cells != NULL ? cells : g_new0(char *, 1);
+    return cells != NULL ? cells : cells_split("", CELLS_BLANKS);
 }
 
 /* ---- The heading. */

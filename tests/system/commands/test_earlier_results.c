@@ -21,7 +21,7 @@ static const char *const writers[] = {
     "s -stats $out -t icount -- true",
     "s -report $out -t icount -- true",
     "s -timeline $out -spsysrecs 0 -t icount -- true",
-    "s -t coverage -lcov $out -- " BUILD_DIRECTORY "/tests/programs/special/buggy",
+    ("s -t coverage -lcov $out -- " BUILD_DIRECTORY "/tests/programs/special/buggy"),
     "s -t memtrace -o $out -- true",
     "s simpoint -k 100 vectors -o $out",
     "s replay rec -partial $out -t icount",

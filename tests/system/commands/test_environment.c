@@ -161,7 +161,7 @@ static void test_slurms_tasks_have_the_variables_of_the_submission(void **state)
         "\"$0\" batch jobs -out out -slurm -repeatable -t icount && "
         "OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 \"$1\" drain";
     struct outcome outcome =
-        run(WORDS("sh", "-c", script, SUPERDBI, SOURCE_DIRECTORY "/tests/slurm/fake.sh"));
+        run(WORDS("sh", "-c", script, SUPERDBI, (SOURCE_DIRECTORY "/tests/slurm/fake.sh")));
     assert_exit_status(&outcome, 0);
     assert_string_equal(read_whole("out/a/stdout"), FIXED "OMP_NUM_THREADS=3\n");
 }

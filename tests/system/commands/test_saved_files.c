@@ -27,8 +27,8 @@ static void test_regions_read_as_the_clean_file(void **state)
         "Regions of bzip2\n\n1000 2000 0.25\n5000 1000 0.75\n",
         "505.mcf_r regions,,\n,,\n1000,2000,0.25\n5000,1000,0.75\n",
         "Regions with start and length\n1000 2000 0.25\n5000 1000 0.75\n",
-        "Study,,\nRows,2,\nExported,2024-05-01,\n,,\nstart,length,weight\n1000,2000,.25\n5K,1K,."
-        "75\n",
+        ("Study,,\nRows,2,\nExported,2024-05-01,\n,,\nstart,length,weight\n1000,2000,.25\n5K,1K,."
+         "75\n"),
         "sep=,\nstart,length,weight\n1000,2000,0.25\n5000,1000,0.75\n",
         "\357\273\277\"sep=;\"\r\n1000;2000;0,25\r\n5000;1000;0,75\r\n",
         "sep=\t\nStart\tLength\tWeight\n1000\t2000\t0,25\n5000\t1000\t0,75\n",
@@ -36,8 +36,8 @@ static void test_regions_read_as_the_clean_file(void **state)
         "Start (instr.),Length [instructions],Weights (%)\n1000,2000,25\n5000,1000,75\n",
         "name\tstart\tlength\tweight\nphase 1\t1000\t2000\t0.25\n\t5000\t1000\t0.75\n",
         "start\t\tlength\tweight\n1000\t\t2000\t0.25\n5000\t1000\t\t0.75\n",
-        "name,start,length,weight\n\"a, \"\"b\"\"\",1000,2000,\"0,25\"\nloop #2,5000,1000,0.75 # "
-        "x\n",
+        ("name,start,length,weight\n\"a, \"\"b\"\"\",1000,2000,\"0,25\"\nloop #2,5000,1000,0.75 # "
+         "x\n"),
         "#,start,length,weight\n1,1000,2000,0.25\n2,5000,1000,0.75\n",
         "#,start,length,weight\n1000,2000,0.25,\n5000,1000,0.75,\n",
         ",start,length,weight\n0,1000,2000,0.25\n1,5000,1000,0.75\n",

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SENDER BUILD_DIRECTORY "/tests/programs/special/signals_group"
+#define SENDER PROGRAM("special/signals_group")
 
 /* A group's leader cannot start a session, so it leaves its group first. */
 static void enter_own_session(void)
