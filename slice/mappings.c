@@ -110,11 +110,8 @@ static long change_mappings(enum record_kind kind, const struct mapping_record *
     }
 }
 
-void mappings_apply(struct jit *jit, enum record_kind kind, const struct mapping_record *record)
+static void apply(struct jit *jit, enum record_kind kind, const struct mapping_record *record)
 {
-    if (ranges_overlap(record->range, RESERVED_RANGE))
-        slice_fail(OUTCOME_UNSUPPORTED, "the program uses %#" PRIx64 ", where lanes lie",
-                   record->range.start);
     if (change_mappings(kind, record) == -1)
         slice_fail(OUTCOME_DIVERGED, "the master's change to the mapping at %#" PRIx64 " fails: %s",
                    record->range.start, strerror(errno));
@@ -122,6 +119,24 @@ void mappings_apply(struct jit *jit, enum record_kind kind, const struct mapping
         jit_mappings_changed(jit, (struct range){0, UINT64_MAX});
     else if ((record->protection & PROT_EXEC) || jit_holds_code(jit, record->range))
         jit_mappings_changed(jit, record->range);
+}
+
+/* Sanitizers fence off all the addresses that they do not use. Slices leave the lane's out. */
+void mappings_apply(struct jit *jit, enum record_kind kind, const struct mapping_record *record)
+{
+    if (!ranges_overlap(record->range, RESERVED_RANGE)) {
+        apply(jit, kind, record);
+        return;
+    }
+    if (record->protection != PROT_NONE || record->object != 0 || kind == RECORD_MOVE)
+        slice_fail(OUTCOME_UNSUPPORTED, "the program uses %#" PRIx64 ", where lanes lie",
+                   MAX(record->range.start, LANE_START));
+    const struct range sides[] = {{record->range.start, LANE_START},
+                                  {RESERVED_END, record->range.end}};
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        if (sides[i].start < sides[i].end)
+            apply(jit, kind, &(struct mapping_record){.range = sides[i]});
+    }
 }
 
 /* The master may have recorded more than the kernel wrote, even where the program has no access. */

@@ -60,12 +60,12 @@ char *outsiders_name_memory(const struct views *views, const struct ledger *ledg
         list_writable_views(ledger, &writable);
     struct mapped_file *const *file;
     ARRAY_FOREACH (file, &files) {
-        if (has_outsider(*file, &writable, ledger))
+        if ((views->outside_child != 0 && (*file)->written) ||
+            has_outsider(*file, &writable, ledger))
             g_string_append_printf(names, "%s%s", names->len > 0 ? ", " : "", (*file)->shared_name);
     }
-    if (views->outside_child != 0)
-        g_string_append_printf(names, "%swhat process %d has inherited", names->len > 0 ? ", " : "",
-                               views->outside_child);
+    if (views->outside_child != 0 && names->len == 0)
+        g_string_printf(names, "what process %d has inherited", views->outside_child);
     utarray_done(&files);
     utarray_done(&writable);
     return g_string_free(names, names->len == 0);

@@ -5,6 +5,7 @@
 #include "master/memory/extents.h"
 #include "master/trace/affinity.h"
 #include "slice/contract/holes.h"
+#include "slice/contract/job.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -26,6 +27,7 @@ struct original {
     struct pagemap pagemap;
     UT_array copied; /* struct region: what a fork does not freeze */
     UT_array sealed; /* struct range: those of them that a fork could not replace */
+    UT_array fences; /* struct range: what it has reserved, with no access, where lanes lie */
 };
 
 static int inject_clone(struct tracee *parent, struct loan *loan, uint64_t flags,
@@ -201,6 +203,9 @@ static int survey(struct snapshot *snapshot, struct original *master)
     ARRAY_FOREACH (region, &all) {
         UT_array *kind = views_must_copy(master->views, region) ? &master->copied : &forked;
         utarray_push_back(kind, region);
+        if (region->protection == PROT_NONE && ranges_overlap(region->range, RESERVED_RANGE))
+            ranges_append(&master->fences, (struct range){MAX(region->range.start, LANE_START),
+                                                          MIN(region->range.end, RESERVED_END)});
     }
     int64_t private_bytes =
         err ? err : pagemap_find_written(&master->pagemap, &forked, &snapshot->written);
@@ -244,6 +249,10 @@ static int fork_and_copy(struct snapshot *snapshot, struct original *master, boo
     advise_sealed(master, MADV_DOFORK);
     if (err || (err = detach_from_world(snapshot)) != 0)
         return err;
+    const struct range *fence;
+    ARRAY_FOREACH (fence, &master->fences)
+        TRACEE_CALL(&snapshot->tracee, &snapshot->loan, SYS_munmap, fence->start,
+                    range_bytes(*fence));
     const struct region *region;
     ARRAY_FOREACH (region, &master->copied) {
         int own_err = copy_region(snapshot, master, region);
@@ -309,8 +318,11 @@ int snapshot_take(struct tracee *master, const struct views *views, bool is_our_
                   struct snapshot **taken)
 {
     struct snapshot *snapshot = make_snapshot();
-    struct original original = {
-        .tracee = master, .views = views, .copied.icd = region_icd, .sealed.icd = range_icd};
+    struct original original = {.tracee = master,
+                                .views = views,
+                                .copied.icd = region_icd,
+                                .sealed.icd = range_icd,
+                                .fences.icd = range_icd};
     int err = tracee_borrow(master, &original.loan, *signal);
     if (err)
         return hand_out(snapshot, err, taken);
@@ -319,6 +331,7 @@ int snapshot_take(struct tracee *master, const struct views *views, bool is_our_
     int restore_err = tracee_give_back(master, &original.loan);
     utarray_done(&original.copied);
     utarray_done(&original.sealed);
+    utarray_done(&original.fences);
     return hand_out(snapshot, err ? err : restore_err, taken);
 }
 

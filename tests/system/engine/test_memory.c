@@ -53,15 +53,19 @@ static void test_sparse_mappings_on_an_older_kernel(void **state)
     check_sparse("wiped", forbid_ioctl);
 }
 
-static void test_address_sanitizer(void **state)
+/* ThreadSanitizer also fences off the lanes' addresses. */
+static void test_sanitizers(void **state)
 {
     (void)state;
-    run_script("echo 'int main(void) { return 3; }' | gcc -fsanitize=address -x c - -o \"$0\"",
-               "sanitized");
-    struct outcome outcome =
-        run_icount("", WORDS("env", "ASAN_OPTIONS=detect_leaks=0", "./sanitized"));
-    assert_exit_status(&outcome, 3);
-    assert_clean(&outcome);
+    const char *const sanitizers[] = {"address", "thread"};
+    for (size_t i = 0; i < LENGTH(sanitizers); i++) {
+        run_script("echo 'int main(void) { return 3; }' | gcc -fsanitize=$0 -x c - -o sanitized",
+                   sanitizers[i]);
+        struct outcome outcome =
+            run_icount("-spmsec 1", WORDS("env", "ASAN_OPTIONS=detect_leaks=0", "./sanitized"));
+        assert_exit_status(&outcome, 3);
+        assert_clean(&outcome);
+    }
 }
 
 static struct outcome diverge_beside_mapped_file(void)
@@ -117,7 +121,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_sparse_mappings),
         cmocka_unit_test(test_sparse_mappings_on_an_older_kernel),
-        cmocka_unit_test(test_address_sanitizer),
+        cmocka_unit_test(test_sanitizers),
         cmocka_unit_test(test_outsider_is_named_only_if_there_is_one),
         cmocka_unit_test(test_every_slice_names_a_clash_with_the_lanes),
     };
