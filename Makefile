@@ -6,7 +6,7 @@ BUILD := build
 PACKAGES := build-essential pkg-config libzydis-dev libelf-dev libdw-dev zlib1g-dev libjansson-dev libglib2.0-dev \
     libmimalloc-dev libxxhash-dev uthash-dev liburing-dev libzstd-dev liblzma-dev \
     libcmocka-dev musl-tools clang-format clang-tidy shellcheck black mypy groff-base bash-completion \
-    bzip2 xz-utils perl lua5.4 luajit git python3 sqlite3 gnugo x264 valgrind qemu-user zstd lcov gdb
+    bzip2 xz-utils perl lua5.4 luajit git python3 sqlite3 gnugo x264 valgrind qemu-user zstd lcov gdb strace
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)

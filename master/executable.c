@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -73,6 +74,9 @@ char *executable_find(const char *name)
 
 static bool gains_privileges(const char *path, const struct stat *status)
 {
+    struct statvfs system;
+    if (statvfs(path, &system) == 0 && (system.f_flag & ST_NOSUID))
+        return false;
     return ((status->st_mode & S_ISUID) && status->st_uid != geteuid()) ||
            ((status->st_mode & S_ISGID) && status->st_gid != getegid()) ||
            (geteuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);

@@ -91,19 +91,12 @@ static bool is_kernel_thread(pid_t pid)
 
 static void check_surroundings(pid_t pid)
 {
-    static const char *const links[] = {
-        "ns/pid", "ns/pid_for_children", "ns/user", "ns/ipc", "ns/net", "ns/mnt", "root"};
-    for (size_t i = 0; i < COUNT_OF(links); i++) {
-        g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, links[i]);
-        g_autofree char *own_path = g_strdup_printf("/proc/self/%s", links[i]);
-        struct stat its, own;
-        if (stat(path, &its) == 0 && stat(own_path, &own) == 0 &&
-            (its.st_dev != own.st_dev || its.st_ino != own.st_ino))
-            refuse_process(pid,
-                           "its %s is not superdbi's, so slices could not follow; start superdbi "
-                           "inside its container, as with nsenter -a -t %d",
-                           links[i], pid);
-    }
+    const char *link = survey_find_other_surrounding(pid);
+    if (link != NULL)
+        refuse_process(pid,
+                       "its %s is not superdbi's, so slices could not follow; start superdbi "
+                       "inside its container, as with nsenter -a -t %d",
+                       link, pid);
 }
 
 void refusals_check_process(pid_t pid)

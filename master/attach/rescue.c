@@ -172,6 +172,7 @@ static void repair(struct thread *t, const struct thread *record)
     if (CPU_COUNT(&record->affinity.shown) > 0)
         t->affinity = record->affinity;
     t->rseq = record->rseq;
+    t->settings = record->settings;
     t->seek.state = SEEK_RUNNING; /* so that any breakpoint is cleared */
     if (record->tracee.is_lent)
         end_loan(&t->tracee, &record->tracee);
@@ -226,6 +227,8 @@ static bool rescue_process(struct tree *tree, const struct thread *any)
         p->has_traps = record->has_traps;
         p->segv_action = record->segv_action;
         p->trap_action = record->trap_action;
+        if (record->owner == NULL && !has_new_image)
+            p->settings = record->settings;
         struct range code =
             survey_find_vdso(g_array_index(seizure.threads, struct seized, 0).tracee.pid);
         if (!has_new_image && range_contains(code, record->vdso.patches[0].range.start)) {

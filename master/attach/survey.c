@@ -115,6 +115,23 @@ const char *survey_find_obstacle(pid_t pid)
     return obstacle;
 }
 
+/* A new namespace for children has no link until the first is born. */
+const char *survey_find_other_surrounding(pid_t tid)
+{
+    static const char *const links[] = {
+        "ns/pid", "ns/pid_for_children",  "ns/user", "ns/ipc", "ns/net",
+        "ns/mnt", "ns/time_for_children", "root"};
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, links[i]);
+        g_autofree char *own_path = g_strdup_printf("/proc/self/%s", links[i]);
+        struct stat its, own;
+        if (stat(own_path, &own) == 0 &&
+            (stat(path, &its) != 0 || its.st_dev != own.st_dev || its.st_ino != own.st_ino))
+            return links[i];
+    }
+    return NULL;
+}
+
 /* A container gives its own filter to superdbi too, which then is known to pass our calls. */
 bool survey_has_own_filter(pid_t tid)
 {

@@ -18,6 +18,10 @@ void survey_views(struct views *views, const struct tracee *t);
 /* Whether it has open for writing a file that slices map themselves. */
 bool survey_can_write_mapped(pid_t pid, const struct files *files);
 
+/* The name in /proc of a namespace or the root, if the thread has another than superdbi and slices
+ * depend on it; or NULL. */
+const char *survey_find_other_surrounding(pid_t tid);
+
 /* Whether the thread has a seccomp filter that superdbi has not. */
 bool survey_has_own_filter(pid_t tid);
 

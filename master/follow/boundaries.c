@@ -6,6 +6,7 @@
 #include "master/tree/pauses.h"
 #include "master/tree/release.h"
 #include "master/tree/tree.h"
+#include "master/tree/turns.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -100,31 +101,18 @@ static struct snapshot *take_snapshot(struct thread *t, int signal)
     return snapshot;
 }
 
-/* A call that is not in the table may write anywhere once it wakes, while another thread runs.
- * Memory then cannot serve as a reference until that call has returned, and made its cut. */
-static bool has_unknown_writer(const struct thread *holder)
-{
-    const struct thread *t;
-    DL_FOREACH (holder->process->threads, t) {
-        if (t != holder && t->call_state != CALL_NONE && t->rule.handling == HANDLE_CUT &&
-            tracee_state(&t->tracee) != 'S')
-            return true;
-    }
-    return false;
-}
-
 /* The thread will most likely make a call soon. If it waits for the other, this is tried anyway. */
 static bool must_put_off(const struct thread *t, const struct end_record *end, struct cause cause)
 {
     return end != NULL && end->kind == END_AT_SIGNATURE && cause.reason != REASON_SIGNAL &&
            now_ns() - t->process->crew->turn_start_ns < UNKNOWN_WRITER_PATIENCE_NS &&
-           has_unknown_writer(t);
+           turn_has_unknown_writer(t);
 }
 
 static struct snapshot *as_reference(const struct thread *t, const struct end_record *end,
                                      struct snapshot *snapshot)
 {
-    return end->kind != END_AT_SIGNATURE && has_unknown_writer(t) ? NULL : snapshot;
+    return end->kind != END_AT_SIGNATURE && turn_has_unknown_writer(t) ? NULL : snapshot;
 }
 
 static struct thread_record describe_thread(const struct thread *t, enum thread_change change)

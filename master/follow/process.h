@@ -52,6 +52,18 @@ struct restart {
     struct relay scratch;
 };
 
+/* What the program takes these to be; see settings.h. */
+struct thread_settings {
+    bool traps_counter, traps_cpuid;
+    bool hides_death_signal;    /* which ends it with superdbi */
+    bool hides_fixed_addresses; /* ADDR_NO_RANDOMIZE, unless it has asked for that itself */
+    bool asks_for_fixed_addresses;
+};
+
+struct memory_settings {
+    bool is_undumpable, merges_pages;
+};
+
 /* While it waits for something other than its turn, a thread stays in its stop. */
 enum parking {
     PARKED_NOT,
@@ -78,6 +90,9 @@ struct thread {
     struct demand demand;
     struct relay relay;
     struct restart restart;
+    pid_t vfork_child;  /* that the call waits for, or 0 */
+    bool writes_unseen; /* the call, or that child, may write memory while another thread runs */
+    bool has_asked_for_tracer;
     bool image_replaced; /* by the execve in progress */
 
     bool is_pauser, pauses_for_kill;
@@ -93,6 +108,7 @@ struct thread {
     bool is_hurried, is_detached; /* once it is released */
     struct seek seek;
     struct signal_state signals;
+    struct thread_settings settings;
     struct affinity affinity;
     struct rseq_area rseq; /* this and the next only if it is foreign */
     struct tripwire tripwire;
@@ -110,6 +126,7 @@ struct crew {
     size_t process_count;
     struct process *last_process; /* to have held the turn, or NULL */
     uint64_t turn_start_ns, next_look_ns;
+    uint64_t shortest_turn_ns; /* before it passes at a call */
     bool turn_is_over;
     bool waits_for_room;        /* before the next turn */
     struct registers last_seen; /* of the holder, to tell whether it spins */
@@ -140,6 +157,9 @@ struct process {
     uint64_t threads_made;
     pid_t last_forker; /* the thread that started its latest child */
     struct crew *crew;
+    struct process *owner; /* of the address space, after vfork; otherwise NULL */
+    size_t guests;         /* the processes whose owner it is */
+    bool serves_files;
     struct strand *strand; /* NULL until it is first analysed */
 
     struct interval *interval; /* NULL during a cut */
@@ -163,8 +183,9 @@ struct process {
 
     struct kernel_sigaction segv_action, trap_action; /* which our own traps can reset */
     struct mapping_state mappings;
-    UT_array digest; /* of its shared memory, while another process has the turn */
-    struct scratch scratch;
+    UT_array digest;        /* of its shared memory, while another process has the turn */
+    struct scratch scratch; /* this and the next: the owner's count, if there is one */
+    struct memory_settings settings;
     struct repeatable repeatable;
     struct vdso vdso;
 
@@ -180,6 +201,7 @@ struct tree {
     bool is_leaving;          /* each process is let go once its interval has ended */
     bool has_low_water_marks; /* a read of a socket or a terminal may wait for several bytes */
     bool has_direct_io;       /* some descriptor may have O_DIRECT */
+    bool has_file_servers;
     struct files files;
     struct process *processes;
     struct thread *threads;
@@ -207,7 +229,7 @@ struct tree {
 
 static inline struct scratch *process_scratch(struct process *p)
 {
-    return &p->scratch;
+    return &(p->owner != NULL ? p->owner : p)->scratch;
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "master/follow/signals.h"
 
 #include "master/follow/boundaries.h"
+#include "master/follow/settings.h"
 #include "master/follow/syscalls.h"
 #include "master/follow/thread.h"
 #include "master/follow/waits/restarts.h"
@@ -278,6 +279,7 @@ static void deliver(struct thread *t, int signal, struct end_record *end, bool m
     vdso_note_interruption(&t->process->vdso, t->tracee.regs.rip);
     while (signal > 0 && (read_dispositions(t->tracee.pid).caught & BIT(signal)))
         signal = step_into_handler(t, signal);
+    const bool is_fatal = signal > 0;
     if (signal == 0) {
         end->signal_frame = find_signal_frame(&t->tracee);
         boundary_at_handler(t, end, first);
@@ -286,6 +288,8 @@ static void deliver(struct thread *t, int signal, struct end_record *end, bool m
         boundary_at_death(t, end, signal, may_inject);
         signal = may_inject ? 0 : signal;
     }
+    if (is_fatal && thread_is_followed(t))
+        signal = settings_prepare_death(t, signal);
     if (signal >= 0)
         thread_resume(t, signal);
 }

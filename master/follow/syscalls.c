@@ -2,6 +2,7 @@
 
 #include "master/follow/boundaries.h"
 #include "master/follow/output_sizes.h"
+#include "master/follow/settings.h"
 #include "master/follow/signals.h"
 #include "master/follow/thread.h"
 #include "master/follow/waits/restarts.h"
@@ -9,11 +10,13 @@
 #include "master/record/syscall_outputs.h"
 #include "master/trace/inputs/mirror.h"
 #include "master/tree/births.h"
+#include "master/tree/escapes/escapes.h"
 #include "master/tree/images.h"
 #include "master/tree/pauses.h"
 #include "master/tree/release.h"
 #include "master/tree/tree.h"
 #include "master/tree/turns.h"
+#include "master/tree/vforks.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -33,7 +36,7 @@ static bool is_32_bit_call(const struct tracee *t)
 static bool is_clone_a_cut(const struct thread *t)
 {
     uint64_t flags = t->call.args[CLONE_FLAGS];
-    return (flags & CLONE_VFORK) ||
+    return (flags & CLONE_VFORK) || t->rule.release_cause != NULL ||
            (!(flags & CLONE_THREAD) && scheduler_copies_at_forks(t->process->tree->scheduler));
 }
 
@@ -42,6 +45,7 @@ static struct demand plan_call(struct thread *t)
     struct mapping_state *mappings = &t->process->mappings;
     switch (t->rule.handling) {
     case HANDLE_CUT:
+    case HANDLE_RELEASE:
         return (struct demand){.plan = PLAN_CUT};
     case HANDLE_CLONE:
         return (struct demand){.plan = is_clone_a_cut(t) ? PLAN_CUT : PLAN_JOURNAL};
@@ -63,8 +67,9 @@ static void begin_relay(struct thread *t)
                                     argument >= 0 ? &deadline : NULL};
     bool waits = t->rule.waiting == WAITS_AT_TIMES || t->rule.waiting == WAITS_MOSTLY;
     bool has_company = p->thread_count > 1 || p->crew->process_count > 1;
-    if ((waits && has_company) || argument >= 0)
-        relay_begin(&t->relay, process_scratch(p), &t->tracee, &t->call, &t->rule, substitute);
+    if (((waits && has_company) || argument >= 0) &&
+        !relay_begin(&t->relay, process_scratch(p), &t->tracee, &t->call, &t->rule, substitute))
+        t->rule.waiting = WAITS_UNRELAYED;
 }
 
 /* glibc aborts if a new thread is refused what the others were given before superdbi came. So the
@@ -85,6 +90,9 @@ static void enter_planned_call(struct thread *t)
     if (needs_pause)
         thread_park(t, PARKED_FOR_OTHERS);
     signals_begin_call(t);
+    escapes_begin_call(t);
+    if (t->rule.is_setting)
+        settings_begin_call(t);
     if (is_foreign_rseq(t))
         rseq_lend_to_call(&t->rseq, &t->tracee);
     if (t->rule.handling == HANDLE_MAPPING)
@@ -96,6 +104,9 @@ static void enter_planned_call(struct thread *t)
 /* Returns false if the thread is gone. */
 static bool enter_call(struct thread *t)
 {
+    escapes_enter_call(t);
+    if (!thread_is_followed(t))
+        return false;
     switch (t->rule.handling) {
     case HANDLE_EXIT:
         if (t->call.number == SYS_exit && t->process->thread_count > 1) {
@@ -107,15 +118,14 @@ static bool enter_call(struct thread *t)
     case HANDLE_EXEC:
         images_enter_exec(t);
         break;
-    case HANDLE_RELEASE:
-        release_at_call(t, t->rule.release_cause);
-        break;
     case HANDLE_SKIP:
-        t->tracee.regs.orig_rax = UINT64_MAX;
-        tracee_store_registers(&t->tracee);
         break;
     default:
         enter_planned_call(t);
+    }
+    if (t->rule.handling == HANDLE_SKIP && thread_is_followed(t)) {
+        t->tracee.regs.orig_rax = UINT64_MAX;
+        tracee_store_registers(&t->tracee);
     }
     return true;
 }
@@ -130,6 +140,8 @@ void syscalls_note_entry(struct thread *t)
     t->rule = is_foreign_rseq(t) ? (struct syscall_rule){.handling = HANDLE_CUT}
                                  : syscall_rule_for(&t->call);
     t->demand = (struct demand){0};
+    t->vfork_child = 0;
+    t->writes_unseen = false;
     output_sizes_note_entry(t);
     restarts_note_entry(t);
 }
@@ -204,6 +216,8 @@ static void tell_viewers_of_write(const struct thread *t)
 /* A call that fails halfway leaves effects that its result does not tell. */
 static bool left_unknown_effects(const struct thread *t)
 {
+    if (t->writes_unseen)
+        return true;
     if (t->rule.handling == HANDLE_MAPPING)
         return mapping_call_failed_midway(&t->call);
     return t->rule.handling == HANDLE_CUT || t->image_replaced ||
@@ -235,6 +249,8 @@ static void finish_call(struct thread *t)
                             p->interval != NULL ? &p->interval->journal : NULL);
     else if (t->demand.takes_turns)
         tell_viewers_of_write(t);
+    if (t->rule.handling == HANDLE_MAPPING)
+        vforks_pass_mappings_on(p);
     if (t->call.number == SYS_set_tid_address)
         t->tid_address = t->call.args[0];
     pauses_end(t);
@@ -265,6 +281,8 @@ void syscalls_settle(struct thread *t)
         tracee->regs.orig_rax = (uint64_t)call->number;
     }
     show_affinity(t);
+    if (t->rule.is_setting)
+        settings_finish_call(t);
     if (p->tree->options->repeatable && p->has_traps)
         repeatable_finish_call(&p->repeatable, tracee, call);
     if (t->rule.handling == HANDLE_SKIP || call->result != given) {
@@ -297,6 +315,8 @@ void syscalls_on_exit(struct thread *t)
     int err = is_foreign_rseq(t) ? rseq_unregister(&t->rseq, &t->tracee) : 0;
     if (err)
         release_after_failure(t, 0, "take its rseq area away", err);
+    if (thread_is_followed(t))
+        escapes_finish_call(t);
     if (!thread_is_followed(t))
         return;
 

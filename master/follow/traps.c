@@ -1,6 +1,7 @@
 #include "master/follow/traps.h"
 
 #include "master/follow/boundaries.h"
+#include "master/follow/settings.h"
 #include "master/follow/signals.h"
 #include "master/follow/thread.h"
 #include "master/trace/inputs/bridge.h"
@@ -54,6 +55,7 @@ int traps_arm_thread(struct thread *thread)
         return err;
     p->mappings.program_break = (guest_addr)TRACEE_CALL(t, &loan, SYS_brk, 0);
     long result = set_traps(p, t, &loan, true);
+    settings_take_over(thread, &loan);
     err = tracee_give_back(t, &loan);
     return result < 0 ? (int)result : err;
 }
@@ -93,7 +95,8 @@ void traps_disarm(struct thread *thread, int signal)
         return;
     long result = set_traps(p, t, &loan, false);
     rseq_register(&thread->rseq, t, &loan);
-    if (is_last_to_go(thread))
+    settings_apply(thread, &loan);
+    if (is_last_to_go(thread) && p->guests == 0)
         relay_unmap_scratch(&p->scratch, t, &loan);
     if ((tracee_give_back(t, &loan) != 0 || result < 0) && !t->ended)
         ledger_add_note(p->tree->ledger, "rdtsc or cpuid may still be trapped in process %d",
@@ -129,20 +132,23 @@ static void emulate_timestamp(struct thread *t, bool with_core)
         regs->rcx = node << NODE_SHIFT | core;
 }
 
-static bool find_trapped(const struct tracee *t, const siginfo_t *info,
+/* Unless the program has asked for that trap itself. */
+static bool find_trapped(const struct thread *thread, const siginfo_t *info,
                          struct instruction *instruction)
 {
+    const struct tracee *t = &thread->tracee;
     uint8_t code[INSTRUCTION_MAX_BYTES];
     return info->si_signo == SIGSEGV && info->si_code == SI_KERNEL &&
            (int64_t)t->regs.orig_rax < 0 &&
            instruction_decode(instruction, t->regs.rip, code,
                               tracee_read_some(t, t->regs.rip, code, sizeof code)) &&
-           (instruction->flow == FLOW_CPUID || instruction->flow == FLOW_TIMESTAMP);
+           ((instruction->flow == FLOW_CPUID && !thread->settings.traps_cpuid) ||
+            (instruction->flow == FLOW_TIMESTAMP && !thread->settings.traps_counter));
 }
 
 bool traps_own_signal(const struct thread *t, const siginfo_t *info)
 {
-    return t->process->has_traps && find_trapped(&t->tracee, info, &(struct instruction){0});
+    return t->process->has_traps && find_trapped(t, info, &(struct instruction){0});
 }
 
 static void carry_out(struct thread *t, const struct instruction *instruction)
@@ -178,7 +184,7 @@ static void carry_out_further_reads(struct thread *t, guest_addr site)
 bool traps_emulate(struct thread *t, const siginfo_t *info)
 {
     struct instruction instruction;
-    if (!find_trapped(&t->tracee, info, &instruction))
+    if (!find_trapped(t, info, &instruction))
         return false;
     carry_out(t, &instruction);
     if (instruction.flow == FLOW_TIMESTAMP && !t->process->tree->options->careful)

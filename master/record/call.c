@@ -63,8 +63,10 @@ void call_change_arguments(struct tracee *t, struct call *call, const uint64_t a
 
 void call_restore_arguments(struct tracee *t, struct call *call)
 {
+    const uint64_t *own = call->before.gpr; /* those of a clone are not in `args` */
     if (call->has_changed_arguments)
-        store_arguments(t, call->args);
+        store_arguments(
+            t, (const uint64_t[6]){own[RDI], own[RSI], own[RDX], own[R10], own[R8], own[R9]});
     call->has_changed_arguments = false;
 }
 

@@ -42,6 +42,11 @@ enum {
     RESTART_FROM_BLOCK = -516,     /* ERESTART_RESTARTBLOCK: it goes on as restart_syscall */
 };
 
+enum { /* which older headers lack */
+    PRCTL_SET_MEMORY_MERGE = 67,
+    PRCTL_GET_MEMORY_MERGE,
+};
+
 /* Reads a call from the registers at its entry. */
 struct call call_from_entry(const struct tracee *t);
 

@@ -57,7 +57,10 @@ struct layout {
 static bool store(const struct tracee *t, guest_addr to, void *bytes, size_t size)
 {
     struct iovec ours = {bytes, size}, theirs = {(void *)to, size};
-    return process_vm_writev(t->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+    ssize_t length = process_vm_writev(t->pid, &ours, 1, &theirs, 1, 0);
+    /* A process that is being let go may have become another user's, or not dumpable. */
+    return length < 0 && errno == EPERM ? tracee_write(t, to, bytes, size) == 0
+                                        : length == (ssize_t)size;
 }
 
 static bool copy_within(const struct tracee *t, guest_addr to, guest_addr from, uint64_t size)
@@ -344,20 +347,21 @@ bool relay_reserve(struct relay *relay, struct scratch *scratch, struct tracee *
     return range_bytes(relay->room) != 0;
 }
 
-void relay_begin(struct relay *relay, struct scratch *scratch, struct tracee *t, struct call *call,
+bool relay_begin(struct relay *relay, struct scratch *scratch, struct tracee *t, struct call *call,
                  const struct syscall_rule *rule, struct substitute substitute)
 {
     uint64_t args[COUNT_OF(call->args)];
     struct layout layout = {t, call, .relay = NULL};
     lay_out(&layout, rule, substitute, memcpy(args, call->args, sizeof args));
     if (layout.failed || layout.next == 0 || !relay_reserve(relay, scratch, t, layout.next))
-        return;
+        return !layout.failed && layout.next == 0;
     layout = (struct layout){t, call, relay, .next = relay->room.start};
     lay_out(&layout, rule, substitute, memcpy(args, call->args, sizeof args));
     if (layout.failed)
         relay_drop(relay, scratch);
     else
         call_change_arguments(t, call, args);
+    return !layout.failed;
 }
 
 void relay_recover(struct relay *relay, struct scratch *scratch, const struct tracee *t,

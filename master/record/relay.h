@@ -30,8 +30,9 @@ struct substitute {
     const void *bytes; /* NULL for none */
 };
 
-/* At the call's entry. If the outputs cannot be read or there is no memory, nothing changes. */
-void relay_begin(struct relay *relay, struct scratch *scratch, struct tracee *t, struct call *call,
+/* At the call's entry. Returns false, and changes nothing, if the outputs cannot be read or there
+ * is no memory. */
+bool relay_begin(struct relay *relay, struct scratch *scratch, struct tracee *t, struct call *call,
                  const struct syscall_rule *rule, struct substitute substitute);
 
 /* Takes room for the tracer's own use, until relay_drop. */

@@ -17,6 +17,9 @@
 #define HANDLED(how)            {.handling = (how)}
 #define REFUSED(error)          {.handling = HANDLE_SKIP, .skip_result = -(error)}
 #define RELEASES(cause)         {.handling = HANDLE_RELEASE, .release_cause = (cause)}
+#define FILTERS(cause)          {.handling = HANDLE_FILTER, .release_cause = (cause)}
+#define MOVES_THREAD            {.handling = HANDLE_RELEASE, .release_cause = NAMESPACE_CAUSE, .moves_thread = true}
+#define SETTING(...)            {.handling = HANDLE_JOURNAL, .is_setting = true, .outputs = {__VA_ARGS__}}
 #define VARIES(function)        {.variant = (function)}
 
 #define BYTES(pointer, size)         {OUTPUT_FIXED, pointer, 0, size, WRITTEN_ALWAYS}
@@ -45,6 +48,7 @@
 struct syscall_rule rule_for_arch_prctl(const struct call *call);
 struct syscall_rule rule_for_clock_nanosleep(const struct call *call);
 struct syscall_rule rule_for_clone(const struct call *call);
+struct syscall_rule rule_for_fanotify_init(const struct call *call);
 struct syscall_rule rule_for_fcntl(const struct call *call);
 struct syscall_rule rule_for_futex(const struct call *call);
 struct syscall_rule rule_for_getsockopt(const struct call *call);
@@ -52,6 +56,7 @@ struct syscall_rule rule_for_ioctl(const struct call *call);
 struct syscall_rule rule_for_madvise(const struct call *call);
 struct syscall_rule rule_for_open(const struct call *call);
 struct syscall_rule rule_for_prctl(const struct call *call);
+struct syscall_rule rule_for_ptrace(const struct call *call);
 struct syscall_rule rule_for_rlimit(const struct call *call);
 struct syscall_rule rule_for_seccomp(const struct call *call);
 struct syscall_rule rule_for_setsockopt(const struct call *call);

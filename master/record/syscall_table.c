@@ -133,6 +133,9 @@ static const struct syscall_rule rules[] = {
     [SYS_utimes]          = PLAIN,
     [SYS_utimensat]       = PLAIN,
     [SYS_umask]           = PLAIN,
+    [SYS_mount]           = {HANDLE_CUT, .serves = SERVES_MOUNT},
+    [SYS_move_mount]      = {HANDLE_CUT, .serves = SERVES_MOUNT},
+    [SYS_fanotify_init]   = VARIES(rule_for_fanotify_init),
 
     /* Sockets and polling */
     [SYS_socket]          = PLAIN,
@@ -273,6 +276,8 @@ static const struct syscall_rule rules[] = {
     [SYS_set_robust_list] = PLAIN,
     [SYS_prctl]           = VARIES(rule_for_prctl),
     [SYS_arch_prctl]      = VARIES(rule_for_arch_prctl),
+    [SYS_personality]     = {HANDLE_CUT, .is_setting = true},
+    [SYS_ptrace]          = VARIES(rule_for_ptrace),
     [SYS_wait4]           = WAITS(ANSWER(1, int), ANSWER(3, struct rusage)),
     [SYS_waitid]          = WAITS(BYTES(2, CHILD_INFO_BYTES), ANSWER(4, struct rusage)),
     [SYS_execve]          = HANDLED(HANDLE_EXEC),
@@ -283,9 +288,9 @@ static const struct syscall_rule rules[] = {
     [SYS_clone3]          = VARIES(rule_for_clone),
     [SYS_fork]            = VARIES(rule_for_clone),
     [SYS_vfork]           = VARIES(rule_for_clone),
-    [SYS_unshare]         = RELEASES(NAMESPACE_CAUSE),
-    [SYS_setns]           = RELEASES(NAMESPACE_CAUSE),
-    [SYS_chroot]          = RELEASES(NAMESPACE_CAUSE),
+    [SYS_unshare]         = MOVES_THREAD,
+    [SYS_setns]           = MOVES_THREAD,
+    [SYS_chroot]          = MOVES_THREAD,
     [SYS_seccomp]         = VARIES(rule_for_seccomp),
     [SYS_landlock_restrict_self] = RELEASES("enters a sandbox, where slices could not follow"),
 

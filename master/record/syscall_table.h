@@ -14,7 +14,9 @@ enum handling {
     HANDLE_CLONE,
     HANDLE_EXEC,
     HANDLE_EXIT,
-    HANDLE_RELEASE, /* the program cannot be followed past it, because it `release_cause` */
+    HANDLE_RELEASE, /* a cut; if it succeeds, the process is let go, because it `release_cause` */
+    HANDLE_FILTER,  /* the same, but it must be let go first: no call can be injected afterwards */
+    HANDLE_TRACE,   /* it gives a thread a tracer */
 };
 
 /* Memory that a call may write, at the address in argument `pointer`. Naming more than is written
@@ -59,10 +61,11 @@ struct file_use {
 
 /* Whether other threads may run during a call. Without outputs, they may once it is asleep. */
 enum waiting {
-    WAITS_BRIEFLY, /* its outputs are written in place, so they may not */
+    WAITS_BRIEFLY, /* its outputs are written in place, so they may only as a last resort */
     WAITS_AT_TIMES,
-    WAITS_MOSTLY,   /* so the turn passes on at once */
-    WAITS_FOR_LOCK, /* its output must stay in place, and is recorded when it falls asleep too */
+    WAITS_MOSTLY,    /* so the turn passes on at once */
+    WAITS_FOR_LOCK,  /* its output must stay in place, and is recorded when it falls asleep too */
+    WAITS_UNRELAYED, /* in no row: its relay has failed, so it is a cut if others run */
 };
 
 /* How a call moves data, and on which descriptor it waits. A signal can end it halfway. */
@@ -112,6 +115,13 @@ struct syscall_rule {
     bool has_own_mask;        /* of signals, while it waits */
     bool closes;              /* a descriptor, whose number may then stand for another file */
     bool sets_low_water_mark; /* after which reads may wait for more than one byte */
+    bool is_setting;          /* that superdbi needs otherwise; see follow/settings.h */
+    bool moves_thread;        /* to namespaces or a root, which may be those that it has */
+    enum {
+        SERVES_NOTHING,
+        SERVES_MOUNT, /* for whoever has /dev/fuse open */
+        SERVES_ITSELF,
+    } serves : 8; /* files: see tree/escapes/file_servers.h */
     int skip_result;
     const char *release_cause;
     /* For a call that does many things: picks the rule by the arguments. */

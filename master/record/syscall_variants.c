@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/fanotify.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -28,6 +29,12 @@ enum {
     KERNEL_TCSETSF2,
     TASK_NAME_BYTES = 16,
     FIRST_FIREWALL_OPTION = 64,
+    ARCH_XCOMP_SUPPORTED = 0x1021,
+    ARCH_XCOMP_PERMITTED,
+    ARCH_XCOMP_REQUEST,
+    PRCTL_SET_SYSCALL_USER_DISPATCH = 59,
+    PRCTL_SET_MDWE = 65,
+    PTRACE_REQUEST_SYSCALL_INFO = 0x420e,
 };
 
 struct syscall_rule rule_for_arch_prctl(const struct call *call)
@@ -40,10 +47,14 @@ struct syscall_rule rule_for_arch_prctl(const struct call *call)
     case ARCH_GET_GS:
         return RULE WRITES(ONE(1, uint64_t));
     case ARCH_GET_CPUID:
-        return RULE{.handling = HANDLE_SKIP, .skip_result = 1};
     case ARCH_SET_CPUID:
-        return RULE REFUSED(ENODEV);
-    default: /* shadow stacks and AMX among them, which slices would not share */
+        return RULE SETTING(NOTHING);
+    case ARCH_XCOMP_SUPPORTED:
+    case ARCH_XCOMP_PERMITTED:
+        return RULE SETTING(ONE(1, uint64_t));
+    case ARCH_XCOMP_REQUEST: /* for AMX, whose tiles slices would not share */
+        return RULE REFUSED(EOPNOTSUPP);
+    default: /* shadow stacks among them */
         return RULE REFUSED(EINVAL);
     }
 }
@@ -61,15 +72,24 @@ struct syscall_rule rule_for_clone(const struct call *call)
     const uint64_t namespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
                                 CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWTIME;
     uint64_t flags = call->args[CLONE_FLAGS];
+    const char *cause = NULL;
     if (flags & namespaces)
-        return RULE RELEASES(NAMESPACE_CAUSE);
-    if (flags & CLONE_UNTRACED)
-        return RULE RELEASES("starts a child that may not be traced");
-    if ((flags & CLONE_VM) && !(flags & (CLONE_THREAD | CLONE_VFORK)))
-        return RULE RELEASES("shares all its memory with a child that is no thread");
+        cause = NAMESPACE_CAUSE;
+    else if (flags & CLONE_UNTRACED)
+        cause = "starts a child that may not be traced";
+    else if ((flags & CLONE_VM) && !(flags & (CLONE_THREAD | CLONE_VFORK)))
+        cause = "shares all its memory with a child that is no thread";
     return RULE{.handling = HANDLE_CLONE,
                 .outputs = {ONE(CLONE_PARENT_TID, pid_t), ONE(CLONE_CHILD_TID, pid_t),
-                            ONE(CLONE_PIDFD_PLACE, int)}};
+                            ONE(CLONE_PIDFD_PLACE, int)},
+                .release_cause = cause};
+}
+
+/* With these classes, whoever opens a file waits for its permission. */
+struct syscall_rule rule_for_fanotify_init(const struct call *call)
+{
+    bool permits = call->args[0] & (FAN_CLASS_CONTENT | FAN_CLASS_PRE_CONTENT);
+    return RULE HAS(.serves = permits ? SERVES_ITSELF : SERVES_NOTHING);
 }
 
 struct syscall_rule rule_for_fcntl(const struct call *call)
@@ -213,9 +233,9 @@ struct syscall_rule rule_for_madvise(const struct call *call)
     case MADV_DOFORK:
     case MADV_KEEPONFORK:
         return RULE PLAIN;
-    case MADV_FREE:      /* the kernel may drop the pages at any time, or never; we choose never */
-    case MADV_MERGEABLE: /* a merged page would not show as written */
-        return RULE{.handling = HANDLE_SKIP};
+    case MADV_FREE:
+    case MADV_MERGEABLE:
+        return RULE SETTING(NOTHING);
     case MADV_DONTNEED:
     case MADV_DONTNEED_LOCKED:
     case MADV_DONTFORK:
@@ -240,13 +260,11 @@ struct syscall_rule rule_for_prctl(const struct call *call)
 {
     switch ((int)call->args[0]) {
     case PR_SET_NAME:
-    case PR_GET_DUMPABLE:
     case PR_CAPBSET_READ:
     case PR_GET_SECCOMP:
     case PR_GET_NO_NEW_PRIVS:
     case PR_SET_NO_NEW_PRIVS:
     case PR_SET_VMA:
-    case PR_SET_PDEATHSIG:
     case PR_SET_PTRACER:
     case PR_GET_TIMERSLACK:
     case PR_SET_TIMERSLACK:
@@ -255,15 +273,65 @@ struct syscall_rule rule_for_prctl(const struct call *call)
         return RULE PLAIN;
     case PR_GET_NAME:
         return RULE WRITES(BYTES(1, TASK_NAME_BYTES));
+    case PR_SET_DUMPABLE:
+    case PR_GET_DUMPABLE:
     case PR_SET_TSC:
-        return RULE REFUSED(EINVAL);
-    case PR_SET_DUMPABLE: /* snapshots could not be read */
-        return RULE{.handling = HANDLE_SKIP};
+    case PR_SET_PDEATHSIG:
+    case PRCTL_SET_MEMORY_MERGE:
+    case PRCTL_GET_MEMORY_MERGE:
+        return RULE SETTING(NOTHING);
+    case PR_GET_TSC:
+    case PR_GET_PDEATHSIG:
+        return RULE SETTING(ONE(1, int));
+    case PRCTL_SET_SYSCALL_USER_DISPATCH:
+        return call->args[1] != 0
+                   ? RULE FILTERS("has its calls sent to a handler, which would get superdbi's too")
+                   : RULE PLAIN;
+    case PRCTL_SET_MDWE:
+        return call->args[1] != 0
+                   ? RULE RELEASES("forbids memory that is writable and executable, as a lane is")
+                   : RULE PLAIN;
     case PR_SET_CHILD_SUBREAPER:
         return call->args[1] != 0 ? RULE RELEASES("adopts orphans, and would get the snapshots too")
                                   : RULE PLAIN;
     case PR_SET_SECCOMP:
-        return RULE RELEASES(FILTER_CAUSE);
+        return RULE FILTERS(FILTER_CAUSE);
+    default:
+        return RULE HANDLED(HANDLE_CUT);
+    }
+}
+
+/* A debugger makes many of these, on a process that has been let go. */
+struct syscall_rule rule_for_ptrace(const struct call *call)
+{
+    switch (call->args[0]) {
+    case PTRACE_TRACEME:
+    case PTRACE_ATTACH:
+    case PTRACE_SEIZE:
+        return RULE HANDLED(HANDLE_TRACE);
+    case PTRACE_PEEKTEXT:
+    case PTRACE_PEEKDATA:
+    case PTRACE_PEEKUSER:
+    case PTRACE_GETEVENTMSG:
+        return RULE WRITES(ONE(3, long));
+    case PTRACE_GETREGS:
+        return RULE WRITES(ONE(3, struct user_regs_struct));
+    case PTRACE_GETSIGINFO:
+        return RULE WRITES(ONE(3, siginfo_t));
+    case PTRACE_REQUEST_SYSCALL_INFO:
+        return RULE WRITES(RESULT(3, 2, char));
+    case PTRACE_POKETEXT:
+    case PTRACE_POKEDATA:
+    case PTRACE_POKEUSER:
+    case PTRACE_SETREGS:
+    case PTRACE_SETOPTIONS:
+    case PTRACE_CONT:
+    case PTRACE_SYSCALL:
+    case PTRACE_SINGLESTEP:
+    case PTRACE_LISTEN:
+    case PTRACE_INTERRUPT:
+    case PTRACE_DETACH:
+        return RULE PLAIN;
     default:
         return RULE HANDLED(HANDLE_CUT);
     }
@@ -285,7 +353,7 @@ struct syscall_rule rule_for_seccomp(const struct call *call)
     bool installs = (unsigned)call->args[0] == SECCOMP_SET_MODE_STRICT
                         ? call->args[1] == 0
                         : (unsigned)call->args[0] == SECCOMP_SET_MODE_FILTER && call->args[2] != 0;
-    return installs ? RULE RELEASES(FILTER_CAUSE) : RULE HANDLED(HANDLE_CUT);
+    return installs ? RULE FILTERS(FILTER_CAUSE) : RULE HANDLED(HANDLE_CUT);
 }
 
 /* Replacing a table of the firewall writes its old counters, through a pointer in the value. */
@@ -298,10 +366,9 @@ struct syscall_rule rule_for_setsockopt(const struct call *call)
     return RULE HAS(.sets_low_water_mark = level == SOL_SOCKET && option == SO_RCVLOWAT);
 }
 
-/* Only root's call can succeed with another's id. */
 struct syscall_rule rule_for_setuid(const struct call *call)
 {
     uid_t effective = (uid_t)call->args[call->number == SYS_setuid ? 0 : 1];
-    bool changes = geteuid() == 0 && effective != 0 && effective != (uid_t)-1;
+    bool changes = effective != geteuid() && effective != (uid_t)-1;
     return changes ? RULE RELEASES("becomes another user, who may not use the lanes") : RULE PLAIN;
 }

@@ -30,32 +30,10 @@ struct original {
     UT_array fences; /* struct range: what it has reserved, with no access, where lanes lie */
 };
 
-static int inject_clone(struct tracee *parent, struct loan *loan, uint64_t flags,
-                        struct tracee *child)
-{
-    long pid;
-    do
-        pid = TRACEE_CALL(parent, loan, SYS_clone, flags | CLONE_PTRACE);
-    while (call_will_restart(pid));
-    if (pid < 0)
-        return (int)pid;
-    *child = (struct tracee){.pid = (pid_t)pid,
-                             .memory_fd = -1,
-                             .regs = parent->regs,
-                             .syscall_site = parent->syscall_site,
-                             .is_foreign = parent->is_foreign};
-    int status, err = tracee_wait(child, &status);
-    /* An attached process outlives superdbi, and its copies must not. Until here, the code after
-     * the call would end this one; see vdso.h. */
-    if (err == 0 && child->is_foreign)
-        ptrace(PTRACE_SETOPTIONS, child->pid, NULL, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL);
-    return err;
-}
-
 static int inject_fork(struct tracee *parent, struct loan *loan, uint64_t flags, enum role role,
                        struct tracee *child)
 {
-    int err = inject_clone(parent, loan, flags | SIGCHLD, child);
+    int err = tracee_clone(parent, loan, flags | SIGCHLD, child);
     if (err == 0)
         children_add(child->pid, role);
     return err;
@@ -67,7 +45,7 @@ static int inject_fork(struct tracee *parent, struct loan *loan, uint64_t flags,
 static int inject_orphan(struct tracee *master, struct loan *loan, struct tracee *snapshot)
 {
     struct tracee middle;
-    int err = inject_clone(master, loan, CLONE_VM | CLONE_FILES | CLONE_FS, &middle), status;
+    int err = tracee_clone(master, loan, CLONE_VM | CLONE_FILES | CLONE_FS, &middle), status;
     if (err)
         return err;
     err = inject_fork(&middle, &(struct loan){0}, 0, ROLE_SNAPSHOT, snapshot);

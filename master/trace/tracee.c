@@ -2,6 +2,7 @@
 
 #include "master/children.h"
 #include "master/host.h"
+#include "master/record/call.h"
 #include "slice/contract/address_space.h"
 
 #include <elf.h>
@@ -307,4 +308,25 @@ long tracee_call_with(struct tracee *t, struct loan *loan, long number, const ui
     tracee_read_some(t, place, bytes, size);
     tracee_write(t, place, displaced, size);
     return result;
+}
+
+int tracee_clone(struct tracee *parent, struct loan *loan, uint64_t flags, struct tracee *child)
+{
+    long pid;
+    do
+        pid = TRACEE_CALL(parent, loan, SYS_clone, flags | CLONE_PTRACE);
+    while (call_will_restart(pid));
+    if (pid < 0)
+        return (int)pid;
+    *child = (struct tracee){.pid = (pid_t)pid,
+                             .memory_fd = -1,
+                             .regs = parent->regs,
+                             .syscall_site = parent->syscall_site,
+                             .is_foreign = parent->is_foreign};
+    int status, err = tracee_wait(child, &status);
+    /* An attached process outlives superdbi, and its copies must not. Until here, the code after
+     * the call would end this one; see vdso.h. */
+    if (err == 0 && child->is_foreign)
+        ptrace(PTRACE_SETOPTIONS, child->pid, NULL, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL);
+    return err;
 }

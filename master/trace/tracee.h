@@ -110,6 +110,10 @@ long tracee_call(struct tracee *t, struct loan *loan, long number, const uint64_
 long tracee_call_with(struct tracee *t, struct loan *loan, long number, const uint64_t args[6],
                       size_t pointer, void *bytes, size_t size);
 
+/* Makes it clone itself. The child is stopped, with signals blocked, and calls may be injected. */
+MUST_CHECK int tracee_clone(struct tracee *parent, struct loan *loan, uint64_t flags,
+                            struct tracee *child);
+
 #define TRACEE_CALL(t, loan, number, ...) \
     tracee_call(t, loan, number, (const uint64_t[6]){__VA_ARGS__})
 

@@ -2,12 +2,15 @@
 
 #include "master/children.h"
 #include "master/follow/boundaries.h"
+#include "master/follow/settings.h"
 #include "master/follow/thread.h"
 #include "master/record/syscall_outputs.h"
+#include "master/tree/escapes/escapes.h"
 #include "master/tree/images.h"
 #include "master/tree/release.h"
 #include "master/tree/tree.h"
 #include "master/tree/turns.h"
+#include "master/tree/vforks.h"
 
 #include <linux/futex.h>
 #include <linux/sched.h>
@@ -35,7 +38,10 @@ static struct process *make_child_process(struct process *parent, pid_t pid, uin
     /* After vfork the vDSO is the parent's too, and must stay as it is. */
     if (!(flags & CLONE_VM))
         p->vdso = parent->vdso;
-    p->scratch.mapped_bytes = parent->scratch.mapped_bytes;
+    else
+        vforks_share(p, parent);
+    p->serves_files = parent->serves_files;
+    p->scratch.mapped_bytes = process_scratch(parent)->mapped_bytes;
     p->scratch.is_parents = (flags & CLONE_VM) != 0;
     p->legacy =
         parent->strand != NULL && p->mode != MODE_RELEASED
@@ -54,10 +60,21 @@ static struct process *make_child_process(struct process *parent, pid_t pid, uin
     p->mappings.program_break = parent->mappings.program_break;
     views_inherit(&p->mappings.views, &parent->mappings.views);
     p->repeatable = repeatable_inherit(&parent->repeatable);
-    /* A parent waits out a vfork with the turn in hand. */
-    if (!(flags & CLONE_VFORK) && shares_memory_with_child(parent))
+    if ((flags & CLONE_VM) || shares_memory_with_child(parent))
         crew_enter(p, parent->crew);
     return p;
+}
+
+/* The parent's other threads may be what the child waits for. */
+static void begin_vfork(struct thread *parent, struct thread *child, uint64_t flags)
+{
+    parent->vfork_child = child->tracee.pid;
+    if (parent->process->mode != MODE_ANALYSED)
+        return;
+    if (child->process->mode == MODE_ANALYSED || !(flags & CLONE_VM))
+        turn_lend(parent, child);
+    else
+        parent->writes_unseen = true;
 }
 
 static void adopt_child(struct thread *parent, pid_t tid)
@@ -67,6 +84,9 @@ static void adopt_child(struct thread *parent, pid_t tid)
     int status;
     if (children_wait(tid, &status, 0) != tid || !WIFSTOPPED(status))
         return;
+    const bool escapes = escapes_by_clone(parent);
+    if (escapes)
+        release_process(parent->process, parent->rule.release_cause);
     struct process *p =
         flags & CLONE_THREAD ? parent->process : make_child_process(parent->process, tid, flags);
     if (p != parent->process)
@@ -76,6 +96,7 @@ static void adopt_child(struct thread *parent, pid_t tid)
     t->tid_address = flags & CLONE_CHILD_CLEARTID ? call.args[CLONE_CHILD_TID] : 0;
     t->signals.program_mask = parent->signals.program_mask;
     t->affinity = affinity_inherit(&parent->affinity);
+    settings_inherit(t, parent);
     if (tracee_fetch_registers(&t->tracee) != 0)
         return;
     if (!(flags & CLONE_VM))
@@ -85,7 +106,9 @@ static void adopt_child(struct thread *parent, pid_t tid)
     if (parent->signals.held_mask != 0)
         tracee_set_signal_mask(&t->tracee, t->signals.program_mask);
     int err = p != parent->process ? images_open_memory(t) : 0;
-    if (p->mode == MODE_RELEASED)
+    if (escapes)
+        escapes_finish_clone(parent, t, status);
+    else if (p->mode == MODE_RELEASED)
         release_on_stop(t, status);
     else if (p->mode == MODE_WATCHED)
         tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
@@ -95,6 +118,8 @@ static void adopt_child(struct thread *parent, pid_t tid)
         turn_request(t, 0);
     if (p != parent->process && p->mode == MODE_ANALYSED)
         images_begin_analysis(t);
+    if (flags & CLONE_VFORK)
+        begin_vfork(parent, t, flags);
 }
 
 /* The kernel has ended the other threads, and given this one the process's id. */

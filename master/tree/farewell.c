@@ -4,6 +4,7 @@
 #include "master/follow/boundaries.h"
 #include "master/host.h"
 #include "master/tree/release.h"
+#include "master/tree/vforks.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -112,6 +113,7 @@ bool farewell_may_leave(const struct process *p)
 {
     const struct tree *tree = p->tree;
     return p->interval == NULL && !p->is_dying && p->threads != NULL && !is_starting_thread(p) &&
+           !vforks_has_followed_child(p) &&
            !(scheduler_is_busy(tree->scheduler) &&
              (tree->pausers != NULL ||
               survey_can_write_mapped(p->threads->tracee.pid, &tree->files)));

@@ -2,6 +2,7 @@
 
 #include "master/executable.h"
 #include "master/follow/boundaries.h"
+#include "master/follow/settings.h"
 #include "master/follow/signals.h"
 #include "master/follow/syscalls.h"
 #include "master/follow/thread.h"
@@ -9,8 +10,11 @@
 #include "master/follow/waits/restarts.h"
 #include "master/host.h"
 #include "master/tree/births.h"
+#include "master/tree/escapes/escapes.h"
+#include "master/tree/escapes/rehearsal.h"
 #include "master/tree/release.h"
 #include "master/tree/turns.h"
+#include "master/tree/vforks.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -31,6 +35,12 @@ bool images_is_named(const struct options *options, const char *path)
            g_strv_contains((const char *const *)options->only, basename(path));
 }
 
+static bool may_gain_privileges(const struct thread *t)
+{
+    g_autofree char *status = read_status(t->tracee.pid);
+    return number_after(status, "\nNoNewPrivs:", 10, 0) == 0;
+}
+
 void images_enter_exec(struct thread *t)
 {
     const struct call *call = &t->call;
@@ -38,6 +48,9 @@ void images_enter_exec(struct thread *t)
     char path[CALL_PATH_BYTES];
     call_file_path(&t->tracee, is_at ? (int)call->args[0] : AT_FDCWD, call->args[is_at], path);
     enum executable_kind kind = executable_inspect(path);
+    if ((kind == EXECUTABLE_PRIVILEGED && !may_gain_privileges(t)) ||
+        (kind != EXECUTABLE_X86_64 && kind != EXECUTABLE_ABSENT && rehearsal_fails(t)))
+        kind = EXECUTABLE_X86_64;
     if (kind == EXECUTABLE_X86_64 && t->process->mode == MODE_ANALYSED)
         boundary_at_call(t, REASON_EXEC, true);
     if (kind == EXECUTABLE_X86_64 || kind == EXECUTABLE_ABSENT)
@@ -114,6 +127,8 @@ void images_start(struct thread *t)
     struct process *p = t->process;
     t->image_replaced = false;
     t->tid_address = 0;
+    vforks_stop_sharing(p);
+    settings_start_image(t);
     p->plain_input = 0;
     p->vdso = (struct vdso){0};
     p->scratch.mapped_bytes = 0;
@@ -144,6 +159,8 @@ void images_start(struct thread *t)
 static void finish_watched_call(struct thread *t)
 {
     t->call_state = CALL_NONE;
+    syscalls_settle(t);
+    escapes_finish_call(t);
     signals_stop_holding(t);
     if (t->call.number == SYS_rt_sigaction && t->call.result == 0)
         signals_note_new_action(t->process, (int)t->call.args[0]);
@@ -155,6 +172,12 @@ static void enter_watched_call(struct thread *t)
     syscalls_note_entry(t);
     if (t->rule.handling == HANDLE_SKIP) /* it is refused nothing */
         t->rule.handling = HANDLE_CUT;
+    escapes_enter_call(t);
+    if (t->process->mode != MODE_WATCHED)
+        return;
+    escapes_begin_call(t);
+    if (t->rule.is_setting)
+        settings_begin_call(t);
     if (t->rule.handling == HANDLE_EXEC)
         images_enter_exec(t);
 }
@@ -194,5 +217,7 @@ void images_watch(struct thread *t, int status)
     bool is_stopped = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
     if (event == PTRACE_EVENT_STOP && t->process->pid == t->process->tree->root)
         t->process->tree->root_stop_signal = is_stopped ? signal : 0;
-    tracee_resume(&t->tracee, is_stopped ? PTRACE_LISTEN : PTRACE_SYSCALL, event == 0 ? signal : 0);
+    if (t->process->mode == MODE_WATCHED)
+        tracee_resume(&t->tracee, is_stopped ? PTRACE_LISTEN : PTRACE_SYSCALL,
+                      event == 0 ? signal : 0);
 }

@@ -1,18 +1,24 @@
 #include "master/tree/release.h"
 
+#include "master/children.h"
 #include "master/follow/boundaries.h"
+#include "master/follow/settings.h"
 #include "master/follow/signals.h"
 #include "master/follow/traps.h"
 #include "master/follow/waits/restarts.h"
+#include "master/host.h"
 #include "master/tree/births.h"
 #include "master/tree/images.h"
 #include "master/tree/pauses.h"
 #include "master/tree/tree.h"
 #include "master/tree/turns.h"
+#include "master/tree/vforks.h"
 
 #include <errno.h>
 #include <unistd.h>
 #include <utlist.h>
+
+#define STOP_PATIENCE_NS (5 * SECOND_NS)
 
 /* The kernel wakes a detached thread as if for a signal, which would cut short a call that it had
  * entered. */
@@ -37,6 +43,8 @@ void release_thread(struct thread *t, int signal)
 
 static void forget_image(struct thread *t)
 {
+    vforks_stop_sharing(t->process);
+    settings_start_image(t);
     t->process->vdso = (struct vdso){0};
     t->process->scratch.mapped_bytes = 0;
     (void)!images_open_memory(t);
@@ -103,7 +111,7 @@ static void halt_holder(const struct process *p)
         usleep(100);
 }
 
-void release_process(struct process *p, const char *cause)
+static void release_one(struct process *p, const char *cause)
 {
     if (cause != NULL)
         tree_add_problem(p, "%s; from there on it ran natively, unanalysed", cause);
@@ -124,6 +132,19 @@ void release_process(struct process *p, const char *cause)
     }
     crew_enter(p, NULL);
     views_replace_image(&p->mappings.views, NULL);
+    vforks_note_release(p);
+}
+
+/* The child of a vfork cannot be followed while its parent's threads run natively beside it. */
+void release_process(struct process *p, const char *cause)
+{
+    release_one(p, cause);
+    struct process *guest;
+    DL_FOREACH (p->guests > 0 ? p->tree->processes : NULL, guest) {
+        if (guest->owner == p && guest->mode == MODE_ANALYSED)
+            release_one(guest,
+                        cause != NULL ? "shares its memory with a process that is let go" : NULL);
+    }
 }
 
 void release_at_call(struct thread *t, const char *cause)
@@ -163,5 +184,33 @@ void release_hurry(struct process *p)
         if (!t->is_hurried && !t->is_detached)
             ptrace(PTRACE_INTERRUPT, t->tracee.pid, NULL, NULL);
         t->is_hurried = true;
+    }
+}
+
+/* One that waits in vfork cannot stop before its child is done, for which we may be needed. */
+static bool awaits_stop(struct thread *t)
+{
+    if (t->is_detached || t->tracee.ended || (t->call_state == CALL_ENTERED && t->vfork_child != 0))
+        return false;
+    int status;
+    pid_t found = children_wait(t->tracee.pid, &status, WNOHANG);
+    if (found > 0 && WIFSTOPPED(status)) {
+        release_on_stop(t, status);
+    } else if (found > 0) {
+        t->tracee.ended = true;
+        children_set_aside(found, status, false);
+    }
+    return found >= 0;
+}
+
+void release_at_once(struct process *p)
+{
+    const uint64_t deadline = now_ns() + STOP_PATIENCE_NS;
+    for (bool is_waiting = true; is_waiting && now_ns() < deadline; usleep(100)) {
+        release_hurry(p);
+        is_waiting = false;
+        struct thread *t;
+        DL_FOREACH (p->threads, t)
+            is_waiting |= awaits_stop(t);
     }
 }

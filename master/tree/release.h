@@ -24,4 +24,7 @@ void release_thread(struct thread *t, int signal);
 /* Stops the threads that are still attached. A call that waits is then made again. */
 void release_hurry(struct process *p);
 
+/* The same, and waits until they are detached; in vain for one that waits long for a disk. */
+void release_at_once(struct process *p);
+
 #endif

@@ -3,6 +3,7 @@
 #include "master/children.h"
 #include "master/follow/boundaries.h"
 #include "master/follow/output_sizes.h"
+#include "master/follow/settings.h"
 #include "master/follow/thread.h"
 #include "master/follow/waits/restarts.h"
 #include "master/host.h"
@@ -13,6 +14,7 @@
 #include "master/tree/release.h"
 #include "master/tree/roster.h"
 #include "master/tree/turns.h"
+#include "master/tree/vforks.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -104,6 +106,7 @@ void tree_begin(struct tree *tree, const struct tracee *root)
     p->mode = MODE_WATCHED;
     struct thread *t = tree_add_thread(p, root->pid);
     t->image_replaced = true;
+    settings_begin(t);
     output_sizes_survey(tree, root->pid);
     tree->has_low_water_marks = descriptor_own_input_has_mark();
     tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
@@ -128,6 +131,7 @@ static void end_process(struct process *p)
     p->has_ended = true;
     while (p->threads != NULL)
         on_thread_end(p->threads);
+    vforks_stop_sharing(p);
     crew_enter(p, NULL);
     views_replace_image(&p->mappings.views, NULL);
     if (p->memory_fd >= 0)

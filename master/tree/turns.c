@@ -4,6 +4,7 @@
 #include "master/follow/thread.h"
 #include "master/host.h"
 #include "master/memory/digest.h"
+#include "master/tree/vforks.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -14,10 +15,21 @@
 #define FIRST_LOOK_NS (MILLISECOND_NS / 2)
 #define SLEEP_CHECK_NS (MILLISECOND_NS / 10)
 
+/* A switch costs the child of a vfork two snapshots, and it is mostly done sooner. */
+#define TURN_AFTER_VFORK_NS (20 * MILLISECOND_NS)
+
+/* How long a call keeps the turn if it waits for a disk or a lock of the kernel's; and if it would
+ * write to memory unseen, which can cost a slice, while it sleeps or waits so. */
+#define BLOCKED_NS (10 * MILLISECOND_NS)
+#define UNSEEN_ASLEEP_NS (200 * MILLISECOND_NS)
+#define UNSEEN_BLOCKED_NS (5 * SECOND_NS)
+
 void turn_restart_clock(struct crew *crew)
 {
     crew->turn_start_ns = now_ns();
-    crew->next_look_ns = crew->turn_start_ns + FIRST_LOOK_NS;
+    bool is_guest = crew->holder != NULL && crew->holder->process->owner != NULL;
+    crew->shortest_turn_ns = is_guest ? TURN_AFTER_VFORK_NS : TURN_AT_CALL_NS;
+    crew->next_look_ns = crew->turn_start_ns + (is_guest ? TURN_AFTER_VFORK_NS : FIRST_LOOK_NS);
     crew->turn_is_over = false;
     crew->last_seen.pc = 0;
 }
@@ -90,6 +102,7 @@ static void switch_process(struct crew *crew, const struct thread *t)
     crew->last_process = p;
     if (last == p)
         return;
+    vforks_take_over(p);
     if (last != NULL && last->interval != NULL && last->threads != NULL)
         digest_take(&last->digest, &last->mappings.views, &last->threads->tracee);
     if (p->interval != NULL)
@@ -138,26 +151,93 @@ void turn_pass(struct thread *t)
     make_ready(crew, t, 0);
 }
 
+void turn_lend(struct thread *parent, struct thread *child)
+{
+    struct crew *crew = child->process->crew;
+    turn_give_up(parent);
+    if (!child->is_ready)
+        return;
+    DL_DELETE2(crew->ready, child, ready_prev, ready_next);
+    DL_PREPEND2(crew->ready, child, ready_prev, ready_next);
+}
+
+void turn_take_back(struct thread *t)
+{
+    struct crew *crew = t->process->crew;
+    if (crew->holder != NULL || t->is_ready)
+        return;
+    crew->holder = t;
+    turn_restart_clock(crew);
+    switch_process(crew, t);
+}
+
+/* An exit or an execve ends the other threads, wherever they are. */
 static bool may_let_others_run(const struct thread *t)
 {
-    if (t->call_state != CALL_ENTERED || t->parked != PARKED_NOT || t->demand.takes_turns)
-        return false;
+    bool ends_others = t->rule.handling == HANDLE_EXIT || t->rule.handling == HANDLE_EXEC;
+    return t->call_state == CALL_ENTERED && t->parked == PARKED_NOT &&
+           !(ends_others && t->process->thread_count > 1);
+}
+
+/* Whether the call changes nothing that slices see until it has the turn again. */
+static bool is_contained(const struct thread *t)
+{
     const struct syscall_rule *rule = &t->rule;
-    return rule->handling == HANDLE_CUT ||
-           (rule->handling == HANDLE_JOURNAL &&
-            (rule->waiting != WAITS_BRIEFLY || rule->outputs[0].kind == OUTPUT_NONE));
+    return rule->handling == HANDLE_JOURNAL && !t->demand.takes_turns && !t->writes_unseen &&
+           ((rule->waiting != WAITS_BRIEFLY && rule->waiting != WAITS_UNRELAYED) ||
+            rule->outputs[0].kind == OUTPUT_NONE);
+}
+
+/* That of the thread, or of the child that it waits for. */
+static char find_writers_state(const struct thread *t)
+{
+    const struct tracee child = {.pid = t->vfork_child, .group = t->vfork_child};
+    return tracee_state(t->vfork_child != 0 && !t->is_ready ? &child : &t->tracee);
+}
+
+/* Returns how long the call may keep the turn. Whatever it waits for may be another thread's doing.
+ */
+static uint64_t find_patience_ns(const struct thread *t)
+{
+    char state = find_writers_state(t);
+    if (state != 'S' && state != 'D' && t->vfork_child == 0)
+        return UINT64_MAX;
+    if (state != 'S')
+        return is_contained(t) ? BLOCKED_NS : UNSEEN_BLOCKED_NS;
+    if (t->vfork_child != 0)
+        return TURN_AFTER_VFORK_NS;
+    bool is_meant_to_wait = t->rule.handling == HANDLE_CUT || t->rule.waiting == WAITS_UNRELAYED;
+    return is_contained(t) || is_meant_to_wait || t->writes_unseen ? 0 : UNSEEN_ASLEEP_NS;
 }
 
 /* Returns when to look again. */
 static uint64_t give_up_if_asleep(struct thread *t)
 {
-    uint64_t now = now_ns(), waited_ns = now - t->call_entered_ns;
+    const struct crew *crew = t->process->crew;
+    uint64_t now = now_ns(), waited_ns = now - MAX(t->call_entered_ns, crew->turn_start_ns);
     if (t->rule.waiting != WAITS_MOSTLY && waited_ns < SLEEP_CHECK_NS)
-        return t->call_entered_ns + SLEEP_CHECK_NS;
-    if (t->rule.waiting != WAITS_MOSTLY && tracee_state(&t->tracee) != 'S')
+        return now - waited_ns + SLEEP_CHECK_NS;
+    if (t->rule.waiting != WAITS_MOSTLY && waited_ns < find_patience_ns(t))
         return now + MIN(waited_ns, MILLISECOND_NS);
+    t->writes_unseen = !is_contained(t);
     turn_give_up(t);
     return UINT64_MAX;
+}
+
+/* Such a call may write anywhere once it wakes. Memory then cannot serve as a reference until it
+ * has returned, and made its cut. */
+bool turn_has_unknown_writer(const struct thread *holder)
+{
+    const struct process *own = holder->process, *p;
+    DL_FOREACH (own->tree->processes, p) {
+        const struct thread *t;
+        DL_FOREACH (vforks_have_same_memory(p, own) ? p->threads : NULL, t) {
+            if (t != holder && t->call_state != CALL_NONE && t->writes_unseen &&
+                find_writers_state(t) != 'S')
+                return true;
+        }
+    }
+    return false;
 }
 
 /* Two crews may have been joined while each waited for the other. */
@@ -194,7 +274,7 @@ uint64_t turn_poll(struct process *p)
 bool turn_is_due_at_call(const struct crew *crew)
 {
     return crew->ready != NULL &&
-           (crew->turn_is_over || now_ns() - crew->turn_start_ns >= TURN_AT_CALL_NS);
+           (crew->turn_is_over || now_ns() - crew->turn_start_ns >= crew->shortest_turn_ns);
 }
 
 uint64_t turn_next_look_ns(const struct crew *crew)

@@ -21,6 +21,14 @@ void turn_request(struct thread *t, int status);
 void turn_give_up(struct thread *t);
 void turn_pass(struct thread *t);
 
+/* For the holder, as it waits in vfork: the child has the next turn. The second function gives it
+ * back if nobody has it. */
+void turn_lend(struct thread *parent, struct thread *child);
+void turn_take_back(struct thread *t);
+
+/* Whether another thread is in a call that may have written to the holder's memory unseen. */
+bool turn_has_unknown_writer(const struct thread *holder);
+
 /* For a thread that is gone, or no longer followed. */
 void turn_withdraw(struct thread *t);
 

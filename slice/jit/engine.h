@@ -74,4 +74,8 @@ void harvest_all(struct jit *jit);
 void account_for_leaving(struct jit *jit, code_offset code, bool completed, bool at_instruction);
 struct jit_stop account_for_fault(struct jit *jit);
 
+/* A program may have rdtsc or cpuid fault. If the master's did at this exit, makes that the fault.
+ */
+bool is_trapped_by_program(struct jit *jit, struct exit exit);
+
 #endif

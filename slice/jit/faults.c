@@ -126,6 +126,20 @@ void jit_expect_fault(struct jit *jit, guest_addr pc)
     jit->expected_fault = pc;
 }
 
+bool is_trapped_by_program(struct jit *jit, struct exit exit)
+{
+    if (jit->expected_fault == 0 || (exit.detail != FLOW_TIMESTAMP && exit.detail != FLOW_CPUID))
+        return false;
+    struct location at = locate(jit, exit.branch - 1);
+    if (at.translation == NULL ||
+        find_pc(&jit->translator, at.translation, at.index) != jit->expected_fault)
+        return false;
+    jit->fault.signal = SIGSEGV;
+    jit->fault.address = 0;
+    jit->fault.code = exit.branch - 1;
+    return true;
+}
+
 /* A program may turn alignment checks on, as Java does to tell a 386. The accesses of translated
  * code and of tools are let through, one step at a time. */
 static bool step_past_alignment_check(struct jit *jit, const siginfo_t *info,

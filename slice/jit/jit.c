@@ -390,7 +390,9 @@ struct jit_stop jit_run(struct jit *jit)
             t->counters->blocks_invalidated++;
             break;
         case EXIT_INSTRUCTION:
-            jit->actions_after = exit.branch;
+            if (is_trapped_by_program(jit, exit))
+                return account_for_fault(jit);
+            jit->actions_after = exit.has_actions_after ? exit.branch : 0;
             return (struct jit_stop){
                 .kind = STOP_INSTRUCTION, .flow = exit.detail, .address = context->operand_address};
         case EXIT_MARK:

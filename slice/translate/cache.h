@@ -108,7 +108,10 @@ struct exit {
     code_offset branch; /* EXIT_LINK: the displacement to patch; otherwise where to go on; or 0 */
     uint8_t kind;
     uint8_t detail;
-    bool completed;    /* a service's instruction has run */
+    union {
+        bool completed;         /* a service's instruction has run */
+        bool has_actions_after; /* EXIT_INSTRUCTION */
+    };
     bool spoils_flags; /* EXIT_COUNTDOWN, where they are dead */
 };
 

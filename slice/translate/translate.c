@@ -126,10 +126,10 @@ static void emit_exit_after(struct translator *t, const struct instruction *inst
     struct cache *cache = &t->cache;
     struct exit exit = {
         .kind = EXIT_INSTRUCTION, .detail = instruction->flow, .pc = instruction_end(instruction)};
-    if (weave_has_actions(&t->weaver, AT_AFTER))
-        exit.branch = cache_offset(cache, cache->hot.at + JUMP_BYTES);
+    exit.branch = cache_offset(cache, cache->hot.at + JUMP_BYTES);
+    exit.has_actions_after = weave_has_actions(&t->weaver, AT_AFTER);
     emit_jump(&cache->hot, cache_add_exit(cache, exit));
-    if (exit.branch == 0)
+    if (!exit.has_actions_after)
         return;
     weave_after(&t->weaver, AT_AFTER);
     emit_jump(&cache->hot,

@@ -17,6 +17,7 @@
 enum {
     KMSG_MINOR = 11, /* the one device of MEM_MAJOR that waits */
     PTMX_MINOR = 2,
+    FUSE_MINOR = 229,
 };
 
 _Static_assert(sizeof(struct termios) <= DESCRIPTOR_SCRATCH_BYTES, "the largest answer fits");
@@ -42,6 +43,8 @@ static enum descriptor_kind classify(const struct statx *status)
     case S_IFSOCK:
         return DESCRIPTOR_SOCKET;
     case S_IFCHR:
+        if (status->stx_rdev_major == MISC_MAJOR && status->stx_rdev_minor == FUSE_MINOR)
+            return DESCRIPTOR_FUSE;
         return status->stx_rdev_major == MEM_MAJOR && status->stx_rdev_minor != KMSG_MINOR
                    ? DESCRIPTOR_GENERATOR
                    : DESCRIPTOR_DEVICE;

@@ -10,7 +10,8 @@ enum descriptor_kind {
     DESCRIPTOR_PIPE,
     DESCRIPTOR_SOCKET,
     DESCRIPTOR_GENERATOR, /* such as /dev/zero and /dev/urandom, which never run dry */
-    DESCRIPTOR_DEVICE,    /* any other character device */
+    DESCRIPTOR_FUSE,
+    DESCRIPTOR_DEVICE, /* any other character device */
 };
 
 struct descriptor {

@@ -177,8 +177,8 @@ bool restarts_call(struct thread *t)
     if (r->has_restarted) {
         timeout_finish(&r->timeout, &t->tracee, &t->call, &t->rule);
         set_result(t, t->call.result);
-        relay_drop(&r->scratch, process_scratch(t->process));
     }
+    relay_drop(&r->scratch, process_scratch(t->process));
     return false;
 }
 
