@@ -50,11 +50,11 @@ struct interval {
     char *cause_of_loss;  /* INTERVAL_UNCOUNTABLE */
     UT_array region_sums; /* from the run in progress */
     unsigned failed_runs;
-    bool has_had_trial;    /* in the run in progress; see watchdog.c */
-    uint64_t block_limit;  /* which that has shown; or 0 */
-    uint64_t start_cpu_ns; /* the master's */
+    bool has_had_trial; /* in the run in progress; see watchdog.c */
     bool is_audited;
     bool has_strayed;       /* a run of it has diverged, or missed its end */
+    uint64_t block_limit;   /* which the trial has shown; or 0 */
+    uint64_t start_cpu_ns;  /* the master's */
     struct snapshot *start; /* in a replay, NULL if the slice need not run */
     bool is_handed_out;     /* by the outlet, which is storing it */
     bool is_before_part;    /* and so is at most counted */
@@ -73,9 +73,9 @@ struct interval {
     /* Known once it is sealed. */
     bool sealed;
     enum end_kind end_kind;
-    bool flows_on; /* the next interval starts in the very state that this one ends in */
-    struct snapshot *reference;
+    bool flows_on;   /* the next interval starts in the very state that this one ends in */
     bool is_spoiled; /* by -fault miss */
+    struct snapshot *reference;
     uint64_t native_ns;
     uint64_t user_ns;        /* by the kernel's ticks; 0 if it is not known */
     uint64_t longest_ns;     /* see struct interval_facts */

@@ -10,7 +10,7 @@
 #include <time.h>
 
 #define MILLISECOND_NS ((int64_t)1000000)
-#define FIRST_CREDIT_NS (250 * MILLISECOND_NS)
+#define FIRST_CREDIT_NS (150 * MILLISECOND_NS)
 #define MOST_DEBT_NS (1000 * MILLISECOND_NS)
 
 enum {
@@ -27,6 +27,8 @@ enum {
 
     /* A wait runs no more instructions than this for each pass or `pause`. */
     WAIT_LENGTH = 128,
+    /* And this many more if it takes a lock to look, as Go's runtime does. */
+    LOCKED_WAIT_LENGTH = 384,
     /* Of a longer pass, no more than this are looked at. */
     MOST_STEPS = 2048,
     FRAME_BYTES = 1 << 16,
@@ -94,18 +96,19 @@ static bool comes_back(struct run_on *run, int64_t length_ns)
 static bool is_atomic(const struct instruction *instruction)
 {
     const uint8_t lock_prefix = 0xf0;
-    return memchr(instruction->bytes, lock_prefix, instruction->modrm_offset) != NULL ||
-           strcmp(instruction->mnemonic, "xchg") == 0;
+    return instruction->writes_memory &&
+           (memchr(instruction->bytes, lock_prefix, instruction->modrm_offset) != NULL ||
+            strcmp(instruction->mnemonic, "xchg") == 0);
 }
 
-/* Calls and unoptimised code store to the stack, and a lock is tried with an atomic store. */
+/* Calls and unoptimised code store to the stack. */
 static bool stores_result(const struct instruction *instruction, const struct registers *registers)
 {
     for (size_t i = 0; i < instruction->access_count; i++) {
         const struct access *access = &instruction->accesses[i];
         bool is_in_frame = (access->base == RSP || access->base == RBP) &&
                            registers->gpr[access->base] - registers->gpr[RSP] < FRAME_BYTES;
-        if (access->writes && !is_in_frame && !is_atomic(instruction))
+        if (access->writes && !is_in_frame)
             return true;
     }
     return false;
@@ -126,7 +129,7 @@ static struct loop examine_pass(struct run_on *run)
     struct loop loop = {RECURRENCE_WORK, registers->pc};
     guest_addr outermost = 0;
     uint64_t pauses = 0;
-    bool works = false;
+    bool works = false, locks = false;
     run->has_moved = false;
     for (uint64_t steps = 0; steps < MOST_STEPS; steps++) {
         struct instruction instruction;
@@ -135,8 +138,10 @@ static struct loop examine_pass(struct run_on *run)
             (registers->gpr[RSP] == outermost && registers->pc < loop.pc))
             loop.pc = registers->pc;
         outermost = MAX(outermost, registers->gpr[RSP]);
-        if (steps <= WAIT_LENGTH * (pauses + 1) && decode_at(registers->pc, &instruction)) {
+        if (steps <= WAIT_LENGTH * (pauses + 1) + (locks ? LOCKED_WAIT_LENGTH : 0) &&
+            decode_at(registers->pc, &instruction)) {
             pauses += strcmp(instruction.mnemonic, "pause") == 0;
+            locks |= is_atomic(&instruction);
             works |= instruction.repeat != REPEAT_NONE || stores_result(&instruction, registers);
             stop = run_for(run, 1);
         }
@@ -145,7 +150,7 @@ static struct loop examine_pass(struct run_on *run)
         if (stop != STOP_COUNTDOWN)
             return loop;
     }
-    loop.kind = pauses > 0 || !works ? RECURRENCE_WAIT : RECURRENCE_WORK;
+    loop.kind = pauses > 0 || locks || !works ? RECURRENCE_WAIT : RECURRENCE_WORK;
     return loop;
 }
 

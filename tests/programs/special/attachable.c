@@ -70,7 +70,7 @@ static void *read_clock(void *unused)
 static void *fill_memory(void *unused)
 {
     static char bytes[1 << 20];
-    while (!is_ending) {
+    for (volatile uint64_t passes = 0; !is_ending; passes++) {
         void *place = bytes;
         size_t size = sizeof bytes;
         __asm__ volatile("rep stosb" : "+D"(place), "+c"(size) : "a"(1) : "memory");

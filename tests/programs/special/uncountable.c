@@ -59,6 +59,15 @@ static __attribute__((noinline)) void locking_wait(void)
     }
 }
 
+static __attribute__((noinline)) void mutex_wait(void)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    for (bool has_seen = false; !has_seen; pthread_mutex_unlock(&mutex)) {
+        pthread_mutex_lock(&mutex);
+        has_seen = stop;
+    }
+}
+
 /* No slice sees the x87's last instruction pointer, so each skips the work, to the same state. */
 static void shortcut(void)
 {
@@ -75,9 +84,13 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         void (*run)(void);
-    } kinds[] = {{"short_passes", short_passes},     {"long_passes", long_passes},
-                 {"counted_passes", counted_passes}, {"plain_wait", plain_wait},
-                 {"locking_wait", locking_wait},     {"shortcut", shortcut}};
+    } kinds[] = {{"short_passes", short_passes},
+                 {"long_passes", long_passes},
+                 {"counted_passes", counted_passes},
+                 {"plain_wait", plain_wait},
+                 {"locking_wait", locking_wait},
+                 {"mutex_wait", mutex_wait},
+                 {"shortcut", shortcut}};
     CHECK(argc == 3);
     signal(SIGVTALRM, set_stop);
     if (strcmp(argv[2], "signal") == 0)

@@ -68,6 +68,8 @@ static void test_pure_wait_is_listed(void **state)
             run_icount(slicings[i / 2], UNCOUNTABLE(kinds[i % 2], enders[i / 2 % 2]));
         assert_lists_wait(&outcome, kinds[i % 2]);
     }
+    struct outcome locking = run_icount("", UNCOUNTABLE("mutex_wait", "thread"));
+    assert_lists_wait(&locking, "mutex_wait");
     run_record("", UNCOUNTABLE("plain_wait", "signal"));
     run_replay("-partial part", "icount");
     struct outcome merged = run_tool("merge", "icount", WORDS("part"));
