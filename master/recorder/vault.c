@@ -2,6 +2,7 @@
 
 #include "master/store/recording.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -89,10 +90,19 @@ struct blob vault_put_memory(struct vault *vault, const struct stored_memory *me
     return vault_put_blob(vault, packed->data, packed->len);
 }
 
+/* The first page from `offset` on that is no hole. */
+static uint64_t skip_hole(int fd, uint64_t offset, uint64_t size)
+{
+    off_t data = lseek(fd, (off_t)offset, SEEK_DATA);
+    return data >= 0 ? MAX(offset, page_floor((uint64_t)data)) : errno == ENXIO ? size : offset;
+}
+
 static bool put_contents(struct vault *vault, int fd, uint64_t size, GArray *pages)
 {
     static uint8_t bytes[FRAME_BYTES];
-    for (uint64_t offset = 0; offset < size && vault->data.error == 0; offset += sizeof bytes) {
+    for (uint64_t offset = 0;
+         (offset = skip_hole(fd, offset, size)) < size && vault->data.error == 0;
+         offset += sizeof bytes) {
         size_t length = MIN(sizeof bytes, size - offset);
         memset(bytes + length, 0, page_ceiling(length) - length);
         if (file_read_at(fd, bytes, length, offset) != 0)

@@ -103,7 +103,7 @@ void holes_find(struct pagemap *map, const UT_array *regions, holes_adviser *adv
     UT_array pieces = {.icd = piece_icd};
     const struct region *region;
     ARRAY_FOREACH (region, regions) {
-        if (range_bytes(region->range) >= HUGE_MAPPING_BYTES &&
+        if (range_bytes(region->range) >= HUGE_MAPPING_BYTES && region->protection != PROT_NONE &&
             !ranges_overlap(region->range, RESERVED_RANGE))
             utarray_push_back(&pieces, &((struct piece){.range = region->range}));
     }

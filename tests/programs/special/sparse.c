@@ -24,21 +24,23 @@ static void *reserve(const char *way)
         CHECK(madvise(memory, size, MADV_WIPEONFORK) == 0);
         return memory;
     }
-    size = (size_t)32 << 30;
     if (strcmp(way, "segment") == 0) {
+        size = (size_t)16 << 30;
         int segment = shmget(IPC_PRIVATE, size, 0600 | SHM_NORESERVE);
         void *memory = shmat(segment, NULL, 0);
         CHECK(shmctl(segment, IPC_RMID, NULL) == 0);
         return memory;
     }
-    int fd = make_file("sparse", size);
-    CHECK(unlink("sparse") == 0);
+    int fd = make_file("sparse", size /= 4);
+    CHECK(pwrite(fd, "e", 1, (off_t)size - 1) == 1 && unlink("sparse") == 0);
+    if (strcmp(way, "steady_file") == 0)
+        return map(size, READ_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd);
     if (strcmp(way, "twice") == 0)
         map(size, PROT_READ, MAP_SHARED, fd);
     void *memory =
         map(size, READ_WRITE,
             strcmp(way, "private_file") == 0 ? MAP_PRIVATE | MAP_NORESERVE : MAP_SHARED, fd);
-    CHECK(pwrite(fd, "e", 1, (off_t)size - 1) == 1);
+    CHECK(pwrite(fd, "f", 1, (off_t)size - 1) == 1);
     return memory;
 }
 

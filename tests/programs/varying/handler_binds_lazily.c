@@ -8,12 +8,14 @@ static void handle(int signal)
 {
     if (signal == SIGUSR2)
         __asm__ volatile("movd %0, %%xmm0" : : "r"(0) : "xmm0");
-    CHECK(getpgrp() > 0);
-    __asm__ volatile("lea %c1(%%rsp), %%rsi; rep movsb"
-                     :
-                     : "D"(leftovers), "i"(-(int)sizeof leftovers), "c"(sizeof leftovers)
+    bool has_group = getpgrp() > 0;
+    void *to = leftovers;
+    size_t size = sizeof leftovers;
+    __asm__ volatile("lea %c2(%%rsp), %%rsi; rep movsb"
+                     : "+D"(to), "+c"(size)
+                     : "i"(-(int)sizeof leftovers)
                      : "rsi", "memory");
-    _exit(0);
+    _exit(!has_group);
 }
 
 int main(void)

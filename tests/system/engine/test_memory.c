@@ -40,8 +40,8 @@ static void check_sparse(const char *way, void (*prepare)(void))
 static void test_sparse_mappings(void **state)
 {
     (void)state;
-    const char *const ways[] = {"private", "shared", "wiped",       "segment",
-                                "file",    "twice",  "private_file"};
+    const char *const ways[] = {"private", "shared", "wiped",        "segment",
+                                "file",    "twice",  "private_file", "steady_file"};
     for (size_t i = 0; i < LENGTH(ways); i++)
         check_sparse(ways[i], NULL);
 }
