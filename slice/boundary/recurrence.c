@@ -11,6 +11,7 @@
 
 #define MILLISECOND_NS ((int64_t)1000000)
 #define FIRST_CREDIT_NS (150 * MILLISECOND_NS)
+#define LONGEST_LOOK_NS (3000 * MILLISECOND_NS) /* unless half of the time is unexplained */
 #define MOST_DEBT_NS (1000 * MILLISECOND_NS)
 
 enum {
@@ -55,12 +56,16 @@ static int64_t read_cpu_ns(void)
 static int64_t choose_length(struct interval_facts facts, int64_t used_ns)
 {
     int64_t master_ns = (int64_t)facts.user_ns, whole_ns = SLOWDOWN * (int64_t)facts.longest_ns;
+    if (2 * used_ns < master_ns)
+        return whole_ns;
     if (!facts.is_interrupted)
-        return 2 * used_ns < master_ns ? whole_ns : 0;
+        return 0;
+    whole_ns = MIN(whole_ns, LONGEST_LOOK_NS);
     if (4 * used_ns < 3 * master_ns && credit_ns > -MOST_DEBT_NS)
         return whole_ns;
-    return credit_ns >= MIN(whole_ns, FIRST_CREDIT_NS) ? MIN(whole_ns, credit_ns)
-                                                       : (int64_t)facts.longest_ns / GLANCE_SHARE;
+    if (credit_ns >= MIN(whole_ns, FIRST_CREDIT_NS))
+        return MIN(whole_ns, MAX(credit_ns, 3 * used_ns));
+    return whole_ns / SLOWDOWN / GLANCE_SHARE;
 }
 
 /* Returns STOP_COUNTDOWN, STOP_PROBE if it is back in the state, or what else has ended the run. */
