@@ -6,6 +6,7 @@
 #include "master/follow/output_sizes.h"
 #include "master/follow/signals.h"
 #include "master/follow/traps.h"
+#include "master/follow/waits/restarts.h"
 #include "master/host.h"
 #include "master/tree/images.h"
 #include "master/tree/release.h"
@@ -155,6 +156,7 @@ static void start_analysing(struct process *p)
     p->mode = MODE_ANALYSED;
     images_begin_analysis(first);
     DL_FOREACH (p->threads, t) {
+        restarts_take_over(t);
         rewind_interrupted_call(t);
         turn_request(t, 0);
     }
@@ -166,6 +168,7 @@ static void start_watching(struct process *p)
     DL_FOREACH (p->threads, t)
         interview(t);
     DL_FOREACH (p->threads, t) { /* the stop brings a restart about, or job control back */
+        restarts_take_over(t);
         ptrace(PTRACE_INTERRUPT, t->tracee.pid, NULL, NULL);
         tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
     }

@@ -72,6 +72,13 @@ enum parking {
     PARKED_IN_PAUSE,   /* with no interval, for another's call */
 };
 
+/* How a thread was last interrupted to be detached. */
+enum hurry {
+    HURRY_NONE,
+    HURRY_UNLESS_TRANSFER,
+    HURRY_ANYWAY,
+};
+
 struct thread {
     struct process *process;
     struct tracee tracee;
@@ -105,7 +112,8 @@ struct thread {
     bool is_listening; /* stopped by job control */
     bool owes_stop;    /* job control has stopped it, but it is being moved to a boundary first */
     bool interrupt_sent;
-    bool is_hurried, is_detached; /* once it is released */
+    enum hurry hurry; /* this and the next: once it is released */
+    bool is_detached;
     struct seek seek;
     struct signal_state signals;
     struct thread_settings settings;
@@ -145,6 +153,7 @@ struct process {
     bool has_traps; /* as opposed to a watched process */
     bool is_shell;  /* it runs the image that -shell leaves out */
     bool is_dying, has_ended;
+    uint64_t leave_by_ns;  /* once it is released and hurried; otherwise UINT64_MAX */
     bool is_killed;        /* by superdbi, for -exit */
     uint64_t legacy;       /* for its strand, from the nearest analysed ancestor */
     char *pending_problem; /* which is none if it turns out to lie past the last window */

@@ -65,7 +65,7 @@ enum waiting {
     WAITS_AT_TIMES,
     WAITS_MOSTLY,    /* so the turn passes on at once */
     WAITS_FOR_LOCK,  /* its output must stay in place, and is recorded when it falls asleep too */
-    WAITS_UNRELAYED, /* in no row: its relay has failed, so it is a cut if others run */
+    WAITS_UNRELAYED, /* in no row: it has no relay, so it is a cut if others run */
 };
 
 /* How a call moves data, and on which descriptor it waits. A signal can end it halfway. */

@@ -15,10 +15,14 @@
 #include "master/tree/vforks.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #define STOP_PATIENCE_NS (5 * SECOND_NS)
+
+/* How long a thread that is hurried may take to finish a transfer. */
+#define TRANSFER_PATIENCE_NS (2 * SECOND_NS)
 
 /* The kernel wakes a detached thread as if for a signal, which would cut short a call that it had
  * entered. */
@@ -50,16 +54,24 @@ static void forget_image(struct thread *t)
     (void)!images_open_memory(t);
 }
 
+/* Whether the thread may stay traced for its call to go on. */
+static bool has_time(const struct thread *t)
+{
+    const uint64_t leave_by_ns = t->process->leave_by_ns;
+    return leave_by_ns == UINT64_MAX || (t->restart.remainder.done > 0 && now_ns() < leave_by_ns);
+}
+
 /* Once it is detached, nobody could finish a call that tracing has cut short. */
 static bool stays_for_call(struct thread *t, int status)
 {
     int signal = stop_event(status) == 0 ? WSTOPSIG(status) : 0;
-    if (t->is_hurried || t->call_state == CALL_NONE || t->process->tree->is_attached)
+    if (t->call_state == CALL_ENTERED)
+        return signal == SYSCALL_STOP && restarts_take_stop(t) && has_time(t);
+    if (t->call_state == CALL_NONE || !has_time(t))
         return false;
     if (signal == SYSCALL_STOP)
         return restarts_take_stop(t);
-    return t->call_state == CALL_INTERRUPTED &&
-           (signal != 0 ? signals_note_arrival(t, signal) : WSTOPSIG(status) == SIGTRAP);
+    return signal != 0 ? signals_note_arrival(t, signal) : WSTOPSIG(status) == SIGTRAP;
 }
 
 void release_on_stop(struct thread *t, int status)
@@ -118,6 +130,8 @@ static void release_one(struct process *p, const char *cause)
     boundary_close(p, REASON_RELEASE);
     halt_holder(p);
     p->mode = MODE_RELEASED;
+    if (p->tree->is_attached)
+        p->leave_by_ns = now_ns() + TRANSFER_PATIENCE_NS;
     struct thread *t;
     DL_FOREACH (p->threads, t) {
         bool is_stopped = t->is_ready || t->parked != PARKED_NOT;
@@ -125,6 +139,8 @@ static void release_one(struct process *p, const char *cause)
         pauses_end(t);
         turn_withdraw(t);
         t->parked = PARKED_NOT;
+        if (is_stopped && status == 0 && t->call_state == CALL_INTERRUPTED)
+            restarts_hand_over(t, &(int){0});
         if (is_stopped && status != 0)
             release_on_stop(t, status);
         else if (is_stopped)
@@ -179,11 +195,14 @@ void release_after_failure(struct thread *t, int signal, const char *action, int
 
 void release_hurry(struct process *p)
 {
+    const uint64_t now = now_ns();
+    p->leave_by_ns = MIN(p->leave_by_ns, now + TRANSFER_PATIENCE_NS);
+    const enum hurry hurry = now < p->leave_by_ns ? HURRY_UNLESS_TRANSFER : HURRY_ANYWAY;
     struct thread *t;
     DL_FOREACH (p->threads, t) {
-        if (!t->is_hurried && !t->is_detached)
-            ptrace(PTRACE_INTERRUPT, t->tracee.pid, NULL, NULL);
-        t->is_hurried = true;
+        if (t->hurry < hurry && !t->is_detached)
+            restarts_interrupt(t);
+        t->hurry = hurry;
     }
 }
 
@@ -206,6 +225,7 @@ static bool awaits_stop(struct thread *t)
 void release_at_once(struct process *p)
 {
     const uint64_t deadline = now_ns() + STOP_PATIENCE_NS;
+    p->leave_by_ns = 0;
     for (bool is_waiting = true; is_waiting && now_ns() < deadline; usleep(100)) {
         release_hurry(p);
         is_waiting = false;

@@ -21,10 +21,12 @@ void release_on_stop(struct thread *t, int status);
 /* The last step, for a thread in a stop whose call is settled. `signal` is to be delivered. */
 void release_thread(struct thread *t, int signal);
 
-/* Stops the threads that are still attached. A call that waits is then made again. */
+/* Stops the threads that are still attached. A call that waits is then made again, but one that has
+ * moved some of its data first gets a little time to finish. Call until all are detached. */
 void release_hurry(struct process *p);
 
-/* The same, and waits until they are detached; in vain for one that waits long for a disk. */
+/* The same with no such time, and waits until they are detached; in vain for one that waits long
+ * for a disk. */
 void release_at_once(struct process *p);
 
 #endif

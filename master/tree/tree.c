@@ -29,8 +29,12 @@
 struct process *tree_add_process(struct tree *tree, pid_t pid, pid_t parent)
 {
     struct process *p = roster_take(sizeof *p);
-    *p = (struct process){
-        .tree = tree, .pid = pid, .parent = parent, .memory_fd = -1, .next_timeout_ns = UINT64_MAX};
+    *p = (struct process){.tree = tree,
+                          .pid = pid,
+                          .parent = parent,
+                          .memory_fd = -1,
+                          .next_timeout_ns = UINT64_MAX,
+                          .leave_by_ns = UINT64_MAX};
     p->mappings.views.files = &tree->files;
     utarray_init(&p->ended_threads, &((UT_icd){.sz = sizeof(struct thread_record)}));
     utarray_init(&p->digest, &((UT_icd){.sz = sizeof(struct page_checksum)}));

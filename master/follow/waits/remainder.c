@@ -23,7 +23,7 @@ static uint64_t read_parts(const struct tracee *t, struct data *data)
     struct msghdr *header = &data->header;
     uint64_t size = 0, bytes = header->msg_iovlen * sizeof *data->parts;
     if (header->msg_iovlen > IOV_MAX ||
-        call_read_output(t, (guest_addr)header->msg_iov, data->parts, bytes) != bytes)
+        tracee_read_some(t, (guest_addr)header->msg_iov, data->parts, bytes) != bytes)
         header->msg_iovlen = 0;
     for (size_t i = 0; i < header->msg_iovlen; i++)
         size += MIN(data->parts[i].iov_len, LARGEST_TRANSFER);
@@ -33,7 +33,7 @@ static uint64_t read_parts(const struct tracee *t, struct data *data)
 static uint64_t read_message(const struct tracee *t, guest_addr address, struct data *data)
 {
     data->header = (struct msghdr){0};
-    call_read_output(t, address, &data->header, sizeof data->header);
+    tracee_read_some(t, address, &data->header, sizeof data->header);
     return read_parts(t, data);
 }
 

@@ -257,6 +257,20 @@ void restarts_go_on(struct thread *t)
         signals_hold_ignored(t);
 }
 
+void restarts_take_over(struct thread *t)
+{
+    const struct user_regs_struct *regs = &t->tracee.regs;
+    if ((int64_t)regs->orig_rax < 0 || (int64_t)regs->rax <= 0 || t->owes_stop)
+        return;
+    syscalls_note_entry(t);
+    t->call.result = (int64_t)regs->rax;
+    t->rule.waiting = WAITS_UNRELAYED;
+    t->process->wakings++;
+    t->call_state = CALL_INTERRUPTED;
+    if (!begins_remainder(t))
+        t->call_state = CALL_NONE;
+}
+
 bool restarts_take_stop(struct thread *t)
 {
     if (t->call_state == CALL_ENTERED)

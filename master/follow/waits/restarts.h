@@ -20,6 +20,9 @@ bool restarts_call(struct thread *t);
 /* At the entry that follows. */
 void restarts_go_on(struct thread *t);
 
+/* For a thread that has just been attached to. If that has cut a transfer short, it will go on. */
+void restarts_take_over(struct thread *t);
+
 /* For a thread that is not analysed, at a system call's stop. Does those two and returns true if
  * the stop is part of a call that goes on. */
 bool restarts_take_stop(struct thread *t);

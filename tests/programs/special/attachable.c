@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/file.h>
 #include <sys/shm.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <time.h>
 #include <x86intrin.h>
@@ -355,6 +356,48 @@ static void use_aio(void)
     wait_for_end();
 }
 
+enum {
+    TRANSFER_BYTES = 1 << 20,
+};
+
+static int transfer_ends[2];
+
+static void *send_whole(void *unused)
+{
+    static uint8_t bytes[TRANSFER_BYTES];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)(i % 251);
+    while (!is_ending)
+        CHECK(write(transfer_ends[0], bytes, sizeof bytes) == sizeof bytes);
+    CHECK(close(transfer_ends[0]) == 0);
+    return unused;
+}
+
+static void *receive_slowly(void *unused)
+{
+    static uint8_t bytes[TRANSFER_BYTES / 2];
+    ssize_t length;
+    for (size_t at = 0; (length = recv(transfer_ends[1], bytes, sizeof bytes, MSG_WAITALL)) != 0;
+         at = (at + sizeof bytes) % TRANSFER_BYTES) {
+        CHECK(length == sizeof bytes);
+        for (size_t i = 0; i < sizeof bytes; i += 997)
+            CHECK(bytes[i] == (at + i) % 251);
+        usleep(1000);
+    }
+    return unused;
+}
+
+/* At nearly any moment, one of the threads is halfway through a call. */
+static void transfer_in_threads(void)
+{
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, transfer_ends) == 0);
+    pthread_t sender = start_thread(send_whole, NULL),
+              receiver = start_thread(receive_slowly, NULL);
+    wait_for_end();
+    is_ending = true;
+    CHECK(pthread_join(sender, NULL) == 0 && pthread_join(receiver, NULL) == 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -377,6 +420,7 @@ int main(int argc, char **argv)
         {"aio", use_aio},
         {"counter", read_counter},
         {"sleeps", sleep_in_threads},
+        {"transfers", transfer_in_threads},
         {"sections", use_sections},
         {"random", draw_from_vdso},
     };

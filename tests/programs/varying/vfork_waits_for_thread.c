@@ -12,6 +12,7 @@ static volatile char *volatile page;
 
 static void *open_other_end(void *unused)
 {
+    usleep(50000);
     work(10);
     CHECK(close(open("fifo", O_WRONLY)) == 0);
     return unused;

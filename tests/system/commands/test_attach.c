@@ -213,6 +213,15 @@ static void hands_sleeps_back_to_the_kernel(void **state)
     subject_finish(&subject, 0);
 }
 
+static void cuts_no_transfer_short(void **state)
+{
+    (void)state;
+    struct subject subject = subject_start(ATTACHABLE("transfers"));
+    for (int i = 0; i < 10; i++)
+        attach_briefly(&subject, "-for 0.02");
+    subject_finish(&subject, 0);
+}
+
 static void aborts_a_critical_section_of_rseq(void **state)
 {
     (void)state;
@@ -368,6 +377,7 @@ int main(int argc, char **argv)
         SUBJECT_TEST(sees_old_threads_end_and_gives_new_ones_rseq),
         SUBJECT_TEST(lets_a_new_thread_register_rseq_itself),
         SUBJECT_TEST(hands_sleeps_back_to_the_kernel),
+        SUBJECT_TEST(cuts_no_transfer_short),
         SUBJECT_TEST(aborts_a_critical_section_of_rseq),
         SUBJECT_TEST(keeps_the_vdsos_getrandom_working),
         SUBJECT_TEST(holds_no_lock_of_the_process),
