@@ -83,8 +83,8 @@ struct thread {
     struct process *process;
     struct tracee tracee;
     uint64_t number;
-    bool is_in_journal;     /* slices have heard of its start */
     guest_addr tid_address; /* which the kernel clears when it ends */
+    bool is_in_journal;     /* slices have heard of its start */
 
     enum {
         CALL_NONE,
@@ -112,8 +112,8 @@ struct thread {
     bool is_listening; /* stopped by job control */
     bool owes_stop;    /* job control has stopped it, but it is being moved to a boundary first */
     bool interrupt_sent;
-    enum hurry hurry; /* this and the next: once it is released */
     bool is_detached;
+    enum hurry hurry; /* once it is released */
     struct seek seek;
     struct signal_state signals;
     struct thread_settings settings;
@@ -153,22 +153,22 @@ struct process {
     bool has_traps; /* as opposed to a watched process */
     bool is_shell;  /* it runs the image that -shell leaves out */
     bool is_dying, has_ended;
+    bool is_killed; /* by superdbi, for -exit */
+    bool serves_files;
     uint64_t leave_by_ns;  /* once it is released and hurried; otherwise UINT64_MAX */
-    bool is_killed;        /* by superdbi, for -exit */
     uint64_t legacy;       /* for its strand, from the nearest analysed ancestor */
     char *pending_problem; /* which is none if it turns out to lie past the last window */
     struct {
         uint64_t entry, journal_bytes, since_ns;
     } quiet; /* for how long its open interval has not grown */
     int memory_fd;
+    pid_t last_forker; /* the thread that started its latest child */
     struct thread *threads;
     size_t thread_count;
     uint64_t threads_made;
-    pid_t last_forker; /* the thread that started its latest child */
     struct crew *crew;
     struct process *owner; /* of the address space, after vfork; otherwise NULL */
     size_t guests;         /* the processes whose owner it is */
-    bool serves_files;
     struct strand *strand; /* NULL until it is first analysed */
 
     struct interval *interval; /* NULL during a cut */
@@ -193,7 +193,7 @@ struct process {
     struct kernel_sigaction segv_action, trap_action; /* which our own traps can reset */
     struct mapping_state mappings;
     UT_array digest;        /* of its shared memory, while another process has the turn */
-    struct scratch scratch; /* this and the next: the owner's count, if there is one */
+    struct scratch scratch; /* this and the next: with an owner, the owner's are used */
     struct memory_settings settings;
     struct repeatable repeatable;
     struct vdso vdso;

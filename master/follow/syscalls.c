@@ -123,10 +123,8 @@ static bool enter_call(struct thread *t)
     default:
         enter_planned_call(t);
     }
-    if (t->rule.handling == HANDLE_SKIP && thread_is_followed(t)) {
-        t->tracee.regs.orig_rax = UINT64_MAX;
-        tracee_store_registers(&t->tracee);
-    }
+    if (t->rule.handling == HANDLE_SKIP && thread_is_followed(t))
+        call_skip(&t->tracee);
     return true;
 }
 

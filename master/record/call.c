@@ -70,6 +70,12 @@ void call_restore_arguments(struct tracee *t, struct call *call)
     call->has_changed_arguments = false;
 }
 
+void call_skip(struct tracee *t)
+{
+    t->regs.orig_rax = UINT64_MAX;
+    tracee_store_registers(t);
+}
+
 bool call_will_restart(int64_t result)
 {
     return result == -ERESTARTSYS || result == RESTART_ALWAYS || result == RESTART_UNLESS_HANDLED ||

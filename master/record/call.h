@@ -54,6 +54,9 @@ struct call call_from_entry(const struct tracee *t);
 void call_change_arguments(struct tracee *t, struct call *call, const uint64_t args[6]);
 void call_restore_arguments(struct tracee *t, struct call *call);
 
+/* At an entry: the kernel makes no call, and leaves rax as it is. */
+void call_skip(struct tracee *t);
+
 static inline bool call_failed(const struct call *call)
 {
     return call->result < 0 && call->result > -4096;

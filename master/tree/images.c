@@ -178,6 +178,8 @@ static void enter_watched_call(struct thread *t)
     escapes_begin_call(t);
     if (t->rule.is_setting)
         settings_begin_call(t);
+    if (t->rule.handling == HANDLE_SKIP)
+        call_skip(&t->tracee);
     if (t->rule.handling == HANDLE_EXEC)
         images_enter_exec(t);
 }

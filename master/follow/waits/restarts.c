@@ -142,6 +142,12 @@ static bool has_taken_ignored_signal(const struct thread *t)
            signals_is_dropped_natively(t, (int)t->call.result);
 }
 
+/* A recvmmsg that a handler has ended leaves that cause on the socket, as the next call's error. */
+static bool reports_earlier_interruption(const struct thread *t)
+{
+    return t->call.number == SYS_recvmmsg && is_interruption(t->call.result) && !was_woken(t);
+}
+
 static bool decide_restart(struct thread *t)
 {
     struct restart *r = &t->restart;
@@ -151,6 +157,8 @@ static bool decide_restart(struct thread *t)
         set_result(t, r->skipped_result);
         return false;
     }
+    if (reports_earlier_interruption(t))
+        return false;
     if (has_taken_ignored_signal(t))
         t->call.result = -EINTR;
     if (is_interruption(t->call.result) && timeout_has_run_out(&r->timeout)) {
@@ -214,9 +222,8 @@ static void skip_call(struct thread *t)
 {
     t->restart.is_skipped = true;
     t->restart.skipped_result = t->call.result;
-    t->tracee.regs.orig_rax = UINT64_MAX;
     t->tracee.regs.rax = (uint64_t)t->call.result;
-    tracee_store_registers(&t->tracee);
+    call_skip(&t->tracee);
 }
 
 /* A driver, or a call that the table lacks, may have a timeout that we cannot know. */

@@ -23,8 +23,7 @@ static void answer(struct thread *t, int result)
 static void ask_parent_to_trace(struct thread *t)
 {
     g_autofree char *status = read_status(t->tracee.pid);
-    if (number_after(status, "\nPPid:", 10, 0) != (uint64_t)getpid() ||
-        t->process->mode != MODE_ANALYSED) {
+    if (number_after(status, "\nPPid:", 10, 0) != (uint64_t)getpid()) {
         release_at_call(t, "asks its parent to trace it");
         return;
     }

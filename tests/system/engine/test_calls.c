@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define TEXT(number) #number
@@ -92,6 +93,15 @@ static void test_calls_that_succeed_let_the_process_go(void **state)
     check_named("", "setpriv --reuid 65533 nproc", "becomes another user");
 }
 
+/* superdbi is the program's parent. */
+static void test_program_asks_superdbi_to_trace_it(void **state)
+{
+    (void)state;
+    check_exact("", WORDS("perl", "-e",
+                          "$n = shift; exit !(syscall($n + 0, 0) == 0 && syscall($n + 0, 0) < 0)",
+                          NUMBER(SYS_ptrace)));
+}
+
 static void test_real_tracers(void **state)
 {
     (void)state;
@@ -130,6 +140,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_settings_hold_in_programs_that_are_left_out),
         cmocka_unit_test(test_ordinary_user_under_root),
         cmocka_unit_test(test_calls_that_succeed_let_the_process_go),
+        cmocka_unit_test(test_program_asks_superdbi_to_trace_it),
         cmocka_unit_test(test_real_tracers),
         cmocka_unit_test(test_file_system_served_by_a_thread),
         cmocka_unit_test(test_vfork_of_a_child_that_is_not_followed),
