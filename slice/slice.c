@@ -5,6 +5,7 @@
 #include "slice/boundary/recurrence.h"
 #include "slice/contract/address_space.h"
 #include "slice/debug/steering.h"
+#include "slice/hooks/hooks.h"
 #include "slice/instrument/runtime.h"
 #include "slice/journal_reader.h"
 #include "slice/mappings.h"
@@ -375,7 +376,7 @@ static bool run_to_next_stop(struct slice *slice)
         return on_fault(slice, &stop);
     case STOP_MARK:
         if (!steering_take_mark() && !course_is_at_end())
-            course_pass_mark(stop.mark);
+            course_pass_mark();
         take_up_jit(slice);
         return false;
     case STOP_COUNTDOWN:
@@ -412,6 +413,7 @@ enum outcome slice_run(const struct sdbi_tool *tool, const struct job *job, int 
             continue;
         review_course(slice);
         thread_callbacks_finish(tool);
+        hooks_end_slice(&slice->end);
         steering_attend_end(&slice->end);
         return runtime.ended ? OUTCOME_SAMPLED : OUTCOME_VERIFIED;
     }

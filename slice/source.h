@@ -33,4 +33,8 @@ bool source_wait_for_turn(enum outcome outcome);
 
 void source_pass_on_sum(struct region_sum sum);
 
+/* A packed call history, for a job that has one; and the slice's packed log, which is closed. */
+int source_open_calls(void);
+void source_pass_on_calls(int log_fd);
+
 #endif

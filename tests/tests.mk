@@ -29,7 +29,7 @@ $(TEST_BUILD)/unit/test_pacing: $(call objects,master/schedule/pacing.c)
 $(TEST_BUILD)/unit/test_cache_model: $(call objects,tests/unit/reference_cache.c merge/contract/*.c $(SDK) \
     $(addprefix tools/cachesim/,configs.c front.c hierarchy.c plugged.c sets.c))
 $(addprefix $(TEST_BUILD)/unit/test_,translator random_code express actions accesses): $(call objects,\
-    tests/unit/rig*.[cS] tests/unit/random_code.c slice/jit/*.[cS] slice/translate/*.c slice/emit/*.c slice/express/*.c slice/decode/*.c slice/instrument/*.c slice/weave/*.c \
+    tests/unit/rig*.[cS] tests/unit/random_code.c slice/jit/*.[cS] slice/translate/*.c slice/emit/*.c slice/express/*.c slice/decode/*.c slice/hooks/*.c slice/instrument/*.c slice/weave/*.c \
     slice/contract/*.c merge/contract/*.c $(SDK))
 
 $(UNIT_TESTS) $(SYSTEM_TESTS): $(TEST_BUILD)/%: $(BUILD)/obj/tests/%.o

@@ -174,7 +174,7 @@ static void feed_whole(struct feeder *feeder, struct strand *strand,
     interval->events_offset = journal.events_offset;
     interval->retained_bytes = slice->retained_bytes;
     interval->flows_on = may_flow_on(feeder, slice, interval->entry);
-    if (slice->has_tally && !feeder->run->scheduler.serial) {
+    if (slice->has_tally && !feeder->run->scheduler.serial && !feeder->follows_calls) {
         interval->tally = slice->tally;
         interval->state = INTERVAL_COUNTED;
     }
@@ -202,7 +202,8 @@ static void feed(struct feeder *feeder, struct strand *strand, uint64_t number)
     for (serve(feeder, false); !scheduler_admits_master(s) && !s->abandoned;)
         serve(feeder, true);
     bool must_run = number >= feeder->first ? !scheduler_is_past_windows(s, strand)
-                                            : !slice->has_tally && scheduler_is_placing(s, strand);
+                                            : (!slice->has_tally || feeder->follows_calls) &&
+                                                  scheduler_is_placing(s, strand);
     if (must_run && slice->start.offset != 0)
         feed_whole(feeder, strand, slice);
     else

@@ -13,6 +13,7 @@ struct feeder {
     struct files files;
     uint64_t first, end; /* the slices for the tool; the end is excluded */
 
+    bool follows_calls; /* through the slices before `first`, for the tool's function hooks */
     struct stand_in stand_in;
     struct snapshot *latest; /* or NULL */
     uint64_t latest_offset;

@@ -105,6 +105,7 @@ static void start_slice(struct scheduler *s, struct interval *interval, struct l
     job->serial = s->serial;
     job->careful |= interval->failed_runs > 0;
     job->has_strayed = interval->has_strayed;
+    job->has_calls = call_checks_begin_run(interval);
     job->writes_perf_map = s->options->perf_map;
     job->slice = interval->index;
     job->pass = interval->pass;
@@ -208,6 +209,8 @@ static void start_what_can_be(struct scheduler *s)
     size_t unserved = 0;
     struct interval *interval, *following;
     placement_review(s);
+    while (scheduler_check_finished(s))
+        placement_review(s);
     scheduler_feed_outlet(s);
     lineage_review(s);
     endings_review(s);

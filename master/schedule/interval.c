@@ -92,6 +92,7 @@ void interval_free(struct interval *interval)
     if (interval->result_fd >= 0)
         close(interval->result_fd);
     utarray_done(&interval->region_sums);
+    call_check_free(&interval->calls);
     free(interval->cause_of_loss);
     free(interval);
 }

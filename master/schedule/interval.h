@@ -3,6 +3,7 @@
 #define SCHEDULE_INTERVAL_H
 
 #include "master/record/journal_writer.h"
+#include "master/schedule/positions/call_checks.h"
 #include "master/trace/snapshot.h"
 #include "slice/contract/job.h"
 
@@ -11,6 +12,7 @@ enum interval_state {
     INTERVAL_RUNNING,
     INTERVAL_COUNTED, /* this and the next wait until those before have their positions */
     INTERVAL_UNCOUNTABLE,
+    INTERVAL_UNCHECKED, /* it has finished, and waits for its guesses about calls to be checked */
     INTERVAL_DONE,
 };
 
@@ -24,6 +26,7 @@ struct strand {
     double ns_for_an_offset;  /* of late; or 0 */
     uint64_t awaited_legacy;  /* which gives the first position; or 0 */
     uint64_t longest_ns;      /* of the latest intervals that have ended at timer boundaries */
+    struct known_calls calls;
     size_t live;
     bool has_named_shared, has_named_loop;
     bool is_heir;       /* its lane is a copy of its parent's */
@@ -49,6 +52,7 @@ struct interval {
     struct position position;
     char *cause_of_loss;  /* INTERVAL_UNCOUNTABLE */
     UT_array region_sums; /* from the run in progress */
+    struct call_check calls;
     unsigned failed_runs;
     bool has_had_trial; /* in the run in progress; see watchdog.c */
     bool is_audited;

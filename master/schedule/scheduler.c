@@ -58,6 +58,7 @@ void scheduler_remove_strand(struct scheduler *s, struct strand *strand)
 {
     legacies_hand_down(s, strand, true);
     DL_DELETE(s->strands, strand);
+    call_history_clear(&strand->calls.history);
     free(strand);
 }
 

@@ -36,6 +36,10 @@ void feed_waiting_lanes(struct scheduler *s);
 /* `state_fd` may be -1. Under -sp 0 the result stays in the lane. The interval may be freed. */
 void scheduler_send_result(struct scheduler *s, struct interval *interval, int state_fd);
 
+/* Accepts a slice that has waited for its guesses about calls to be checked, or has it run again.
+ * Returns false if none can be checked yet. */
+bool scheduler_check_finished(struct scheduler *s);
+
 /* Frees the intervals that the outlet has finished with. */
 void scheduler_feed_outlet(struct scheduler *s);
 

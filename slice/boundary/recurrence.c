@@ -1,5 +1,6 @@
 #include "slice/boundary/recurrence.h"
 
+#include "slice/hooks/frames.h"
 #include "slice/jit/context.h"
 #include "slice/source.h"
 #include "slice/unjournalled.h"
@@ -169,6 +170,7 @@ struct loop recurrence_find(const struct job *job, struct comparison *comparison
         return loop;
 
     int64_t start_ns = read_cpu_ns();
+    frames_set_aside();
     variants_begin(VARIANT_COUNTDOWN, job->careful);
     struct run_on run = {.job = job, .jit = variants_jit()};
     *jit_registers(run.jit) = comparison->end->state.registers;
@@ -178,6 +180,7 @@ struct loop recurrence_find(const struct job *job, struct comparison *comparison
     if (comes_back(&run, length_ns))
         loop = examine_pass(&run);
     variants_end();
+    frames_take_back();
     int64_t spent_ns = read_cpu_ns() - start_ns;
     credit_ns -= spent_ns;
     comparison->counters->look_ahead_ns += (uint64_t)spent_ns;

@@ -63,7 +63,7 @@ enum sighting_kind {
     SIGHTED_DATA,
     SIGHTED_CODE,
     SIGHTED_PASSING,
-    SIGHTED_RESOLVER, /* any other of its name, such as the loader's memcpy, is not the one meant */
+    SIGHTED_RESOLVER, /* only in stored files: an IFUNC, which their maker could not follow */
 };
 
 /* Of some of a region's instructions. */
@@ -107,6 +107,7 @@ struct job {
     bool serial;      /* keep the tool's state for the next slice, and return none */
     bool careful;     /* translate without the shortcuts */
     bool has_strayed; /* in an earlier run */
+    bool has_calls;   /* a call history, to be asked for */
     bool writes_perf_map;
     int cpuid_core;
     bool is_stored; /* it comes from a recording, so the kernel knows no names for its files */
@@ -189,9 +190,11 @@ enum lane_message_kind {
     LANE_NEEDS_PATH,      /* of a stored file, by its inode */
     LANE_NEEDS_CPUID,     /* a stored answer; `argument` has ecx above eax */
     LANE_NEEDS_REFERENCE, /* answered with a descriptor whose offsets are addresses */
+    LANE_NEEDS_CALLS,     /* answered with a packed call history */
     LANE_NEEDS_TURN,      /* for the slice_end of a tool with sdbi_main; with the outcome to come */
     LANE_HAS_STREAMS,     /* under -sp 0, with a spool; answered once that is written */
     LANE_HAS_SUM,         /* not answered */
+    LANE_HAS_CALLS,       /* with its packed call log; not answered */
     LANE_FINISHED,        /* the result's descriptor comes first, if there is one */
 };
 

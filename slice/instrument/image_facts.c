@@ -53,13 +53,35 @@ sdbi_function *sdbi_image_function(sdbi_image *image, size_t index)
     return function;
 }
 
+struct sdbi_function *image_function_at(struct sdbi_image *image, guest_addr address)
+{
+    return sdbi_image_function(image,
+                               symbol_file_find_function(image->file, address - image->bias));
+}
+
 sdbi_function *sdbi_function_at(uint64_t address)
 {
     struct sdbi_image *image = sdbi_image_at(address);
-    if (image == NULL)
-        return NULL;
-    return sdbi_image_function(image,
-                               symbol_file_find_function(image->file, address - image->bias));
+    return image != NULL ? image_function_at(image, address) : NULL;
+}
+
+sdbi_function *sdbi_image_add_function(sdbi_image *image, uint64_t address, uint64_t size)
+{
+    struct sdbi_function *function = image_function_at(image, address);
+    if (function != NULL && sdbi_function_address(function) == address &&
+        !function->symbol->is_resolver)
+        return function;
+    HASH_FIND(hh, image->added, &address, sizeof address, function);
+    if (function != NULL)
+        return function;
+    struct symbol *symbol = tool_allocate(sizeof *symbol);
+    *symbol = (struct symbol){
+        .name = "", .address = address - image->bias, .size = size, .is_function = true};
+    function = tool_allocate(sizeof *function);
+    *function = (struct sdbi_function){
+        .image = image, .symbol = symbol, .is_added = true, .address = address};
+    HASH_ADD(hh, image->added, address, sizeof address, function);
+    return function;
 }
 
 sdbi_source sdbi_image_source(sdbi_image *image, uint64_t address)
@@ -85,7 +107,10 @@ sdbi_function *sdbi_image_find_function(sdbi_image *image, const char *symbol)
     const struct symbol *found = symbol_file_find_name(image->file, symbol);
     if (found == NULL || !found->is_function)
         return NULL;
-    return sdbi_image_function(image, symbol_file_find_function(image->file, found->address));
+    struct sdbi_function *function = image_function_at(image, found->address + image->bias);
+    if (function != NULL && image->being_announced)
+        utarray_push_back(&image->sought, &((struct sought_function){function, found->name}));
+    return function;
 }
 
 uint64_t sdbi_image_find_symbol(sdbi_image *image, const char *symbol)
@@ -97,6 +122,11 @@ uint64_t sdbi_image_find_symbol(sdbi_image *image, const char *symbol)
 const char *sdbi_image_path(const sdbi_image *image)
 {
     return image->path;
+}
+
+uint64_t sdbi_image_id(const sdbi_image *image)
+{
+    return image->file->id;
 }
 
 bool sdbi_image_is_main(const sdbi_image *image)

@@ -6,12 +6,29 @@
 #include "tools/sdk/symbols/symbols.h"
 
 #include <superdbi.h>
+#include <uthash.h>
 
 struct sdbi_function {
     struct sdbi_image *image;
     const struct symbol *symbol;
     const char *name;  /* once it has been demangled */
     UT_array *actions; /* at its entry and its returns; or NULL */
+    bool has_return_actions, has_old_versions;
+    bool is_watched; /* an IFUNC whose choices are followed */
+
+    /* What its code shows, once that has been read. */
+    bool is_surveyed, loops_to_entry, jumps_out;
+
+    /* For one of sdbi_image_add_function. */
+    bool is_added;
+    guest_addr address;
+    UT_hash_handle hh;
+};
+
+/* A function that the tool has asked for by this name. */
+struct sought_function {
+    struct sdbi_function *function;
+    const char *name;
 };
 
 struct sdbi_image {
@@ -24,10 +41,31 @@ struct sdbi_image {
     bool announced, being_announced; /* to the tool */
     struct sdbi_function *functions; /* once they are asked for */
     UT_array *marks;                 /* likewise */
+    uint64_t seen_in;                /* the last listing that it was mapped in */
+
+    /* For slice/hooks/. */
+    bool has_hooks, has_watched_ifuncs;
+    struct sdbi_function *added; /* by address */
+    UT_array sought;             /* while it is announced */
+    UT_array *entrances;         /* besides those of its listed functions; or NULL */
 };
 
+/* The tool that hears of images, outside the windows too; or NULL. */
+void images_announce_to(const struct sdbi_tool *tool);
+
+/* Call first in each slice, since files may have changed. With `keeps_files`, the tool may ask
+ * about an image when the program, and with it the file, is gone. */
+void images_begin_slice(bool keeps_files);
+
 /* Call when the map has been reloaded. Announces new images, if the tool wants to hear of them. */
-void images_note_change(const struct sdbi_tool *tool, const struct code_map *map);
+void images_note_change(const struct code_map *map);
+
+/* As sdbi_image_at, for the engine. */
+struct sdbi_image *images_find(guest_addr address);
+bool images_hold_code(guest_addr address);
+
+/* The function of that image that holds `address`, or NULL. */
+struct sdbi_function *image_function_at(struct sdbi_image *image, guest_addr address);
 
 bool images_are_known(void);
 

@@ -1,10 +1,14 @@
 #include "slice/instrument/marks.h"
 
-#include "slice/instrument/images.h"
+#include "slice/hooks/frames.h"
+#include "slice/hooks/hooks.h"
+#include "slice/hooks/ifuncs.h"
+#include "slice/hooks/tracking.h"
 
 struct marked {
     guest_addr pc;
     enum mark mark;
+    struct sdbi_function *ifunc; /* whose choices are marked, and not `pc` itself; or NULL */
 };
 
 static const UT_icd marked_icd = {.sz = sizeof(struct marked)};
@@ -26,14 +30,30 @@ static void find_in_image(struct sdbi_image *image, enum mark mark)
     ARRAY_FOREACH (symbol, image->file->symbols) {
         if (!symbol_goes_by(symbol, windows->symbols[mark]))
             continue;
-        enum sighting_kind kind = symbol->is_resolver   ? SIGHTED_RESOLVER
-                                  : symbol->is_function ? SIGHTED_CODE
-                                                        : SIGHTED_DATA;
+        enum sighting_kind kind = symbol->is_function ? SIGHTED_CODE : SIGHTED_DATA;
         if (kind > sightings[mark])
             sightings[mark] = kind;
-        if (kind == SIGHTED_CODE)
-            utarray_push_back(image->marks,
-                              &((struct marked){symbol->address + image->bias, mark}));
+        if (kind != SIGHTED_CODE)
+            continue;
+        struct marked marked = {symbol->address + image->bias, mark, NULL};
+        struct sdbi_function *function = image_function_at(image, marked.pc);
+        if (symbol->is_resolver && function != NULL && function->symbol->is_resolver)
+            hooks_watch_ifunc(marked.ifunc = function);
+        utarray_push_back(image->marks, &marked);
+    }
+}
+
+static void add_current(const struct marked *marked)
+{
+    if (marked->ifunc == NULL) {
+        utarray_push_back(&current, marked);
+        return;
+    }
+    const struct ifunc_choice *choice;
+    ARRAY_FOREACH (choice, &frames.log.left.choices) {
+        if (ifuncs_find_chooser(choice) == marked->ifunc)
+            utarray_push_back(&current,
+                              &((struct marked){choice->chosen, marked->mark, marked->ifunc}));
     }
 }
 
@@ -52,7 +72,9 @@ void marks_note_change(void)
                     find_in_image(*image, mark);
             }
         }
-        utarray_concat(&current, (*image)->marks);
+        const struct marked *marked;
+        ARRAY_FOREACH (marked, (*image)->marks)
+            add_current(marked);
     }
 }
 
@@ -62,7 +84,7 @@ void marks_set_breakpoints(const UT_array *addresses, struct watched_accesses ac
     utarray_clear(&current);
     const guest_addr *address;
     ARRAY_FOREACH (address, addresses)
-        utarray_push_back(&current, &((struct marked){*address, MARK_START}));
+        utarray_push_back(&current, &((struct marked){*address, MARK_START, NULL}));
 }
 
 bool marks_watch(const struct instruction *instruction)
@@ -77,12 +99,27 @@ bool marks_watch(const struct instruction *instruction)
 
 enum mark marks_find(guest_addr pc)
 {
+    enum mark found = MARK_NONE;
     const struct marked *marked;
     ARRAY_FOREACH (marked, &current) {
-        if (marked->pc == pc)
-            return marked->mark;
+        if (marked->pc == pc && found != MARK_STOP)
+            found = marked->mark;
     }
-    return MARK_NONE;
+    return found;
+}
+
+enum mark marks_find_passed(const struct registers *registers)
+{
+    enum mark found = MARK_NONE;
+    const struct marked *marked;
+    ARRAY_FOREACH (marked, &current) {
+        if (marked->pc == registers->pc && found != MARK_START &&
+            (marked->ifunc == NULL ||
+             !tracking_is_other_ifuncs_call(registers->gpr[RSP], registers->pc,
+                                            sdbi_function_address(marked->ifunc))))
+            found = marked->mark;
+    }
+    return found;
 }
 
 enum sighting_kind marks_sighting(enum mark mark)

@@ -1,6 +1,6 @@
 #include "slice/instrument/plan.h"
 
-#include "slice/instrument/images.h"
+#include "slice/hooks/hooks.h"
 #include "tools/sdk/results/result.h"
 #include "tools/sdk/results/table.h"
 #include "tools/sdk/tool.h"
@@ -16,7 +16,6 @@ enum {
 const enum gpr argument_registers[6] = {RDI, RSI, RDX, RCX, R8, R9};
 
 static const UT_icd action_icd = {.sz = sizeof(struct action)};
-static bool functions_have_actions;
 
 void plan_join_add(UT_array *adds, size_t first, struct block_add add)
 {
@@ -85,7 +84,21 @@ static void note_observed(struct draft *draft, size_t position, sdbi_value value
         draft->observed_flags[position] = FLAGS_STATUS;
 }
 
-static uint32_t add_to_instruction(struct sdbi_insn *insn, struct action *action)
+/* Behind all whose rank is no higher. */
+static void link_action(struct sdbi_insn *insn, uint32_t name)
+{
+    struct action *action = plan_action(insn->block, name);
+    struct action *last = plan_action(insn->block, insn->last_action), *other;
+    uint32_t *link = last != NULL && last->rank <= action->rank ? &last->next : &insn->first_action;
+    while ((other = plan_action(insn->block, *link)) != NULL && other->rank <= action->rank)
+        link = &other->next;
+    action->next = *link;
+    *link = name;
+    if (action->next == 0)
+        insn->last_action = name;
+}
+
+uint32_t plan_add_to_instruction(struct sdbi_insn *insn, struct action *action)
 {
     struct sdbi_block *block = insn->block;
     if (block == NULL)
@@ -96,7 +109,8 @@ static uint32_t add_to_instruction(struct sdbi_insn *insn, struct action *action
     }
     if (action->kind == ACTION_COUNT)
         action->kind = ACTION_ADD;
-    if (++insn->action_count > ACTIONS_OF_AN_INSTRUCTION)
+    insn->action_count += !action->is_engines;
+    if (insn->action_count > ACTIONS_OF_AN_INSTRUCTION)
         tool_misuse("the instruction at %#" PRIx64 " has more than %d actions",
                     insn->instruction->pc, ACTIONS_OF_AN_INSTRUCTION);
     size_t position = (size_t)(insn - block->insns) + (action->where > AT_ACCESS);
@@ -108,57 +122,18 @@ static uint32_t add_to_instruction(struct sdbi_insn *insn, struct action *action
         block->draft->observed_flags[position] = FLAGS_STATUS;
     utarray_push_back(&block->actions, action);
     uint32_t name = utarray_len(&block->actions);
-    *(insn->last_action != 0 ? &plan_action(block, insn->last_action)->next : &insn->first_action) =
-        name;
-    insn->last_action = name;
+    link_action(insn, name);
     return name;
 }
 
 uint32_t plan_add(sdbi_point point, struct action action)
 {
-    action.where = (uint8_t)point.where_;
+    action.where = (uint8_t)(point.where_ % (1U << RANK_SHIFT));
+    action.rank = (int16_t)((int16_t)point.where_ >> RANK_SHIFT);
     action.operand = (uint8_t)point.operand_;
     action.test = point.test_;
-    if (point.where_ < AT_ENTRY)
-        return add_to_instruction(point.owner_, &action);
-    struct sdbi_function *function = point.owner_;
-    if (!function->image->being_announced)
-        tool_misuse("a function takes actions only in instrument_image or instrument_function, "
-                    "when they are called for its image");
-    if (function->actions == NULL)
-        utarray_new(function->actions, &action_icd);
-    utarray_push_back(function->actions, &action);
-    functions_have_actions = true;
-    return utarray_len(function->actions);
-}
-
-static void copy_actions(struct sdbi_insn *insn, UT_array *actions, enum where where)
-{
-    struct action *original;
-    ARRAY_FOREACH (original, actions) {
-        if (original->where != where)
-            continue;
-        /* In a function's list, `next` serves for the name of the latest copy. */
-        const struct action *test =
-            original->test != 0 ? _utarray_eltptr(actions, original->test - 1) : NULL;
-        struct action copy = *original;
-        copy.where = AT_BEFORE;
-        copy.next = 0;
-        copy.test = test != NULL ? test->next : 0;
-        original->next = add_to_instruction(insn, &copy);
-    }
-}
-
-static void add_function_actions(struct sdbi_insn *insn)
-{
-    const struct instruction *instruction = insn->instruction;
-    const struct sdbi_function *function = sdbi_function_at(instruction->pc);
-    if (function == NULL || function->actions == NULL)
-        return;
-    if (instruction->pc == sdbi_function_address(function))
-        copy_actions(insn, function->actions, AT_ENTRY);
-    if (instruction->flow == FLOW_RETURN)
-        copy_actions(insn, function->actions, AT_RETURN);
+    return action.where < AT_ENTRY ? plan_add_to_instruction(point.owner_, &action)
+                                   : hooks_add(point.owner_, &action);
 }
 
 struct sdbi_block *plan_make(const struct sdbi_tool *tool, struct draft *draft, size_t length,
@@ -173,12 +148,10 @@ struct sdbi_block *plan_make(const struct sdbi_tool *tool, struct draft *draft, 
     block.adds = adds;
     block.first_add = utarray_len(adds);
     draft_observe_nothing(draft);
-    for (size_t i = 0; i < length; i++) {
+    for (size_t i = 0; i < length; i++)
         block.insns[i] =
             (struct sdbi_insn){.block = &block, .instruction = &draft->instructions[i]};
-        if (functions_have_actions && images_matter_to(tool))
-            add_function_actions(&block.insns[i]);
-    }
+    hooks_instrument(&block, images_matter_to(tool));
 
     bool pinned = tables_pin_rows(true);
     if (tool->instrument != NULL)

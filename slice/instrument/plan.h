@@ -27,10 +27,18 @@ enum action_kind {
     ACTION_TEST,
 };
 
+enum {
+    /* A point's `where_` holds its rank above its enum where. */
+    RANK_SHIFT = 4,
+    RANK_OF_ENGINE = SDBI_FIRST_RANK - 1,
+};
+
 /* Actions are named by their place in the plan plus one; 0 is none. */
 struct action {
     uint8_t kind, where, operand;
-    uint8_t bytes;   /* of a sum, or of a test's result */
+    uint8_t bytes; /* of a sum, or of a test's result */
+    int16_t rank;
+    bool is_engines; /* it keeps track of calls, and sees none of the tool's variables */
     uint32_t test;   /* that must pass */
     uint32_t next;   /* of the same instruction */
     uint64_t target; /* an address, a routine, or a buffer's or a filter's number */
@@ -80,5 +88,8 @@ void plan_join_add(UT_array *adds, size_t first, struct block_add add);
 
 /* For points.c. Returns the action's name within its instruction's plan or its function. */
 uint32_t plan_add(sdbi_point point, struct action action);
+
+/* For slice/hooks/. Returns its name, or 0 if it has become a count. */
+uint32_t plan_add_to_instruction(struct sdbi_insn *insn, struct action *action);
 
 #endif

@@ -63,6 +63,14 @@ sdbi_point sdbi_on_return(sdbi_function *function)
     return make_point(function, AT_RETURN, 0);
 }
 
+sdbi_point sdbi_with_rank(sdbi_point point, int rank)
+{
+    if (rank < SDBI_FIRST_RANK || rank > SDBI_LAST_RANK)
+        tool_misuse("a rank lies from %d to %d", SDBI_FIRST_RANK, SDBI_LAST_RANK);
+    point.where_ = (uint16_t)((unsigned)rank << RANK_SHIFT | point.where_ % (1U << RANK_SHIFT));
+    return point;
+}
+
 static void check_address(uint64_t address)
 {
     if (!jit_can_read(address))

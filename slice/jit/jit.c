@@ -78,7 +78,7 @@ void jit_mappings_changed(struct jit *jit, struct range range)
     t->counters->blocks_invalidated += dropped;
     if (dropped > 0)
         express_note_drops(jit->express);
-    images_note_change(t->tool, &t->map);
+    images_note_change(&t->map);
     marks_note_change();
     jit->mapping_changes++;
 }

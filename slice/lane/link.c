@@ -209,3 +209,17 @@ void source_pass_on_sum(struct region_sum sum)
     struct lane_message message = {.kind = LANE_HAS_SUM, .sum = sum};
     require(channel_send(master, &message, sizeof message, NULL, 0) == 0);
 }
+
+int source_open_calls(void)
+{
+    int fd = ask(LANE_NEEDS_CALLS, 0, &(struct lane_answer){0});
+    require(fd >= 0);
+    return fd;
+}
+
+void source_pass_on_calls(int log_fd)
+{
+    struct lane_message message = {.kind = LANE_HAS_CALLS};
+    require(channel_send(master, &message, sizeof message, &log_fd, 1) == 0);
+    close(log_fd);
+}

@@ -13,7 +13,6 @@
 #define ASIDE_START (544 * MIB)
 #define COLD_START (704 * MIB)
 #define CODE_END (896 * MIB)
-#define BUFFER_STRIDE (16 * MIB) /* they follow the code */
 #define LOOKUP_START (1 * GIB)
 
 /* More than one block can use of any area. */

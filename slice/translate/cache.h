@@ -12,6 +12,9 @@
 
 #include <utarray.h>
 
+/* The tool's buffers follow the code, each at a multiple of this. */
+#define BUFFER_STRIDE (16 * MIB)
+
 /* Code is named by its offset in the arena; 0 is none. */
 typedef uint32_t code_offset;
 

@@ -106,7 +106,7 @@ bool sums_are_all(struct sdbi_block *plan, struct slice_counters *counters)
     struct action *action;
     ARRAY_FOREACH (action, &plan->actions) {
         fold_call(counters, action);
-        if (action->kind != ACTION_NOTHING &&
+        if (action->kind != ACTION_NOTHING && !action->is_engines &&
             (action->kind != ACTION_ADD || action->values.list[0].kind_ != VALUE_CONSTANT))
             return false;
     }

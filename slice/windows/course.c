@@ -1,5 +1,7 @@
 #include "slice/windows/course.h"
 
+#include "slice/hooks/frames.h"
+#include "slice/hooks/hooks.h"
 #include "slice/instrument/marks.h"
 #include "slice/instrument/runtime.h"
 #include "slice/slice.h"
@@ -9,6 +11,7 @@
 #include "tools/sdk/results/parts.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 static struct {
@@ -79,6 +82,30 @@ static void steer(void)
     grant();
 }
 
+/* A trial is held to the speed of code with no tool, and so to none of the cost of hooks. */
+static bool is_trial(const struct job *job)
+{
+    return job->code_limit_ns != 0;
+}
+
+/* Under -sp 0 the lane has seen all of the process, and keeps its own history. */
+static void take_call_history(const struct job *job)
+{
+    int err = job->serial ? 0 : frames_begin_slice(job->has_calls ? source_open_calls() : -1);
+    if (err)
+        slice_fail(OUTCOME_CRASHED, "the calls before it cannot be read: %s", strerror(-err));
+}
+
+static void pass_on_call_log(const struct job *job)
+{
+    if (job->serial || job->steering != STEERED_NOT || is_trial(job) || !hooks_need_history())
+        return;
+    int fd = call_log_pack(&frames.log.assumed, &frames.log.left);
+    if (fd < 0)
+        slice_fail(OUTCOME_CRASHED, "its calls cannot be passed on: %s", strerror(-fd));
+    source_pass_on_calls(fd);
+}
+
 void course_begin(const struct sdbi_tool *tool, const struct job *job)
 {
     const struct windows *windows = parts_windows();
@@ -93,7 +120,12 @@ void course_begin(const struct sdbi_tool *tool, const struct job *job)
         first = is_free ? VARIANT_TOOL : is_shown() ? VARIANT_TOOL_COUNTDOWN : VARIANT_COUNTDOWN;
     }
     runtime.is_hidden = !is_shown();
+    if (is_trial(job))
+        images_announce_to(NULL);
+    take_call_history(job);
+    images_begin_slice(job->serial || tool->reduce == NULL);
     variants_begin(first, job->careful);
+    hooks_begin_slice();
     gather_begin_job(tool, job);
     if (is_free)
         gather_show(course.at, course.stretch);
@@ -114,8 +146,11 @@ void course_review(void)
 }
 
 /* Express code counts faster, but a countdown is quicker to read at every mark. */
-void course_pass_mark(enum mark mark)
+void course_pass_mark(void)
 {
+    enum mark mark = marks_find_passed(jit_registers(variants_jit()));
+    if (mark == MARK_NONE)
+        return;
     catch_up();
     if (variants_current() == VARIANT_COUNT)
         course.tally.before_marks = course.at.instructions;
@@ -168,6 +203,8 @@ bool course_is_over(void)
 void course_finish(bool is_whole, struct lane_message *message)
 {
     const struct job *job = course.job;
+    if (is_whole)
+        pass_on_call_log(job);
     if (job->pass == PASS_WHOLE)
         return;
     catch_up();

@@ -13,7 +13,8 @@ void course_begin(const struct sdbi_tool *tool, const struct job *job);
 /* Call at STOP_COUNTDOWN, and after any instruction that the engine has carried out. */
 void course_review(void);
 
-void course_pass_mark(enum mark mark);
+/* Call at STOP_MARK. */
+void course_pass_mark(void);
 
 /* For a job that is steered: the instructions that it has run, with all of the block in hand. */
 uint64_t course_offset(void);

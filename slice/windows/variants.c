@@ -1,5 +1,6 @@
 #include "slice/windows/variants.h"
 
+#include "slice/instrument/images.h"
 #include "slice/instrument/runtime.h"
 
 #include <stdlib.h>
@@ -57,6 +58,7 @@ bool variants_init(uint8_t *arenas, const struct sdbi_tool *tool, const struct w
     static struct sdbi_tool with_checksums;
     with_checksums = *tool;
     with_checksums.instrument = instrument_with_checksum;
+    images_announce_to(tool);
     variants.arenas = arenas;
     variants.counters = counters;
     variants.tools[VARIANT_TOOL] = tool;
@@ -70,6 +72,7 @@ void variants_view_with(const struct sdbi_tool *tool)
 {
     variants.tools[VARIANT_COUNTDOWN] = tool;
     variants.is_viewer = true;
+    images_announce_to(NULL);
 }
 
 static void make_current(enum variant variant)

@@ -44,6 +44,11 @@ SDBI_PUBLIC sdbi_function *sdbi_function_at(uint64_t address);
 SDBI_PUBLIC sdbi_source sdbi_source_at(uint64_t address);
 
 SDBI_PUBLIC const char *sdbi_image_path(const sdbi_image *image);
+
+/* One path may hold several builds in the course of a run. This number tells them apart. It comes
+ * from the file's contents, so it is the same in all lanes, processes and replays. */
+SDBI_PUBLIC uint64_t sdbi_image_id(const sdbi_image *image);
+
 SDBI_PUBLIC bool sdbi_image_is_main(const sdbi_image *image);
 SDBI_PUBLIC uint64_t sdbi_image_start(const sdbi_image *image);
 SDBI_PUBLIC uint64_t sdbi_image_end(const sdbi_image *image);
@@ -97,8 +102,14 @@ SDBI_PUBLIC void sdbi_image_each_line(sdbi_image *image,
                                                    sdbi_source source),
                                       void *context);
 
-/* By any of its symbols, as the linker spells them; or NULL. */
+/* By any of its symbols, as the linker spells them; or NULL. Of several versions of the name it is
+ * the newest, and its points are passed in calls of the older ones too. */
 SDBI_PUBLIC sdbi_function *sdbi_image_find_function(sdbi_image *image, const char *symbol);
+
+/* For the points of code that has no symbol, or of an IFUNC's resolver itself. If an ordinary
+ * function starts at `address`, it is that one. Otherwise it has no name, and is in no list. */
+SDBI_PUBLIC sdbi_function *sdbi_image_add_function(sdbi_image *image, uint64_t address,
+                                                   uint64_t size);
 
 /* The address of a function or a variable, or 0. */
 SDBI_PUBLIC uint64_t sdbi_image_find_symbol(sdbi_image *image, const char *symbol);
@@ -248,10 +259,19 @@ SDBI_PUBLIC sdbi_point sdbi_after_step(sdbi_insn *insn);
 /* When it has run and control goes to its target. */
 SDBI_PUBLIC sdbi_point sdbi_on_taken(sdbi_insn *insn);
 
-/* Before the function's first instruction, and before each `ret` in it; a tail call passes none.
- * For instrument_image and instrument_function. */
+/* Each is passed once for each call: before the function's first instruction, and before the `ret`
+ * that ends the call, which after a tail call lies in another function. A loop back to the first
+ * instruction is no call, and a call that longjmp or an exception leaves has no return. The points
+ * of an IFUNC are those of the function that it chooses. A .cold part has none of its own. For
+ * instrument_image and instrument_function. */
 SDBI_PUBLIC sdbi_point sdbi_on_entry(sdbi_function *function);
 SDBI_PUBLIC sdbi_point sdbi_on_return(sdbi_function *function);
+
+/* The same point, for actions that run before those of any higher rank. Otherwise the rank is 0,
+ * and a function's actions come before those of the instruction where it is entered or returns. */
+#define SDBI_FIRST_RANK (-2000)
+#define SDBI_LAST_RANK 2000
+SDBI_PUBLIC sdbi_point sdbi_with_rank(sdbi_point point, int rank);
 
 /* ---- Values: what an action is given. Each is 64 bits. */
 
@@ -644,7 +664,8 @@ struct sdbi_tool {
      * may hold pointers; a size of 0 means `state_size`. */
     size_t state_size, total_size;
 
-    /* Called once in each lane that meets the image, before any of its code is instrumented. */
+    /* Called once in each lane that meets the image, outside the windows too, and before any of its
+     * code is instrumented. */
     void (*instrument_image)(sdbi_image *image);
     void (*instrument_function)(sdbi_function *function);
 

@@ -41,6 +41,13 @@ void endings_review(struct scheduler *s)
     }
     if (next == NULL)
         return;
+    if (next->interval != NULL && !call_checks_judge(next->interval)) {
+        next->turn = TURN_NONE;
+        next->interval->awaits_turn = false;
+        lane_answer(next, &(struct lane_answer){.has_turn = false}, -1);
+        s->has_more_to_start = true;
+        return;
+    }
     next->turn = TURN_HELD;
     if (next->job.process == 0)
         s->reporter = next;

@@ -3,6 +3,7 @@
 #include "master/schedule/positions/drift.h"
 #include "master/schedule/scheduler_parts.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -78,13 +79,53 @@ static void accept_pass(struct scheduler *s, struct lane *lane, struct interval 
         entry->omission = OMITTED_IN_PART;
     if (message->parting != PARTING_EXIT)
         placement_note_pass(s, interval, message);
-    lineage_part(s, lane, message);
+    if (lane != NULL)
+        lineage_part(s, lane, message);
     if (interval->pass == PASS_COUNT)
         return;
     bool has_drifted = !drift_check(s, interval);
     scheduler_send_result(s, interval, result_fd);
     if (has_drifted)
         scheduler_abandon(s);
+}
+
+/* `lane` is NULL if the slice has had to wait. */
+static void judge_pass(struct scheduler *s, struct lane *lane, struct interval *interval,
+                       const struct lane_message *message, int result_fd)
+{
+    if (call_checks_must_wait(s, interval)) {
+        interval->state = INTERVAL_UNCHECKED;
+        interval->calls.message = g_memdup2(message, sizeof *message);
+        interval->calls.result_fd = result_fd;
+    } else if (call_checks_judge(interval)) {
+        accept_pass(s, lane, interval, message, result_fd);
+    } else {
+        if (result_fd >= 0)
+            close(result_fd);
+        placement_take_back(interval);
+        interval->state = INTERVAL_WAITING;
+    }
+}
+
+bool scheduler_check_finished(struct scheduler *s)
+{
+    struct interval *interval;
+    DL_FOREACH (s->abandoned ? NULL : s->intervals, interval) {
+        if (interval->state == INTERVAL_UNCHECKED && !call_checks_must_wait(s, interval)) {
+            g_autofree struct lane_message *message = g_steal_pointer(&interval->calls.message);
+            judge_pass(s, NULL, interval, message, interval->calls.result_fd);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void answer_with_calls(const struct lane *lane)
+{
+    int fd = call_checks_pack(lane->interval);
+    lane_answer(lane, NULL, fd);
+    if (fd >= 0)
+        close(fd);
 }
 
 static void on_finished(struct scheduler *s, struct lane *lane, const struct lane_message *message,
@@ -119,7 +160,7 @@ static void on_finished(struct scheduler *s, struct lane *lane, const struct lan
     else if (message->outcome >= OUTCOME_MISSED)
         recovery_begin(s, interval, message->outcome, message->explanation);
     else
-        accept_pass(s, lane, interval, message, result_fd);
+        judge_pass(s, lane, interval, message, result_fd);
 }
 
 static void on_booted(struct scheduler *s, struct lane *lane, const struct lane_message *message,
@@ -168,6 +209,13 @@ void scheduler_on_lane_input(struct scheduler *s, struct lane *lane)
             utarray_push_back(&interval->region_sums, &message.sum);
         else if (!drift_add(s->windows, s->ledger, &s->region_sums, message.sum))
             scheduler_abandon(s);
+        break;
+    case LANE_NEEDS_CALLS:
+        answer_with_calls(lane);
+        break;
+    case LANE_HAS_CALLS:
+        if (received.count == 0 || call_checks_take_log(interval, received.fds[0]) != 0)
+            recovery_after_lost_lane(s, lane, "its log of calls cannot be read");
         break;
     case LANE_FINISHED:
         on_finished(s, lane, &message, &received);

@@ -269,7 +269,6 @@ static void test_windows_that_are_not_reached(void **state)
     (void)state;
     const char *const problems[][2] = {{"-start absent", "is in no symbol table"},
                                        {"-stop ledger", "names a variable"},
-                                       {"-start strlen", "only chooses among"},
                                        {"-regions far", "ended after"}};
     write_file("far", "1T 5\n", 5, 0644);
     for (size_t i = 0; i < LENGTH(problems); i++) {

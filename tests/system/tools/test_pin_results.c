@@ -219,11 +219,12 @@ static void test_images_come_and_go(void **state)
 static void test_malloc_and_strlen_trace(void **state)
 {
     (void)state;
-    struct pin_run ran = run_pin("", "events -show malloc -show strlen", ALLOCATES);
-    assert_string_equal(run_script("grep -A1 --no-group-separator 'from main' " PIN_OUTPUT, ""),
-                        ran.outcome.output);
-    ran = try_pin("-skip 10", "events -show strlen", ALLOCATES);
-    assert_not_whole(&ran.outcome, "the code of 'strlen' is chosen as the program starts");
+    const char *const windows[] = {"", "-start main"};
+    for (size_t i = 0; i < LENGTH(windows); i++) {
+        struct pin_run ran = run_pin(windows[i], "events -show malloc -show strlen", ALLOCATES);
+        assert_string_equal(run_script("grep -A1 --no-group-separator 'from main' " PIN_OUTPUT, ""),
+                            ran.outcome.output);
+    }
 }
 
 static void test_system_call_trace(void **state)

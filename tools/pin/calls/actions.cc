@@ -1,6 +1,7 @@
 #include "tools/pin/calls/actions.h"
 
 #include "tools/pin/calls/buffers.h"
+#include "tools/pin/code/images.h"
 #include "tools/pin/threads.h"
 
 #include <algorithm>
@@ -49,6 +50,14 @@ static bool wants_accesses(const Call *call)
     });
 }
 
+/* Ranks keep a routine's calls in their order with those of its first or last instruction. */
+static sdbi_point in_order(sdbi_point point, const Call &call)
+{
+    int order = std::clamp(call.order, CALL_ORDER_DEFAULT + SDBI_FIRST_RANK,
+                           CALL_ORDER_DEFAULT + SDBI_LAST_RANK);
+    return sdbi_with_rank(point, order - CALL_ORDER_DEFAULT);
+}
+
 class Weaver
 {
   public:
@@ -65,6 +74,23 @@ class Weaver
                 put(i);
         }
         arguments.finish();
+    }
+
+    void put_at(const Call &call, sdbi_point point)
+    {
+        sdbi_values values = make_values(call, point);
+        sdbi_routine *routine = call.arguments.size() > SDBI_MAX_VALUES ? as_routine(call_with_many)
+                                                                        : as_routine(call.function);
+        if (call.role == Role::IF)
+            gates[call.point] = {true, call.is_predicated,
+                                 sdbi_if(point,
+                                         returns_only_a_byte(call.function) ? 1 : sizeof(ADDRINT),
+                                         routine, values)};
+        else if (REG_valid(call.result))
+            sdbi_call_for(point, &tool_registers[call.result - REG_INST_TOOL_FIRST], routine,
+                          values);
+        else
+            sdbi_call(point, routine, values);
     }
 
   private:
@@ -94,13 +120,13 @@ class Weaver
             return is_of_step ? sdbi_after_step(ins->live) : sdbi_after(ins->live);
         if (is_by_lane(index))
             return sdbi_on_access(ins->live, 0);
-        return is_of_step ? sdbi_before_step(ins->live) : sdbi_before(ins->live);
+        return is_of_step ? sdbi_before_step(ins->live) : in_order(sdbi_before(ins->live), call);
     }
 
     void put(size_t index)
     {
         const Call &call = *calls[index];
-        Gate &gate = gates[call.point];
+        const Gate &gate = gates[call.point];
         if (call.role == Role::THEN && !gate.is_open)
             refuse_call(call, "a Then call has no If call before it, at the same point and order");
         sdbi_point point = call.role == Role::THEN ? gate.point : find_point(index);
@@ -108,22 +134,10 @@ class Weaver
         if (is_predicated && call.role != Role::IF && INS_IsPredicated(ins))
             point = sdbi_if(point, sizeof(uint64_t), as_routine(pass_on),
                             {1, {arguments.make_executing()}});
-        if (call.function == nullptr) {
+        if (call.function == nullptr)
             put_record(call, point);
-            return;
-        }
-        sdbi_values values = make_values(call, point);
-        sdbi_routine *routine = call.arguments.size() > SDBI_MAX_VALUES ? as_routine(call_with_many)
-                                                                        : as_routine(call.function);
-        if (call.role == Role::IF)
-            gate = {true, call.is_predicated,
-                    sdbi_if(point, returns_only_a_byte(call.function) ? 1 : sizeof(ADDRINT),
-                            routine, values)};
-        else if (REG_valid(call.result))
-            sdbi_call_for(point, &tool_registers[call.result - REG_INST_TOOL_FIRST], routine,
-                          values);
         else
-            sdbi_call(point, routine, values);
+            put_at(call, point);
     }
 
     sdbi_values make_values(const Call &call, sdbi_point point)
@@ -180,6 +194,27 @@ void put_actions(INS ins, const std::vector<const Call *> &calls)
                            : nullptr;
     if (late != nullptr)
         sdbi_call(sdbi_before(ins->live), as_routine(await_return), {1, {sdbi_pointer(late)}});
+}
+
+/* Arguments are worked out for an instruction. A return's is some `ret`; and as an IFUNC's first is
+ * not known yet, a `nop` stands for it. */
+void put_function_action(RTN routine, sdbi_function *function, const Call &call)
+{
+    static const uint8_t nop = 0x90, ret = 0xc3;
+    bool is_return = call.point == IPOINT_AFTER;
+    size_t size = 1;
+    const uint8_t *bytes = is_return || choices_means_ifunc(routine)
+                               ? nullptr
+                               : find_code(SEC_Img(routine->section), routine->address, size);
+    if (bytes == nullptr || sdbi_decode(routine->address, bytes, size) == nullptr) {
+        bytes = is_return ? &ret : &nop;
+        size = 1;
+    }
+    Instruction ins = make_instruction(sdbi_decode(routine->address, bytes, size), bytes);
+    Call before = call;
+    before.point = IPOINT_BEFORE;
+    Weaver(&ins, {}).put_at(
+        before, in_order(is_return ? sdbi_on_return(function) : sdbi_on_entry(function), call));
 }
 
 } // namespace superdbi_pin

@@ -4,11 +4,22 @@
 
 #include "tools/pin/calls/calls.h"
 
+#include <pin/images.h>
+
 namespace superdbi_pin
 {
 
 /* For an instruction of the trace in hand, with its calls in their order. */
 void put_actions(INS ins, const std::vector<const Call *> &calls);
+
+/* For a routine's IPOINT_BEFORE or IPOINT_AFTER, while its image is announced. */
+void put_function_action(RTN routine, sdbi_function *function, const Call &call);
+
+/* Before all of the tool's calls at that instruction of the trace in hand. */
+inline sdbi_point before_all_calls(INS ins)
+{
+    return sdbi_with_rank(sdbi_before(ins->live), SDBI_FIRST_RANK);
+}
 
 /* arguments.cc. The values for one instruction. Those that the engine lacks are worked out by small
  * routines of the layer's, into variables. */
@@ -35,7 +46,7 @@ class Arguments
     sdbi_value make_size(const Call &call, int memory);
     sdbi_value make_stack_word(size_t index);
     sdbi_value make_first();
-    sdbi_value make_accesses();
+    sdbi_value make_accesses(const Call &call);
     sdbi_value make_of_memory(const Call &call, Argument argument);
     template <typename... Parameters, typename... Values>
     sdbi_value work_out(uint64_t (*routine)(Parameters...), Values... values);

@@ -199,7 +199,7 @@ sdbi_value Arguments::make_size(const Call &call, int memory)
     require(call, ins, static_cast<UINT32>(memory) < INS_MemoryOperandCount(ins),
             "there is no such memory operand");
     int access = memory_operand(ins, memory).memory;
-    bool varies = access >= 0 && sdbi_insn_memory(ins->live, access).size == 0;
+    bool varies = access >= 0 && sdbi_insn_memory(decode(ins), access).size == 0;
     return varies && call.point == IPOINT_BEFORE
                ? sdbi_size(access)
                : sdbi_constant(INS_MemoryOperandSize(ins, memory));
@@ -212,7 +212,7 @@ sdbi_value Arguments::make_stack_word(size_t index)
 
 sdbi_value Arguments::make_executing()
 {
-    if (!INS_IsPredicated(ins))
+    if (ins->live == nullptr || !INS_IsPredicated(ins))
         return sdbi_constant(true);
     if (std::exchange(has_executing, true))
         return sdbi_variable(&is_executing);
@@ -220,25 +220,27 @@ sdbi_value Arguments::make_executing()
         return put_call_for(sdbi_before_step(ins->live), &is_executing, has_bits,
                             sdbi_register(SDBI_RCX),
                             sdbi_constant(sdbi_insn_repeat_mask(ins->live)));
-    return put_call_for(sdbi_before(ins->live), &is_executing, holds, sdbi_register(SDBI_FLAGS),
+    return put_call_for(before_all_calls(ins), &is_executing, holds, sdbi_register(SDBI_FLAGS),
                         sdbi_constant(find_condition(ins)));
 }
 
 sdbi_value Arguments::make_first()
 {
-    if (!INS_HasRealRep(ins))
+    if (ins->live == nullptr || !INS_HasRealRep(ins))
         return sdbi_constant(false);
     if (std::exchange(has_first, true))
         return sdbi_variable(&is_first);
-    return put_call_for(sdbi_before(ins->live), &is_first, has_bits, sdbi_register(SDBI_RCX),
+    return put_call_for(before_all_calls(ins), &is_first, has_bits, sdbi_register(SDBI_RCX),
                         sdbi_constant(sdbi_insn_repeat_mask(ins->live)));
 }
 
-sdbi_value Arguments::make_accesses()
+sdbi_value Arguments::make_accesses(const Call &call)
 {
+    require(call, ins, ins->live != nullptr,
+            "only an instruction's own call can list its accesses");
     if (std::exchange(has_accesses, true))
         return sdbi_pointer(&accesses);
-    put_call(sdbi_before(ins->live), clear_accesses);
+    put_call(before_all_calls(ins), clear_accesses);
     for (size_t i = 0; i < sdbi_insn_memory_count(ins->live); i++) {
         sdbi_memory memory = sdbi_insn_memory(ins->live, i);
         sdbi_point access = sdbi_on_access(ins->live, i);
@@ -270,9 +272,9 @@ sdbi_value Arguments::make_of_memory(const Call &call, Argument argument)
     case IARG_MEMORYWRITE_SIZE:
         return make_size(call, find_write(ins));
     case IARG_MULTI_MEMORYACCESS_EA:
-        return make_accesses();
+        return make_accesses(call);
     case IARG_MEMORYOP_MASKED_ON:
-        make_accesses();
+        make_accesses(call);
         return work_out(has_any_access);
     case IARG_EXPLICIT_MEMORY_EA:
         require(call, ins, INS_HasExplicitMemoryReference(ins) && call.point == IPOINT_BEFORE,
@@ -298,7 +300,7 @@ sdbi_value Arguments::make(const Call &call, size_t position, sdbi_point at)
     case IARG_BOOL:
         return sdbi_constant(number != 0);
     case IARG_INST_PTR:
-        return sdbi_constant(INS_Address(ins));
+        return ins->live != nullptr ? sdbi_constant(INS_Address(ins)) : sdbi_register(SDBI_RIP);
     case IARG_FALLTHROUGH_ADDR:
         return sdbi_constant(INS_NextAddress(ins));
     case IARG_THREAD_ID:

@@ -1,6 +1,7 @@
 /* Reads the lists of arguments that the tool gives, and files each call with its instruction. */
 #include "tools/pin/calls/calls.h"
 
+#include "tools/pin/calls/actions.h"
 #include "tools/pin/calls/contexts.h"
 #include "tools/pin/code/images.h"
 #include "tools/pin/code/traces.h"
@@ -155,8 +156,8 @@ static void insert(RTN routine, bool /* is_predicated */, Call call)
     require_announcing(call);
     if (call.point == IPOINT_TAKEN_BRANCH)
         refuse_call(call, "a routine has only IPOINT_BEFORE and IPOINT_AFTER");
-    if (choices_is_implementation(routine)) {
-        choices_add_call(routine, call);
+    if (sdbi_function *function = find_function(routine)) {
+        put_function_action(routine, function, call);
     } else if (std::exchange(call.point, IPOINT_BEFORE) == IPOINT_BEFORE) {
         traces_add_ahead(address, std::move(call));
     } else {

@@ -17,6 +17,7 @@ struct Symbol {
     std::string name;
     sdbi_symbol facts;
     bool is_implementation;
+    bool is_known_as_resolver; /* to the tool */
 };
 
 struct Section {
@@ -34,6 +35,7 @@ struct Routine {
     USIZE size;
     std::vector<Instruction> instructions; /* while it is open */
     struct Choice *choice;                 /* for both routines of an IFUNC, once it is asked for */
+    bool is_created;                       /* by RTN_CreateAt */
 };
 
 struct Image {
@@ -65,11 +67,18 @@ const uint8_t *find_code(IMG image, ADDRINT address, size_t &size);
 /* routines.cc */
 void routines_announce(IMG image);
 
-/* choices.cc. An IFUNC's resolver chooses the function that goes by its name as the program runs.
- * Until then a routine stands for that function, and keeps the calls for it. */
+/* The function whose entry and return are the routine's. It is null for an artificial routine,
+ * which may hold any number of functions. */
+sdbi_function *find_function(RTN routine);
+
+/* choices.cc. An IFUNC's resolver chooses the function that goes by its name as the program runs. A
+ * routine with no code of its own stands for that function. */
 RTN choices_find_implementation(RTN resolver);
 bool choices_is_implementation(RTN routine);
-void choices_add_call(RTN implementation, const Call &call);
+
+/* Whether calls for this routine are for the chosen function. A tool that comes upon a resolver,
+ * and has not asked whether it is one, takes it for the function of that name. */
+bool choices_means_ifunc(RTN routine);
 
 } // namespace superdbi_pin
 

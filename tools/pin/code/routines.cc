@@ -23,7 +23,7 @@ static Routine &add_routine(SEC section, SYM symbol, ADDRINT address, ADDRINT en
     return section->image->routines[address] = {
                section, symbol,  symbol != nullptr ? symbol->name : section->name,
                ++count, address, end - address,
-               {},      nullptr};
+               {},      nullptr, false};
 }
 
 static ADDRINT skip_padding(IMG image, ADDRINT address, ADDRINT end)
@@ -95,6 +95,16 @@ void routines_announce(IMG image)
     settle_counts();
     for (auto &[address, routine] : routines_of(image))
         routine_callbacks.call_unsettled(&routine);
+}
+
+sdbi_function *find_function(RTN routine)
+{
+    if (choices_means_ifunc(routine))
+        return sdbi_function_at(routine->address);
+    if (routine->symbol == nullptr && !routine->is_created)
+        return nullptr;
+    return sdbi_image_add_function(routine->section->image->engine, routine->address,
+                                   routine->size);
 }
 
 /* These two look within one section, at `address` or on that side of it. */
@@ -208,7 +218,7 @@ RTN RTN_FindByName(IMG image, const CHAR *name)
         function != nullptr ? find_up_to(image, sdbi_function_address(function)) : nullptr;
     for (auto &[address, each] : routines_of(image))
         routine = routine == nullptr && each.name == name ? &each : routine;
-    return routine != nullptr && SYM_IFuncResolver(routine->symbol)
+    return routine != nullptr && routine->symbol != nullptr && routine->symbol->facts.is_resolver
                ? choices_find_implementation(routine)
                : routine;
 }
@@ -228,8 +238,10 @@ RTN RTN_CreateAt(ADDRINT address, const std::string &name)
         RTN_Close(routine);
         routine = &add_routine(routine->section, nullptr, address, end);
     }
-    if (routine != nullptr)
+    if (routine != nullptr) {
         routine->name = name;
+        routine->is_created = true;
+    }
     return routine;
 }
 

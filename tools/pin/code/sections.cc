@@ -24,7 +24,7 @@ std::vector<Symbol> &symbols_of(IMG image)
     IMG_Id(image);
     sdbi_symbol facts;
     while (!image->has_symbols && sdbi_image_symbol(image->engine, image->symbols.size(), &facts))
-        image->symbols.push_back({image, facts.name, facts, false});
+        image->symbols.push_back({image, facts.name, facts, false, false});
     image->has_symbols = true;
     return image->symbols;
 }
@@ -136,14 +136,9 @@ const std::string &SYM_Name(SYM symbol) { return check(symbol)->name; }
 ADDRINT SYM_Address(SYM symbol)     { return check(symbol)->facts.address; }
 ADDRINT SYM_Value(SYM symbol)       { return SYM_Address(symbol) - IMG_LowAddress(symbol->image); }
 BOOL SYM_Dynamic(SYM symbol)        { return check(symbol)->facts.is_dynamic; }
+BOOL SYM_GeneratedByPin(SYM symbol) { return SYM_IFuncImplementation(symbol); }
 
-/* An artificial routine has no symbol, and tools ask these of every routine. */
-BOOL SYM_IFuncResolver(SYM symbol)          { return symbol != nullptr && symbol->facts.is_resolver; }
-BOOL SYM_IFuncImplementation(SYM symbol)    { return symbol != nullptr && symbol->is_implementation; }
-BOOL SYM_GeneratedByPin(SYM symbol)         { return SYM_IFuncImplementation(symbol); }
-
-VOID PIN_InitSymbols()                                  {}
-BOOL PIN_InitSymbolsAlt(SYMBOL_INFO_MODE /* mode */)    { return true; }
+VOID PIN_InitSymbols()              {}
 /* clang-format on */
 
 const VOID *SEC_Data(SEC section)

@@ -1,14 +1,23 @@
 #include "tools/sdk/symbols/elf_file.h"
 
+#include "merge/contract/channel.h"
+
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <time.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 enum {
     BUILD_ID_MAX_BYTES = 64,
+    PIECE_BYTES = 16384,
+    KEPT_MAX_BYTES = 256 << 20,
+    SETTLING_S = 3, /* more than the granularity of any file system's times */
 };
 
 /* What a debug file must match. */
@@ -44,21 +53,94 @@ void elf_file_close(struct elf_file file)
     elf_end(file.elf);
 }
 
+/* A build id stands for all the code, and the size tells a stripped copy from a full one. */
+static uint64_t identify(struct elf_file file, off_t size)
+{
+    const void *build_id;
+    ssize_t id_size = dwelf_elf_gnu_build_id(file.elf, &build_id);
+    uint64_t id = (uint64_t)size;
+    if (id_size > 0)
+        id = XXH3_64bits_withSeed(build_id, (size_t)id_size, id);
+    uint8_t bytes[PIECE_BYTES];
+    off_t end = id_size > 0 ? PIECE_BYTES : size;
+    for (off_t offset = 0; offset < end; offset += PIECE_BYTES) {
+        ssize_t length = pread(file.fd, bytes, sizeof bytes, offset);
+        id = XXH3_64bits_withSeed(bytes, length > 0 ? (size_t)length : 0, id);
+    }
+    return id;
+}
+
+static void note_status(struct symbol_file *file, const struct stat *status)
+{
+    file->status = *status;
+    file->has_settled = status->st_ctime + SETTLING_S <= time(NULL);
+}
+
+static bool is_untouched(const struct symbol_file *file, const struct stat *now)
+{
+    const struct stat *then = &file->status;
+    return file->has_settled && now->st_dev == then->st_dev && now->st_ino == then->st_ino &&
+           now->st_ctime == then->st_ctime && now->st_ctim.tv_nsec == then->st_ctim.tv_nsec;
+}
+
+static bool has_same_contents(const struct symbol_file *file, struct elf_file opened,
+                              struct stat *status)
+{
+    return opened.elf != NULL && fstat(opened.fd, status) == 0 &&
+           (is_untouched(file, status) || identify(opened, status->st_size) == file->id);
+}
+
+struct elf_file elf_file_open_first(struct symbol_file *file)
+{
+    struct elf_file opened = begin(file->open(file->owner));
+    struct stat status;
+    if (opened.elf != NULL && fstat(opened.fd, &status) == 0) {
+        note_status(file, &status);
+        file->id = identify(opened, status.st_size);
+    }
+    return opened;
+}
+
 struct elf_file elf_file_open(const struct symbol_file *file)
 {
     struct elf_file opened = begin(file->open(file->owner));
-    struct stat now;
-    const struct stat *first = &file->identity;
-    if (first->st_ino == 0 || (fstat(opened.fd, &now) == 0 && now.st_ino == first->st_ino &&
-                               now.st_size == first->st_size))
+    if (has_same_contents(file, opened, &(struct stat){0}))
         return opened;
     elf_file_close(opened);
-    return none;
+    return file->bytes != NULL ? begin(channel_make_file(file->bytes, (size_t)file->status.st_size))
+                               : none;
+}
+
+bool symbol_file_is_current(struct symbol_file *file)
+{
+    struct stat status;
+    if (stat(file->path, &status) == 0 && is_untouched(file, &status))
+        return true;
+    struct elf_file opened = begin(file->open(file->owner));
+    bool is_same = has_same_contents(file, opened, &status);
+    if (is_same)
+        note_status(file, &status);
+    elf_file_close(opened);
+    return is_same || opened.elf == NULL; /* with no file, nothing better is to be had */
+}
+
+void symbol_file_keep(struct symbol_file *file)
+{
+    size_t size = (size_t)file->status.st_size;
+    if (file->bytes != NULL || size > KEPT_MAX_BYTES)
+        return;
+    struct elf_file opened = elf_file_open(file);
+    uint8_t *bytes = malloc(size);
+    if (bytes != NULL && file_read_at(opened.fd, bytes, size, 0) == 0)
+        file->bytes = bytes;
+    else
+        free(bytes);
+    elf_file_close(opened);
 }
 
 static GElf_Word find_checksum(int fd)
 {
-    uint8_t bytes[16384];
+    uint8_t bytes[PIECE_BYTES];
     uLong checksum = crc32(0, NULL, 0);
     off_t offset = 0;
     for (ssize_t size; (size = pread(fd, bytes, sizeof bytes, offset)) > 0; offset += size)

@@ -11,7 +11,10 @@ struct elf_file {
     int fd;
 };
 
-/* There is none if another file has taken its place since it was first opened. */
+/* Notes the file's id and status. */
+struct elf_file elf_file_open_first(struct symbol_file *file);
+
+/* There is none if another build has taken its place since then, unless the file is kept. */
 struct elf_file elf_file_open(const struct symbol_file *file);
 
 /* Looks where gdb does: by build id, then by debug link. SUPERDBI_DEBUG_PATH, a list with

@@ -51,7 +51,7 @@ const uint8_t *symbol_file_section_bytes(struct symbol_file *file, size_t index)
 {
     struct section *section = find_section(file, index);
     if (section == NULL || section->facts.type == SHT_NOBITS ||
-        section->facts.size > (uint64_t)file->identity.st_size)
+        section->facts.size > (uint64_t)file->status.st_size)
         return NULL;
     if (section->bytes != NULL)
         return section->bytes;

@@ -8,6 +8,7 @@
 
 #define PAGE_MASK_OF_FILES (~(uint64_t)0xfff)
 #define HIDDEN_VERSION 0x8000
+#define COLD_SUFFIX ".cold"
 
 /* From the C++ ABI. */
 char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
@@ -27,10 +28,9 @@ struct symbol_file *symbol_file_open(const char *path, int (*open)(const void *o
                                      const void *owner)
 {
     struct symbol_file file = {.start = UINT64_MAX, .path = path, .open = open, .owner = owner};
-    struct elf_file opened = elf_file_open(&file);
+    struct elf_file opened = elf_file_open_first(&file);
     if (opened.elf == NULL)
         return NULL;
-    fstat(opened.fd, &file.identity);
     utarray_init(&file.segments, &segment_icd);
     GElf_Ehdr header = {0};
     gelf_getehdr(opened.elf, &header);
@@ -88,6 +88,8 @@ static bool describe(struct symbol *symbol, Elf *elf, const GElf_Sym *entry)
         .is_function = type != STT_OBJECT && (home.sh_flags & SHF_EXECINSTR) && room > 0 &&
                        room <= home.sh_size,
         .is_label = entry->st_size == 0,
+        .is_local_label =
+            entry->st_size == 0 && entry->st_info == GELF_ST_INFO(STB_LOCAL, STT_NOTYPE),
         .is_resolver = type == STT_GNU_IFUNC,
         .binding = GELF_ST_BIND(entry->st_info),
     };
@@ -113,6 +115,7 @@ static bool read_table(UT_array *symbols, Elf *elf, GElf_Word type)
         gelf_getversym(versions, i, &version);
         symbol.is_old_version = (version & HIDDEN_VERSION) || (mark[0] == '@' && mark[1] != '@');
         symbol.is_dynamic = type == SHT_DYNSYM;
+        symbol.is_cold = strstr(name, COLD_SUFFIX) != NULL;
         symbol.name = memcpy(tool_allocate((size_t)(mark - name) + 1), name, (size_t)(mark - name));
         utarray_push_back(symbols, &symbol);
     }
@@ -203,6 +206,26 @@ const struct symbol *symbol_file_find_name(struct symbol_file *file, const char 
     return best;
 }
 
+bool symbol_file_is_cold_part(struct symbol_file *file, const struct symbol *part, uint64_t address)
+{
+    const struct symbol *all = utarray_front(file->symbols);
+    size_t low = 0, count = utarray_len(file->symbols);
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (all[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < count && all[low].address == address; low++) {
+        size_t length = strlen(all[low].name);
+        if (strncmp(part->name, all[low].name, length) == 0 &&
+            strncmp(part->name + length, COLD_SUFFIX, strlen(COLD_SUFFIX)) == 0)
+            return true;
+    }
+    return false;
+}
+
 const char *symbol_demangle(const char *name)
 {
     const char *plain = strncmp(name, "_Z", 2) == 0 ? __cxa_demangle(name, NULL, NULL, NULL) : NULL;
@@ -229,7 +252,7 @@ bool symbol_goes_by(const struct symbol *symbol, const char *name)
     if (strcmp(symbol->name, name) == 0)
         return true;
     const char *suffix = strchrnul(symbol->name, '.');
-    if (strstr(suffix, ".cold") != NULL || strstr(suffix, ".part") != NULL)
+    if (symbol->is_cold || strstr(suffix, ".part") != NULL)
         return false;
     char *linked = strndupa(symbol->name, (size_t)(suffix - symbol->name));
     char *plain = strncmp(linked, "_Z", 2) == 0 ? __cxa_demangle(linked, NULL, NULL, NULL) : NULL;

@@ -19,6 +19,15 @@ struct symbol {
     uint8_t binding;
     bool is_old_version; /* as memcpy@GLIBC_2.2.5 is */
     bool is_dynamic;
+    bool is_local_label; /* it has no type either, and so is just a place in some code */
+    bool is_cold;        /* the rarely used part of a function, which the compiler has moved out */
+};
+
+/* A word that the dynamic linker fills with a function's address, and that nothing else writes. */
+struct link {
+    uint64_t address;
+    const char *name; /* NULL if it is filled with what the resolver returns */
+    uint64_t resolver;
 };
 
 struct symbol_file {
@@ -27,15 +36,24 @@ struct symbol_file {
     const char *path;
     int (*open)(const void *owner); /* returns a new descriptor, or -1 */
     const void *owner;
-    struct stat identity;
+    uint64_t id;        /* as sdbi_image_id */
+    struct stat status; /* when it was last found to have that id */
+    bool has_settled;   /* it was old enough then for any later change to show in its times */
+    uint8_t *bytes;     /* all of it, if it is kept; or NULL */
     UT_array segments;
-    UT_array *symbols, *functions, *sections; /* NULL until they are read */
+    UT_array *symbols, *functions, *sections, *links; /* NULL until they are read */
     struct line_index *lines;
 };
 
 /* Returns NULL if it is no ELF file. The path serves to find its debug file, and must last. */
 struct symbol_file *symbol_file_open(const char *path, int (*open)(const void *owner),
                                      const void *owner);
+
+/* Whether `open` still leads to the same contents, and not to another build. */
+bool symbol_file_is_current(struct symbol_file *file);
+
+/* Copies it into memory, so that its parts can be read even once it is replaced or deleted. */
+void symbol_file_keep(struct symbol_file *file);
 
 /* Finds the address of the executable page at `offset` in the file. */
 bool symbol_file_place(const struct symbol_file *file, uint64_t offset, uint64_t *address);
@@ -51,6 +69,18 @@ const struct symbol *symbol_file_find_name(struct symbol_file *file, const char 
 /* Whether a user may mean the symbol by `name`: as the linker spells it, or demangled, with or
  * without its parameters. */
 bool symbol_goes_by(const struct symbol *symbol, const char *name);
+
+/* Whether `part` is the .cold part of the function at `address`. */
+bool symbol_file_is_cold_part(struct symbol_file *file, const struct symbol *part,
+                              uint64_t address);
+
+/* links.c. They are in address order. */
+const UT_array *symbol_file_links(struct symbol_file *file);
+const struct link *symbol_file_find_link(struct symbol_file *file, uint64_t address);
+bool symbol_file_is_plt(struct symbol_file *file, uint64_t address);
+
+/* The code to which a link leads until it is bound. Returns its size, which may be 0. */
+uint64_t symbol_file_find_lazy_plt(struct symbol_file *file, uint64_t *address);
 
 /* sections.c: these take an index from 0 for the first after the null section. */
 const sdbi_section *symbol_file_section(struct symbol_file *file, size_t index); /* or NULL */

@@ -1,0 +1,291 @@
+#include "slice/hooks/entrances.h"
+
+#include "slice/hooks/frames.h"
+#include "slice/hooks/ifuncs.h"
+
+#define KEY_OF_ADDED ((uint64_t)1 << 62)
+#define KEY_OF_RESOLVER ((uint64_t)1 << 63)
+
+/* How far code with no symbol is taken to reach, for the sake of its loops. */
+#define NAMELESS_BYTES PAGE_BYTES
+
+static const UT_icd entrance_icd = {.sz = sizeof(struct entrance)};
+
+static bool is_ifunc(const struct sdbi_function *function)
+{
+    return function->symbol->is_resolver;
+}
+
+/* A compiler's .cold part is a piece of another function, and is never called. */
+static bool is_hooked(const struct sdbi_function *function)
+{
+    return function != NULL && function->actions != NULL && utarray_len(function->actions) > 0 &&
+           !function->symbol->is_cold;
+}
+
+/* In assembly code, local labels cut a function into several. */
+static struct range find_body(struct sdbi_function *function)
+{
+    guest_addr start = sdbi_function_address(function);
+    struct range body = {start, start + sdbi_function_size(function)};
+    for (const struct sdbi_function *next; function->symbol->is_label &&
+                                           (next = image_function_at(function->image, body.end)) &&
+                                           next->symbol->is_local_label;)
+        body.end += sdbi_function_size(next);
+    return body;
+}
+
+static struct range find_body_at(guest_addr pc)
+{
+    struct sdbi_image *image = images_find(pc);
+    struct sdbi_function *function = image != NULL ? image_function_at(image, pc) : NULL;
+    return (struct range){pc, function != NULL ? find_body(function).end : pc + NAMELESS_BYTES};
+}
+
+static int compare_entrances(const void *left, const void *right)
+{
+    const struct entrance *a = left, *b = right;
+    if (a->body.start != b->body.start)
+        return a->body.start < b->body.start ? -1 : 1;
+    guest_addr first = sdbi_function_address(a->function);
+    guest_addr second = sdbi_function_address(b->function);
+    return (first > second) - (first < second);
+}
+
+/* A program that was linked long ago calls the version of a name that was the newest then. One that
+ * the tool has hooked for itself stays a function of its own. */
+static void list_old_versions(struct sdbi_image *image)
+{
+    const struct symbol *symbol;
+    ARRAY_FOREACH (symbol, image->file->symbols) {
+        if (!symbol->is_old_version || !symbol->is_function || symbol->is_resolver)
+            continue;
+        struct sdbi_function *old = image_function_at(image, symbol->address + image->bias);
+        const struct sought_function *sought;
+        ARRAY_FOREACH (sought, &image->sought) {
+            struct sdbi_function *function = sought->function;
+            if (old == NULL || is_hooked(old) || !is_hooked(function) ||
+                strcmp(sought->name, symbol->name) != 0)
+                continue;
+            function->has_old_versions = true;
+            utarray_push_back(image->entrances,
+                              &((struct entrance){.function = function, .body = find_body(old)}));
+        }
+    }
+}
+
+void entrances_list_extra(struct sdbi_image *image)
+{
+    if (image->entrances == NULL)
+        utarray_new(image->entrances, &entrance_icd);
+    utarray_clear(image->entrances);
+    for (struct sdbi_function *added = image->added; added != NULL; added = added->hh.next) {
+        if (is_hooked(added))
+            utarray_push_back(image->entrances,
+                              &((struct entrance){.function = added, .body = find_body(added)}));
+    }
+    if (utarray_len(&image->sought) > 0)
+        list_old_versions(image);
+    if (utarray_len(image->entrances) > 0)
+        utarray_sort(image->entrances, compare_entrances);
+}
+
+static void add_entrance(struct entrances *found, struct entrance entrance)
+{
+    for (size_t i = 0; i < found->count; i++) {
+        if (found->list[i].function == entrance.function &&
+            found->list[i].is_resolver == entrance.is_resolver)
+            return;
+    }
+    if (found->count < ENTRANCES_MAX)
+        found->list[found->count++] = entrance;
+}
+
+static void find_choices(guest_addr pc, struct entrances *found)
+{
+    const struct call_history *history = &frames.log.left;
+    for (size_t i = call_history_seek_choice(history, pc); i < utarray_len(&history->choices);
+         i++) {
+        const struct ifunc_choice *choice = _utarray_eltptr(&history->choices, i);
+        if (choice->chosen != pc)
+            break;
+        struct sdbi_function *ifunc = ifuncs_find_chooser(choice);
+        if (ifunc != NULL)
+            add_entrance(found, (struct entrance){.function = ifunc, .body = find_body_at(pc)});
+    }
+}
+
+static void find_extra(const struct sdbi_image *image, guest_addr pc, struct entrances *found)
+{
+    size_t count = image->entrances != NULL ? utarray_len(image->entrances) : 0, low = 0;
+    const struct entrance *all = count > 0 ? utarray_front(image->entrances) : NULL;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (all[middle].body.start < pc)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < count && all[low].body.start == pc; low++)
+        add_entrance(found, all[low]);
+}
+
+void entrances_find(guest_addr pc, struct entrances *found)
+{
+    found->count = 0;
+    if (*ifuncs_chooser(pc) != 0)
+        find_choices(pc, found);
+    struct sdbi_image *image = images_find(pc);
+    if (image == NULL || !(image->has_hooks || image->has_watched_ifuncs))
+        return;
+    find_extra(image, pc, found);
+    struct sdbi_function *function = image_function_at(image, pc);
+    if (function == NULL || sdbi_function_address(function) != pc)
+        return;
+    if (is_ifunc(function) ? function->is_watched && entrances_may_jump_out(function)
+                           : is_hooked(function))
+        add_entrance(found, (struct entrance){function, find_body(function), is_ifunc(function)});
+}
+
+struct sdbi_function *entrances_find_host(guest_addr pc)
+{
+    struct sdbi_image *image = images_find(pc);
+    if (image == NULL || !(image->has_hooks || image->has_watched_ifuncs))
+        return NULL;
+    struct sdbi_function *function = image_function_at(image, pc);
+    if (function == NULL)
+        return NULL;
+    return (is_ifunc(function) ? function->is_watched : is_hooked(function)) ? function : NULL;
+}
+
+static bool is_direct_branch(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH ||
+           instruction->flow == FLOW_LOOP;
+}
+
+/* The .cold part of the function at `entry` that holds `pc`; or NULL. */
+static struct sdbi_function *find_cold_part(guest_addr entry, guest_addr pc)
+{
+    struct sdbi_image *image = images_find(entry);
+    struct sdbi_function *part = image != NULL ? image_function_at(image, pc) : NULL;
+    if (part == NULL || !part->symbol->is_cold)
+        return NULL;
+    return symbol_file_is_cold_part(image->file, part->symbol, entry - image->bias) ? part : NULL;
+}
+
+/* Decodes `code` in one sweep, and notes where its branches lead. Returns the function's .cold part
+ * if one of them leads there. */
+static struct sdbi_function *sweep(struct sdbi_function *function, struct range body,
+                                   struct range code)
+{
+    struct sdbi_function *cold = NULL;
+    struct instruction instruction;
+    for (guest_addr pc = code.start; pc < code.end;) {
+        uint8_t bytes[INSTRUCTION_MAX_BYTES];
+        size_t size = sdbi_read(pc, bytes, sizeof bytes);
+        if (size == 0)
+            break;
+        if (!instruction_decode(&instruction, pc, bytes, size)) {
+            pc++;
+            continue;
+        }
+        pc = instruction_end(&instruction);
+        function->jumps_out |= instruction.flow == FLOW_JUMP_INDIRECT;
+        if (!is_direct_branch(&instruction))
+            continue;
+        function->loops_to_entry |= instruction.target == body.start;
+        if (range_contains(body, instruction.target))
+            continue;
+        function->jumps_out = true;
+        cold = cold != NULL ? cold : find_cold_part(body.start, instruction.target);
+    }
+    return cold;
+}
+
+static void survey(struct sdbi_function *function)
+{
+    if (function->is_surveyed)
+        return;
+    function->is_surveyed = true;
+    struct range body = find_body(function);
+    struct sdbi_function *cold = sweep(function, body, body);
+    if (cold != NULL)
+        sweep(function, body, find_body(cold));
+}
+
+bool entrances_may_jump_out(struct sdbi_function *function)
+{
+    survey(function);
+    return function->jumps_out;
+}
+
+bool entrances_are_in_doubt(const struct entrances *entrances)
+{
+    for (size_t i = 0; i < entrances->count; i++) {
+        struct sdbi_function *function = entrances->list[i].function;
+        if (is_ifunc(function) || function->has_old_versions)
+            return true;
+        if (function->symbol->is_local_label)
+            continue;
+        survey(function);
+        if (function->loops_to_entry)
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_old_version(const struct sdbi_function *function, guest_addr pc)
+{
+    if (!function->has_old_versions)
+        return false;
+    const struct entrance *other;
+    ARRAY_FOREACH (other, function->image->entrances) {
+        if (other->function == function && range_contains(other->body, pc))
+            return true;
+    }
+    return false;
+}
+
+bool entrances_is_inner_edge(const struct instruction *transfer)
+{
+    bool is_branch = is_direct_branch(transfer);
+    if (!is_branch && transfer->flow != FLOW_CALL)
+        return false;
+    struct entrances at_target;
+    entrances_find(transfer->target, &at_target);
+    for (size_t i = 0; i < at_target.count; i++) {
+        const struct entrance *entrance = &at_target.list[i];
+        if (entrance->function->symbol->is_local_label)
+            continue;
+        bool is_inside = range_contains(entrance->body, transfer->pc) ||
+                         find_cold_part(transfer->target, transfer->pc) != NULL;
+        if (is_inside ? is_branch : is_in_old_version(entrance->function, transfer->pc))
+            return true;
+    }
+    return false;
+}
+
+uint64_t entrance_key(const struct entrance *entrance)
+{
+    const struct sdbi_function *function = entrance->function;
+    if (entrance->is_resolver)
+        return sdbi_function_address(function) | KEY_OF_RESOLVER;
+    if (!function->has_return_actions)
+        return 0;
+    return sdbi_function_address(function) | (function->is_added ? KEY_OF_ADDED : 0);
+}
+
+struct entrance entrance_of_key(uint64_t key)
+{
+    guest_addr address = key & ~(KEY_OF_ADDED | KEY_OF_RESOLVER);
+    struct sdbi_image *image = images_find(address);
+    struct sdbi_function *function = NULL;
+    if (image != NULL && (key & KEY_OF_ADDED))
+        HASH_FIND(hh, image->added, &address, sizeof address, function);
+    else if (image != NULL)
+        function = image_function_at(image, address);
+    if (function != NULL && sdbi_function_address(function) != address)
+        function = NULL;
+    return (struct entrance){.function = function, .is_resolver = (key & KEY_OF_RESOLVER) != 0};
+}

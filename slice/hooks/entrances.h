@@ -1,0 +1,47 @@
+/* Where hooked functions are entered, and which branches to those places are no new calls. */
+#ifndef HOOKS_ENTRANCES_H
+#define HOOKS_ENTRANCES_H
+
+#include "slice/instrument/images.h"
+
+enum {
+    ENTRANCES_MAX = 32, /* at one address */
+};
+
+struct entrance {
+    struct sdbi_function *function;
+    struct range body; /* it starts at the entrance */
+    bool is_resolver;  /* the function is an IFUNC, and this is its resolver and not its choice */
+};
+
+/* Several IFUNCs may have chosen one function, which may be hooked under its own name too. */
+struct entrances {
+    size_t count;
+    struct entrance list[ENTRANCES_MAX]; /* the outermost first */
+};
+
+/* Call once the tool has been shown the image, and so has put all its functions' actions. */
+void entrances_list_extra(struct sdbi_image *image);
+
+void entrances_find(guest_addr pc, struct entrances *found);
+
+/* Whether control can get there other than by a call of each of them. */
+bool entrances_are_in_doubt(const struct entrances *entrances);
+
+/* Whether a direct branch or call leads to an entrance within one call of that function. */
+bool entrances_is_inner_edge(const struct instruction *transfer);
+
+/* The hooked function whose own code holds `pc`; or NULL. */
+struct sdbi_function *entrances_find_host(guest_addr pc);
+
+/* Whether it may leave other than by one of its own `ret`s. */
+bool entrances_may_jump_out(struct sdbi_function *function);
+
+/* A number for what a frame must wait for at this entrance, or 0 if its return needs no hook. It is
+ * the same in all lanes. */
+uint64_t entrance_key(const struct entrance *entrance);
+
+/* Its function is NULL if that is no longer mapped. It has no body. */
+struct entrance entrance_of_key(uint64_t key);
+
+#endif

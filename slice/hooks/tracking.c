@@ -1,0 +1,255 @@
+#include "slice/hooks/tracking.h"
+
+#include "slice/hooks/entrances.h"
+#include "slice/hooks/frames.h"
+#include "slice/hooks/ifuncs.h"
+#include "slice/hooks/interpret.h"
+#include "slice/instrument/runtime.h"
+#include "slice/jit/context.h"
+
+struct tracking_outcome tracking_outcome;
+
+/* Where a frame is being looked at, which tells what may have happened in it. */
+enum occasion {
+    AT_A_LINK,     /* its callee may not have been entered yet */
+    AT_AN_ENTRY,   /* the callee has, unless this is the callee's entry */
+    IN_A_FUNCTION, /* the callee has, and so has this function */
+};
+
+static guest_addr read_word(guest_addr address)
+{
+    guest_addr word = 0;
+    return sdbi_read(address, &word, sizeof word) == sizeof word ? word : 0;
+}
+
+static bool decode_at(guest_addr pc, struct instruction *instruction)
+{
+    uint8_t bytes[INSTRUCTION_MAX_BYTES];
+    size_t size = sdbi_read(pc, bytes, sizeof bytes);
+    return size > 0 && instruction_decode(instruction, pc, bytes, size);
+}
+
+/* The GOT entry that the PLT stub at `pc` jumps through; or 0 if there is no such stub. */
+static guest_addr find_link_of_stub(guest_addr pc)
+{
+    struct sdbi_image *image = images_find(pc);
+    struct instruction jump;
+    if (image == NULL || !symbol_file_is_plt(image->file, pc - image->bias) ||
+        !decode_at(pc, &jump))
+        return 0;
+    if (jump.flow == FLOW_NEXT && !decode_at(instruction_end(&jump), &jump)) /* endbr64 */
+        return 0;
+    return jump.flow == FLOW_JUMP_INDIRECT && jump.rip_relative ? jump.target : 0;
+}
+
+/* Where the call before `return_address` has led, if that can be read from it; or 0. */
+static guest_addr find_callee(guest_addr return_address, guest_addr *link)
+{
+    enum {
+        DIRECT_CALL_BYTES = 5,
+        LINKED_CALL_BYTES = 6
+    };
+    struct instruction call;
+    if (decode_at(return_address - DIRECT_CALL_BYTES, &call) && call.flow == FLOW_CALL &&
+        instruction_end(&call) == return_address) {
+        *link = find_link_of_stub(call.target);
+        return *link != 0 ? read_word(*link) : call.target;
+    }
+    if (!decode_at(return_address - LINKED_CALL_BYTES, &call) || call.flow != FLOW_CALL_INDIRECT ||
+        !call.rip_relative || instruction_end(&call) != return_address)
+        return 0;
+    struct sdbi_image *image = images_find(call.target);
+    if (image == NULL || symbol_file_find_link(image->file, call.target - image->bias) == NULL)
+        return 0; /* a variable, which may have changed since */
+    *link = call.target;
+    return read_word(*link);
+}
+
+/* Returns a bit for each that is called. `resolver` is that of the IFUNC that was named, or 0. */
+static uint64_t push_entrances(struct frame *frame, const struct entrances *entrances,
+                               guest_addr resolver)
+{
+    uint64_t entered = 0;
+    for (size_t i = 0; i < entrances->count; i++) {
+        const struct entrance *entrance = &entrances->list[i];
+        const struct sdbi_function *function = entrance->function;
+        if (resolver != 0 && function->symbol->is_resolver && !entrance->is_resolver &&
+            resolver != sdbi_function_address(function))
+            continue;
+        entered |= (uint64_t)1 << i;
+        if (entrance_key(entrance) != 0)
+            frame_push(frame, entrance_key(entrance));
+    }
+    return entered;
+}
+
+static uint64_t find_host_key(guest_addr pc)
+{
+    struct sdbi_function *host = entrances_find_host(pc);
+    if (host == NULL || (host->symbol->is_resolver && !entrances_may_jump_out(host)))
+        return 0;
+    return entrance_key(
+        &(struct entrance){.function = host, .is_resolver = host->symbol->is_resolver});
+}
+
+/* For a call that this slice has not seen begin. The master corrects it if an earlier slice knows
+ * better. Otherwise it stands: as after a fork or an attach, or if the stack has been moved. */
+static void guess_functions(struct frame *frame, guest_addr pc, enum occasion occasion)
+{
+    guest_addr link = 0;
+    guest_addr callee = occasion != AT_A_LINK ? find_callee(frame->return_address, &link) : 0;
+    if (callee != 0 && !(occasion == AT_AN_ENTRY && callee == pc)) {
+        struct entrances entrances;
+        entrances_find(callee, &entrances);
+        push_entrances(frame, &entrances,
+                       entrances.count > 0 && link != 0 ? ifuncs_find_linked(link) : 0);
+    }
+    uint64_t host = occasion == IN_A_FUNCTION ? find_host_key(pc) : 0;
+    if (host != 0 && host != frame->innermost)
+        frame_push(frame, host);
+}
+
+/* A frame with another return address than the stack's is left over from an abandoned call. */
+static struct frame *reach_frame(guest_addr slot, guest_addr pc, enum occasion occasion)
+{
+    bool is_guess;
+    struct frame *frame = frames_consult(slot, &is_guess);
+    guest_addr return_address = read_word(slot);
+    bool is_open = frame->return_address != 0;
+    if (is_open && occasion == AT_AN_ENTRY && frame_is_blank(frame)) {
+        frame->return_address = return_address; /* as tracking_enter_quickly does */
+    } else if (!is_open || frame->return_address != return_address) {
+        frame_open(frame, return_address);
+        guess_functions(frame, pc, occasion);
+    }
+    if (is_guess)
+        frames_note_guess(frame);
+    return frame;
+}
+
+uint64_t tracking_call_quickly(guest_addr stack_pointer, guest_addr return_address)
+{
+    guest_addr slot = stack_pointer - sizeof return_address;
+    struct frame *frame = *frames_cached(slot);
+    if (frame->slot != slot)
+        return true;
+    frame_open(frame, return_address);
+    return false;
+}
+
+void tracking_call(guest_addr stack_pointer, guest_addr return_address)
+{
+    frame_open(frames_replace(stack_pointer - sizeof return_address), return_address);
+}
+
+uint64_t tracking_loop_quickly(guest_addr slot, guest_addr entry)
+{
+    struct frame *frame = *frames_cached(slot);
+    if (frame->slot != slot || frame->return_address == 0 ||
+        frame->return_address != *(const guest_addr *)slot)
+        return true;
+    frame->via = entry;
+    frame->via_link = 0;
+    return false;
+}
+
+void tracking_loop(guest_addr slot, guest_addr entry)
+{
+    struct frame *frame = reach_frame(slot, entry, IN_A_FUNCTION);
+    frame->via = entry;
+    frame->via_link = 0;
+}
+
+uint64_t tracking_link_quickly(guest_addr target, guest_addr resolver, guest_addr plt,
+                               uint64_t plt_bytes)
+{
+    guest_addr chooser = *ifuncs_chooser(target);
+    return ((chooser != 0) & (chooser != resolver)) | (target - plt < plt_bytes);
+}
+
+void tracking_link(guest_addr slot, guest_addr resolver, guest_addr link)
+{
+    struct frame *frame = reach_frame(slot, 0, AT_A_LINK);
+    frame->via = resolver;
+    frame->via_link = link;
+}
+
+uint64_t tracking_enter_quickly(guest_addr slot, guest_addr pc, uint64_t key)
+{
+    struct frame *frame = *frames_cached(slot);
+    if (frame->slot != slot || frame->return_address == 0)
+        return true;
+    guest_addr return_address = *(const guest_addr *)slot;
+    if (frame_is_blank(frame)) {
+        frame->return_address = return_address;
+        frame->innermost = key;
+        tracking_outcome.entered = UINT64_MAX;
+        return false;
+    }
+    if (frame->via != pc || frame->via_link != 0 || frame->return_address != return_address)
+        return true;
+    frame->via = tracking_outcome.entered = 0;
+    return false;
+}
+
+static bool is_looping(const struct frame *frame, guest_addr pc)
+{
+    return frame->via == pc && frame->via_link == 0;
+}
+
+/* A note of a link that led elsewhere may still be there, and says nothing of this call. */
+static guest_addr find_named_ifunc(const struct frame *frame, guest_addr pc)
+{
+    return frame->via != 0 && frame->via_link != 0 && read_word(frame->via_link) == pc ? frame->via
+                                                                                       : 0;
+}
+
+void tracking_enter(guest_addr slot, guest_addr pc)
+{
+    struct frame *frame = reach_frame(slot, pc, AT_AN_ENTRY);
+    struct entrances entrances;
+    entrances_find(pc, &entrances);
+    tracking_outcome.entered =
+        is_looping(frame, pc) ? 0 : push_entrances(frame, &entrances, find_named_ifunc(frame, pc));
+    frame->via = 0;
+}
+
+bool tracking_is_other_ifuncs_call(guest_addr slot, guest_addr pc, guest_addr resolver)
+{
+    guest_addr named = find_named_ifunc(reach_frame(slot, pc, AT_AN_ENTRY), pc);
+    return named != 0 && named != resolver;
+}
+
+bool tracking_is_looping(guest_addr slot, guest_addr pc)
+{
+    return is_looping(reach_frame(slot, pc, AT_AN_ENTRY), pc);
+}
+
+uint64_t tracking_return_quickly(guest_addr slot, guest_addr target, uint64_t host)
+{
+    struct frame *frame = *frames_cached(slot);
+    if (frame->slot != slot || frame->return_address != target || frame->outer_count != 0 ||
+        (frame->innermost != 0 && frame->innermost != host))
+        return true;
+    tracking_outcome.host_returns = frame->innermost;
+    frame->return_address = 0;
+    return false;
+}
+
+void tracking_return(const sdbi_context *context, bool is_shown)
+{
+    struct jit_context *saved = (struct jit_context *)context;
+    const struct registers *registers = &saved->registers;
+    struct frame *frame = reach_frame(registers->gpr[RSP], registers->pc, IN_A_FUNCTION);
+    tracking_outcome.host_returns = 0;
+    for (uint64_t key; (key = frame_pop(frame)) != 0;) {
+        struct entrance entrance = entrance_of_key(key);
+        if (entrance.function == NULL)
+            continue;
+        if (entrance.is_resolver)
+            ifuncs_note_choice(entrance.function, registers->gpr[RAX]);
+        else if (is_shown && !runtime.ended)
+            interpret_return_actions(entrance.function, saved);
+    }
+    frame->return_address = 0;
+}
