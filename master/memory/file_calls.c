@@ -1,5 +1,6 @@
 #include "master/memory/file_calls.h"
 
+#include "master/children.h"
 #include "master/host.h"
 #include "master/record/syscall_outputs.h"
 
@@ -27,6 +28,8 @@ static struct mapped_file *expect_file(struct views *views, struct file_identity
     struct mapped_file *file = files_find(views->files, identity);
     if (file == NULL)
         file = files_add(views->files, identity, steady_path);
+    else if (steady_path != NULL)
+        files_renew_library(views->files, file);
     views_expect(views, file);
     return file;
 }
@@ -123,6 +126,9 @@ struct demand file_call_plan_use(struct views *views, const struct tracee *t, st
         file->locked = true;
         return (struct demand){.plan = stop_being_steady(file, PLAN_JOURNAL), .file = file};
     }
+    /* A program's last slices and snapshots keep its file busy until they have really died. */
+    if (use.named_by != BY_DESCRIPTOR && (status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+        children_await_dying();
     if (file == NULL)
         return none;
     /* The kernel opens no file for writing that a snapshot or a slice is running. */

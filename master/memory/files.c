@@ -2,6 +2,7 @@
 
 #include "master/host.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,6 +56,20 @@ int files_open_for_seeking(struct mapped_file *file)
         file->is_place_open = true;
     }
     return file->fd >= 0 ? file->fd : file->place_fd;
+}
+
+void files_renew_library(struct files *files, struct mapped_file *file)
+{
+    char magic[SELFMAG];
+    struct stat status;
+    if (file->steady || file->locked || file->view_count > 0 || file->shared_name != NULL ||
+        pread(file->fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0 ||
+        fstat(file->fd, &status) != 0)
+        return;
+    file->object = ++files->objects_named;
+    file->modified = status.st_mtim;
+    file->steady = true;
+    file->written = false;
 }
 
 bool files_has_changed_unseen(const struct mapped_file *file)

@@ -33,6 +33,7 @@ struct mapped_file {
     bool is_place_open; /* for reading */
     bool stored_to;     /* some view has been shared and writable */
     size_t holders;
+    size_t view_count; /* in all processes */
     UT_hash_handle hh;
 };
 
@@ -54,6 +55,10 @@ int files_open_for_seeking(struct mapped_file *file);
 
 /* Whether it was written though it is steady, and so by a process that is not followed. */
 bool files_has_changed_unseen(const struct mapped_file *file);
+
+/* Call before it is mapped. A library that was written over while nobody had it mapped is steady
+ * again: in a copy of its views, tools could not tell whose code it is. */
+void files_renew_library(struct files *files, struct mapped_file *file);
 
 /* It is forgotten with its last holder, unless it is locked. */
 void files_let_go(struct files *files, struct mapped_file *file);

@@ -72,8 +72,10 @@ void views_add(struct views *views, struct view view)
         return;
     struct view *added = allocate(sizeof *added);
     *added = view;
-    if (view.file != NULL)
+    if (view.file != NULL) {
         note_sighting(views, view.file, views->current_slice)->view_count++;
+        view.file->view_count++;
+    }
     LL_PREPEND(views->list, added);
 }
 
@@ -97,8 +99,10 @@ void views_remove(struct views *views, struct range range)
         views_add(views, part_of(*view, view->range.start,
                                  (struct range){view->range.start, range.start}));
         views_add(views, part_of(*view, range.end, (struct range){range.end, view->range.end}));
-        if (view->file != NULL)
+        if (view->file != NULL) {
             note_sighting(views, view->file, views->current_slice)->view_count--;
+            view->file->view_count--;
+        }
         free(view);
     }
 }

@@ -63,9 +63,10 @@ static void instrument(sdbi_block *code)
     uint64_t address = sdbi_block_origin(code);
     const sdbi_image *image = sdbi_image_at(address);
     const char *path = image != NULL ? sdbi_image_path(image) : "";
-    /* After an execve, one library may lie at another place that overlaps the first. */
-    uint64_t bias = image != NULL ? sdbi_image_bias(image) : 0;
-    struct block_key key = {address, XXH3_64bits_withSeed(path, strlen(path), bias)};
+    /* After an execve, one library may lie at another place that overlaps the first. And one path
+     * may hold several builds. */
+    uint64_t seed = image != NULL ? sdbi_image_bias(image) ^ sdbi_image_id(image) : 0;
+    struct block_key key = {address, XXH3_64bits_withSeed(path, strlen(path), seed)};
     struct block *block = (struct block *)sdbi_table_row(known_blocks, &key, sizeof key)->columns;
     if (block->image == NULL) {
         sdbi_function *function = sdbi_function_at(address);

@@ -11,7 +11,7 @@
 
 /* A key is this, and then the four names of a place, each with its zero byte. */
 struct key_head {
-    uint64_t function_offset, line;
+    uint64_t image_id, function_offset, line;
 };
 
 struct ranking {
@@ -26,7 +26,7 @@ static const sdbi_row *find_row(sdbi_table *table, const struct place *place)
     for (size_t i = 0; i < 4; i++)
         size += strlen(names[i]) + 1;
     struct key_head *key = allocate(1, size);
-    *key = (struct key_head){place->function_offset, place->line};
+    *key = (struct key_head){place->image_id, place->function_offset, place->line};
     char *end = (char *)(key + 1);
     for (size_t i = 0; i < 4; i++)
         end = stpcpy(end, names[i]) + 1;
@@ -57,6 +57,7 @@ const sdbi_row *places_row(sdbi_table *table, uint64_t address)
         return last.row;
 
     struct place place = {.image = image != NULL ? sdbi_image_path(image) : UNKNOWN,
+                          .image_id = image != NULL ? sdbi_image_id(image) : 0,
                           .function = UNKNOWN,
                           .home = UNKNOWN,
                           .file = or_unknown(source.file),
@@ -76,6 +77,7 @@ static struct place read_place(const sdbi_row *row)
 {
     const struct key_head *head = row->key;
     struct place place = {.image = (const char *)(head + 1),
+                          .image_id = head->image_id,
                           .function_offset = head->function_offset,
                           .line = (unsigned)head->line,
                           .counts = row->columns};
@@ -90,7 +92,8 @@ static int compare_functions(const struct place *a, const struct place *b)
     int order = strcmp(a->image, b->image);
     order = order != 0 ? order : strcmp(a->function, b->function);
     order = order != 0 ? order : strcmp(a->home, b->home);
-    return order != 0 ? order : compare_numbers(a->function_offset, b->function_offset);
+    order = order != 0 ? order : compare_numbers(a->function_offset, b->function_offset);
+    return order != 0 ? order : compare_numbers(a->image_id, b->image_id);
 }
 
 static int compare_places(const void *left, const void *right)

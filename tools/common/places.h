@@ -8,6 +8,7 @@
 struct place {
     const char *image, *function;
     const char *home, *file;  /* of the function's first line, and of this one */
+    uint64_t image_id;        /* tells two builds under one path apart */
     uint64_t function_offset; /* tells two functions of one name apart */
     unsigned line;
     const uint64_t *counts;

@@ -22,7 +22,8 @@ const sdbi_row *blocks_row(sdbi_table *table, const sdbi_image *image, sdbi_bloc
     uint64_t start = sdbi_image_start(image), address = sdbi_block_address(block);
     size_t path_size = strlen(sdbi_image_path(image));
     struct block_key *key = allocate(1, sizeof *key + path_size);
-    *key = (struct block_key){start, sdbi_image_end(image) - start, address - start,
+    *key = (struct block_key){sdbi_image_id(image), start, sdbi_image_end(image) - start,
+                              address - start,
                               sdbi_insn_address(last) + sdbi_insn_size(last) - address};
     memcpy(key->path, sdbi_image_path(image), path_size);
     const sdbi_row *row = sdbi_table_row(table, key, sizeof *key + path_size);
@@ -30,15 +31,15 @@ const sdbi_row *blocks_row(sdbi_table *table, const sdbi_image *image, sdbi_bloc
     return row;
 }
 
-static int compare_with_image(const struct block_key *key, const char *path, uint64_t image_size)
+static int compare_with_image(const struct block_key *key, const char *path, uint64_t image_id)
 {
     int order = strcmp(key->path, path);
-    return order != 0 ? order : compare_numbers(key->image_size, image_size);
+    return order != 0 ? order : compare_numbers(key->image_id, image_id);
 }
 
 static int compare_places(const struct block_key *a, const struct block_key *b)
 {
-    int order = compare_with_image(a, b->path, b->image_size);
+    int order = compare_with_image(a, b->path, b->image_id);
     order = order != 0 ? order : compare_numbers(a->offset, b->offset);
     return order != 0 ? order : compare_numbers(a->size, b->size);
 }
@@ -68,13 +69,13 @@ struct block_list blocks_list(const sdbi_table *table)
     return list;
 }
 
-struct block_list blocks_of_image(struct block_list all, const char *path, uint64_t image_size)
+struct block_list blocks_of_image(struct block_list all, const char *path, uint64_t image_id)
 {
     size_t first = 0, end;
-    while (first < all.count && compare_with_image(all.items[first].key, path, image_size) < 0)
+    while (first < all.count && compare_with_image(all.items[first].key, path, image_id) < 0)
         first++;
     for (end = first;
-         end < all.count && compare_with_image(all.items[end].key, path, image_size) == 0;)
+         end < all.count && compare_with_image(all.items[end].key, path, image_id) == 0;)
         end++;
     return (struct block_list){all.items + first, end - first};
 }
@@ -83,7 +84,7 @@ struct block_list blocks_of_image(struct block_list all, const char *path, uint6
 static struct block_list take_image(struct block_list *rest)
 {
     const struct block_key *key = rest->items->key;
-    struct block_list image = blocks_of_image(*rest, key->path, key->image_size);
+    struct block_list image = blocks_of_image(*rest, key->path, key->image_id);
     *rest = (struct block_list){rest->items + image.count, rest->count - image.count};
     return image;
 }

@@ -6,7 +6,7 @@
 
 /* A row's key. Its one column is the number of runs. */
 struct block_key {
-    uint64_t image_start, image_size;
+    uint64_t image_id, image_start, image_size;
     uint64_t offset, size; /* within the image */
     char path[];
 };
@@ -16,7 +16,8 @@ struct block {
     uint64_t runs;
 };
 
-/* By image and offset. Images that several processes have at different places count as one. */
+/* By image and offset. Images that several processes have at different places count as one,
+ * and two builds under one path as two. */
 struct block_list {
     struct block *items;
     size_t count;
@@ -29,7 +30,7 @@ const sdbi_row *blocks_row(sdbi_table *table, const sdbi_image *image, sdbi_bloc
 struct block_list blocks_list(const sdbi_table *table);
 
 /* The part of `all` that is of that image. */
-struct block_list blocks_of_image(struct block_list all, const char *path, uint64_t image_size);
+struct block_list blocks_of_image(struct block_list all, const char *path, uint64_t image_id);
 
 void blocks_report(sdbi_report *out, struct block_list all);
 void blocks_write_drcov(FILE *file, struct block_list all);

@@ -20,7 +20,7 @@ struct entry {
 
 /* The text follows the entries, and starts with the image's path. */
 struct table_key {
-    uint64_t image_size, count;
+    uint64_t image_id, count;
     struct entry entries[];
 };
 
@@ -87,7 +87,7 @@ static void free_names(struct name *names)
 const sdbi_row *lines_row(sdbi_table *table, sdbi_image *image)
 {
     struct packer packer = {.image_start = sdbi_image_start(image)};
-    struct table_key head = {.image_size = sdbi_image_end(image) - packer.image_start};
+    struct table_key head = {.image_id = sdbi_image_id(image)};
     utstring_init(&packer.entries);
     utstring_init(&packer.text);
     append_bytes(&packer.entries, &head, sizeof head);
@@ -160,7 +160,7 @@ static void list_lines(UT_array *lines, const sdbi_table *table, struct block_li
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;) {
         const struct table_key *key = row->key;
         const char *text = (const char *)(key->entries + key->count);
-        struct block_list image = blocks_of_image(blocks, text, key->image_size);
+        struct block_list image = blocks_of_image(blocks, text, key->image_id);
         UT_array of_image = {.icd = lines->icd};
         for (const struct entry *entry = key->entries; entry < key->entries + key->count; entry++)
             utarray_push_back(&of_image,
