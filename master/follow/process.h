@@ -52,6 +52,13 @@ struct restart {
     struct relay scratch;
 };
 
+/* Of a socket, for the thread's next transfer on it. */
+struct owed_error {
+    uint64_t inode;
+    int fd;
+    int result; /* 0 for none */
+};
+
 /* What the program takes these to be; see settings.h. */
 struct thread_settings {
     bool traps_counter, traps_cpuid;
@@ -97,6 +104,7 @@ struct thread {
     struct demand demand;
     struct relay relay;
     struct restart restart;
+    struct owed_error owed_error;
     pid_t vfork_child;  /* that the call waits for, or 0 */
     bool writes_unseen; /* the call, or that child, may write memory while another thread runs */
     bool has_asked_for_tracer;

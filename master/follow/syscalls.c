@@ -137,6 +137,8 @@ void syscalls_note_entry(struct thread *t)
         t->call.number = -1;
     t->rule = is_foreign_rseq(t) ? (struct syscall_rule){.handling = HANDLE_CUT}
                                  : syscall_rule_for(&t->call);
+    if (t->rule.handling == HANDLE_SKIP && t->process->mode != MODE_ANALYSED)
+        t->rule.handling = HANDLE_CUT; /* it is refused nothing */
     t->demand = (struct demand){0};
     t->vfork_child = 0;
     t->writes_unseen = false;

@@ -170,8 +170,6 @@ static void enter_watched_call(struct thread *t)
 {
     t->tracee.at_syscall_entry = true;
     syscalls_note_entry(t);
-    if (t->rule.handling == HANDLE_SKIP) /* it is refused nothing */
-        t->rule.handling = HANDLE_CUT;
     escapes_enter_call(t);
     if (t->process->mode != MODE_WATCHED)
         return;

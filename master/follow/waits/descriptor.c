@@ -28,7 +28,7 @@ static struct statx find_status(const struct tracee *t, int fd)
     char path[CALL_PATH_BYTES];
     struct statx status = {0};
     call_descriptor_path(t, (uint64_t)fd, path);
-    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status);
+    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &status);
     return status;
 }
 
@@ -57,6 +57,11 @@ enum descriptor_kind descriptor_kind(const struct tracee *t, int fd)
 {
     struct statx status = find_status(t, fd);
     return classify(&status);
+}
+
+uint64_t descriptor_inode(const struct tracee *t, int fd)
+{
+    return find_status(t, fd).stx_ino;
 }
 
 int descriptor_flags(const struct tracee *t, int fd)

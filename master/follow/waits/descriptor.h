@@ -28,6 +28,7 @@ enum {
 };
 
 enum descriptor_kind descriptor_kind(const struct tracee *t, int fd);
+uint64_t descriptor_inode(const struct tracee *t, int fd);
 
 /* As F_GETFL gives them. */
 int descriptor_flags(const struct tracee *t, int fd);

@@ -1,7 +1,6 @@
 #include "master/follow/waits/remainder.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -220,17 +219,6 @@ static bool repeat_call(const struct remainder *r, struct tracee *t, const struc
     return set_call(t, call->number, args);
 }
 
-/* A call that has moved some bytes leaves a connection's error for the next call to report, where a
- * step that had moved none would use it up. So the waiting is done by poll. */
-static bool poll_socket(struct remainder *r, struct tracee *t, struct transfer transfer)
-{
-    struct pollfd entry = {.fd = transfer_descriptor(transfer, r->args),
-                           .events = transfer.to != 0 ? POLLOUT : POLLIN};
-    r->step = STEP_POLLS;
-    return tracee_write(t, r->scratch, &entry, sizeof entry) == 0 &&
-           set_call(t, SYS_poll, (uint64_t[6]){r->scratch, 1, (uint64_t)-1});
-}
-
 bool remainder_begin_step(struct remainder *r, struct tracee *t, const struct call *call,
                           struct transfer transfer, const struct descriptor *d)
 {
@@ -242,10 +230,6 @@ bool remainder_begin_step(struct remainder *r, struct tracee *t, const struct ca
         (transfer.shape == MOVES_MESSAGE && transfer.to == 0 &&
          has_received_descriptors(t, data.header)))
         return false;
-    if (d->is_stream && !d->is_local && d->least_bytes == 1 && !r->has_polled &&
-        (transfer.shape != MOVES_MESSAGES || transfer.to != 0))
-        return poll_socket(r, t, transfer);
-    r->has_polled = false;
     r->step = tail != 0 ? STEP_TAIL : STEP_MOVES;
     if (tail != 0)
         return move_bytes(r, t, transfer, d, &data,
@@ -274,13 +258,6 @@ enum step_outcome remainder_end_step(struct remainder *r, struct tracee *t, cons
     tracee_set_arguments(t, r->args);
     if (step == STEP_NONE || call->result <= 0)
         return STEP_WAS_LAST;
-    if (step == STEP_POLLS) {
-        struct pollfd entry;
-        r->has_polled = true;
-        bool has_failed =
-            tracee_read(t, r->scratch, &entry, sizeof entry) != 0 || (entry.revents & POLLERR);
-        return has_failed ? STEP_WAS_LAST : STEP_WAS_WHOLE;
-    }
     if (step == STEP_TAIL) {
         guest_addr last = message_at(r->args, transfer, r->done - 1);
         uint32_t length = read_length(t, last) + (uint32_t)call->result;

@@ -18,10 +18,8 @@ struct remainder {
         STEP_NONE,
         STEP_MOVES, /* its result adds to `done` */
         STEP_TAIL,  /* sends the rest of sendmmsg's last message */
-        STEP_POLLS, /* waits until the socket is ready */
     } step;
     uint64_t step_size;
-    bool has_polled;
     uint64_t control_bytes; /* the room that recvmsg had for control messages */
     guest_addr scratch;
 };

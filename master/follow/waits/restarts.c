@@ -9,7 +9,19 @@
 #include <errno.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <utlist.h>
+
+static void report_owed_error(struct thread *t)
+{
+    const struct owed_error owed = t->owed_error;
+    const struct transfer transfer = t->rule.transfer;
+    if (transfer.shape == MOVES_NOTHING || transfer_descriptor(transfer, t->call.args) != owed.fd)
+        return;
+    t->owed_error.result = 0;
+    if (descriptor_inode(&t->tracee, owed.fd) == owed.inode)
+        t->rule = (struct syscall_rule){.handling = HANDLE_SKIP, .skip_result = owed.result};
+}
 
 void restarts_note_entry(struct thread *t)
 {
@@ -18,6 +30,8 @@ void restarts_note_entry(struct thread *t)
     *r = (struct restart){.wakings = p->wakings, .job_stops = p->job_stops};
     timeout_begin(&r->timeout, &t->tracee, &t->call, &t->rule);
     remainder_note_entry(&r->remainder, &t->tracee, &t->call, t->rule.transfer);
+    if (t->owed_error.result != 0)
+        report_owed_error(t);
     if (t->rule.closes)
         p->plain_input = 0;
     if (t->rule.sets_low_water_mark)
@@ -72,7 +86,9 @@ static bool may_wait_for_more(struct thread *t)
     struct process *p = t->process;
     const struct transfer transfer = t->rule.transfer;
     const int flags = transfer.flags != 0 ? (int)t->call.args[transfer.flags] : 0;
-    if (transfer.shape == MOVES_NOTHING || (flags & (MSG_DONTWAIT | MSG_WAITFORONE)))
+    bool has_file_flags = t->call.number == SYS_preadv2 || t->call.number == SYS_pwritev2;
+    if (transfer.shape == MOVES_NOTHING || (flags & (MSG_DONTWAIT | MSG_WAITFORONE)) ||
+        (has_file_flags && (t->call.args[5] & RWF_NOWAIT)))
         return false;
     if (transfer.to != 0 || transfer.from == 0 || transfer.shape == MOVES_MESSAGES ||
         (flags & MSG_WAITALL) || p->tree->has_low_water_marks)
@@ -100,14 +116,28 @@ static bool begins_remainder(struct thread *t)
     return rewind_call(t, t->call.result);
 }
 
+/* A call that has moved some data leaves a connection's error for the next call to report. A step
+ * that has moved none uses it up, so we report it in the kernel's place. */
+static void keep_error(struct thread *t)
+{
+    const struct descriptor *d = &t->restart.descriptor;
+    const int64_t result = t->call.result;
+    if (result >= 0 || result == -EAGAIN || result == -EPIPE || result == -EFAULT ||
+        d->kind != DESCRIPTOR_SOCKET || d->is_local)
+        return;
+    int fd = transfer_descriptor(t->rule.transfer, t->call.args);
+    t->owed_error = (struct owed_error){descriptor_inode(&t->tracee, fd), fd, (int)result};
+}
+
 static bool continues_remainder(struct thread *t)
 {
     struct restart *r = &t->restart;
     bool was_interrupted = is_interruption(t->call.result);
-    bool has_moved = t->call.result > 0 && r->remainder.step != STEP_POLLS;
+    if (!was_interrupted && r->remainder.step != STEP_NONE)
+        keep_error(t);
     enum step_outcome outcome =
         remainder_end_step(&r->remainder, &t->tracee, &t->call, t->rule.transfer);
-    if (has_moved)
+    if (t->call.result > 0)
         timeout_note_progress(&r->timeout, &t->rule, &r->descriptor);
     bool goes_on =
         was_interrupted || outcome == STEP_WAS_WHOLE || (outcome == STEP_WAS_SHORT && was_woken(t));

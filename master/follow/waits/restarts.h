@@ -10,7 +10,7 @@
 
 #include "master/follow/process.h"
 
-/* At a call's first entry, once its rule is known. */
+/* At a call's first entry, once its rule is known. It may make that a skip. */
 void restarts_note_entry(struct thread *t);
 
 /* At a call's exit. Returns true if, once resumed, it starts again unless a handler runs. Otherwise
