@@ -1,6 +1,7 @@
 #include "master/run.h"
 
 #include "master/children.h"
+#include "master/executable.h"
 #include "master/host.h"
 #include "master/report/summary.h"
 #include "master/windows/choice.h"
@@ -28,6 +29,9 @@ void run_prepare(struct run *run, pid_t program, const struct files *files)
                                         .merge = &run->merge,
                                         .files = files,
                                         .windows = run->windows};
+    const char *tool = run->options.tool_path;
+    run->scheduler.follows_calls =
+        executable_imports(tool, "sdbi_on_entry") || executable_imports(tool, "sdbi_on_return");
     run->windows_fd = windows_pack(run->windows, run->facts.kept_variables);
     run_require(MIN(run->windows_fd, 0), "pass the windows on");
 }

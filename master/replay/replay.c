@@ -1,7 +1,6 @@
 /* `superdbi replay`: checks the recording against the host and the options, and has it analysed. */
 #include "master/slurm/replay.h"
 #include "master/debug/debugger.h"
-#include "master/executable.h"
 #include "master/host.h"
 #include "master/replay/commands.h"
 #include "master/replay/feeder.h"
@@ -140,9 +139,7 @@ int replay_main(int argc, char **argv)
         fatal(EXIT_SUPERDBI_FAILED,
               "-partial needs a tool with a reduce, and cannot go with -sp 0");
     /* A part learns which calls are under way at its start by counting the slices before it. */
-    feeder.follows_calls = run.options.part_path != NULL &&
-                           (executable_imports(run.options.tool_path, "sdbi_on_entry") ||
-                            executable_imports(run.options.tool_path, "sdbi_on_return"));
+    feeder.follows_calls = run.options.part_path != NULL && s->follows_calls;
     run.windows->needs.positions |= feeder.follows_calls;
     if (run.options.dry_run)
         return EXIT_SUCCESS;

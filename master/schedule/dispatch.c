@@ -105,7 +105,7 @@ static void start_slice(struct scheduler *s, struct interval *interval, struct l
     job->serial = s->serial;
     job->careful |= interval->failed_runs > 0;
     job->has_strayed = interval->has_strayed;
-    job->has_calls = call_checks_begin_run(interval);
+    job->has_calls = call_checks_begin_run(s, interval);
     job->writes_perf_map = s->options->perf_map;
     job->slice = interval->index;
     job->pass = interval->pass;

@@ -40,6 +40,7 @@ struct scheduler {
     uint64_t failing_since_ns;  /* forks for slices or lanes; or 0 */
     uint64_t slices_offered;    /* to -sample */
     bool serial;
+    bool follows_calls; /* the tool may hook functions, and so need the calls under way */
 
     /* For a tool with sdbi_main and slice_end. */
     struct lane *original; /* of which all others are copies; NULL for any other tool */

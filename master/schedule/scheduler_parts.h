@@ -62,6 +62,12 @@ void placement_note_pass(struct scheduler *s, struct interval *interval,
 /* Fills in the legacies that the strand's position tells. */
 void legacies_hand_down(struct scheduler *s, const struct strand *strand, bool is_last_chance);
 
+/* Whether a child waits for the call history at the end of this interval. */
+bool legacies_need_calls(const struct scheduler *s, const struct interval *interval);
+
+/* Call whenever the strand's call history has advanced, since each child needs that of its fork. */
+void legacies_hand_down_calls(struct scheduler *s, const struct strand *strand);
+
 /* Gives the strand its first position, if the legacy that it awaits is known. */
 void legacies_inherit(struct scheduler *s, struct strand *strand);
 struct origin legacies_find_origin(const struct scheduler *s, uint64_t legacy);

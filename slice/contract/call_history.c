@@ -96,14 +96,25 @@ struct frame *call_history_put(struct call_history *history, const struct frame 
     return copy;
 }
 
-void call_history_remove(struct call_history *history, guest_addr slot)
+static void remove_frame(struct call_history *history, guest_addr slot)
 {
     struct frame *frame = call_history_find(history, slot);
     if (frame == NULL)
         return;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table has just been searched */
     HASH_DEL(history->frames, frame);
     free(frame->outer);
     free(frame);
+}
+
+void call_history_put_frames(struct call_history *history, const struct call_history *from)
+{
+    for (const struct frame *frame = from->frames; frame != NULL; frame = frame->hh.next) {
+        if (frame->return_address != 0)
+            call_history_put(history, frame);
+        else
+            remove_frame(history, frame->slot);
+    }
 }
 
 static int compare_choices(const struct ifunc_choice *a, const struct ifunc_choice *b)

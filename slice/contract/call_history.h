@@ -80,7 +80,9 @@ struct frame *call_history_find(const struct call_history *history, guest_addr s
 
 /* Adds a copy of `frame`, in the place of any with the same slot. */
 struct frame *call_history_put(struct call_history *history, const struct frame *frame);
-void call_history_remove(struct call_history *history, guest_addr slot);
+
+/* The same for all frames of `from`; but one that has returned only removes any with its slot. */
+void call_history_put_frames(struct call_history *history, const struct call_history *from);
 
 /* The index of the first choice of `chosen`, or of a higher address. */
 size_t call_history_seek_choice(const struct call_history *history, guest_addr chosen);

@@ -99,6 +99,7 @@ struct interval_facts {
     uint64_t longest_ns; /* of this and the intervals that led up to it by timer boundaries alone */
     bool is_interrupted; /* the program does not go on by itself from its end */
     bool is_spoiled;     /* by -fault miss */
+    bool hands_down_calls; /* a child that was forked in it needs the call history at its end */
 };
 
 struct job {

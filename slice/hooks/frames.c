@@ -36,17 +36,21 @@ void frames_take_back(void)
     frames.log.left = set_aside;
 }
 
-int frames_begin_slice(int given_fd)
+int frames_begin_slice(int given_fd, bool is_serial)
 {
     if (frames.log.left.frames != NULL)
         empty_cache();
     call_log_clear(&frames.log);
     call_history_clear(&frames.given);
-    frames.is_logged = true;
+    frames.is_logged = !is_serial;
     struct call_log packed = {0};
     int err = given_fd >= 0 ? call_log_unpack(given_fd, &packed) : 0;
     frames.given = packed.assumed;
     call_history_clear(&packed.left);
+    if (is_serial) { /* its own children need them all */
+        call_history_put_frames(&frames.log.left, &frames.given);
+        call_history_forget_frames(&frames.given);
+    }
     return err;
 }
 

@@ -28,7 +28,7 @@ void frames_prepare(void);
 
 /* Forgets the slice before. `given_fd` is the master's packed history, or -1. Returns -errno if
  * that cannot be read. */
-MUST_CHECK int frames_begin_slice(int given_fd);
+MUST_CHECK int frames_begin_slice(int given_fd, bool is_serial);
 
 /* For code that is run only to see what it does. The second undoes all that it has done here. */
 void frames_set_aside(void);

@@ -42,26 +42,31 @@ static guest_addr find_link_of_stub(guest_addr pc)
     return jump.flow == FLOW_JUMP_INDIRECT && jump.rip_relative ? jump.target : 0;
 }
 
-/* Where the call before `return_address` has led, if that can be read from it; or 0. */
-static guest_addr find_callee(guest_addr return_address, guest_addr *link)
+/* Decodes the call that ends at `return_address`. Returns false if there is none. */
+static bool find_call(guest_addr return_address, struct instruction *call)
 {
-    enum {
-        DIRECT_CALL_BYTES = 5,
-        LINKED_CALL_BYTES = 6
-    };
-    struct instruction call;
-    if (decode_at(return_address - DIRECT_CALL_BYTES, &call) && call.flow == FLOW_CALL &&
-        instruction_end(&call) == return_address) {
-        *link = find_link_of_stub(call.target);
-        return *link != 0 ? read_word(*link) : call.target;
+    /* The end of a longer call can look like a shorter one, so the direct and the rip-relative
+     * forms come first. */
+    static const uint8_t lengths[] = {5, 6, 7, 3, 4, 2};
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        if (decode_at(return_address - lengths[i], call) && call->length == lengths[i] &&
+            (call->flow == FLOW_CALL || call->flow == FLOW_CALL_INDIRECT))
+            return true;
     }
-    if (!decode_at(return_address - LINKED_CALL_BYTES, &call) || call.flow != FLOW_CALL_INDIRECT ||
-        !call.rip_relative || instruction_end(&call) != return_address)
-        return 0;
-    struct sdbi_image *image = images_find(call.target);
-    if (image == NULL || symbol_file_find_link(image->file, call.target - image->bias) == NULL)
-        return 0; /* a variable, which may have changed since */
-    *link = call.target;
+    return false;
+}
+
+/* Where it has led, if that can still be told; or 0. `link` gets the GOT entry that it went by. */
+static guest_addr find_callee(const struct instruction *call, guest_addr *link)
+{
+    if (call->flow == FLOW_CALL) {
+        *link = find_link_of_stub(call->target);
+        return *link != 0 ? read_word(*link) : call->target;
+    }
+    struct sdbi_image *image = call->rip_relative ? images_find(call->target) : NULL;
+    if (image == NULL || symbol_file_find_link(image->file, call->target - image->bias) == NULL)
+        return 0; /* a variable or a register, which may have changed since */
+    *link = call->target;
     return read_word(*link);
 }
 
@@ -93,11 +98,15 @@ static uint64_t find_host_key(guest_addr pc)
 }
 
 /* For a call that this slice has not seen begin. The master corrects it if an earlier slice knows
- * better. Otherwise it stands: as after a fork or an attach, or if the stack has been moved. */
-static void guess_functions(struct frame *frame, guest_addr pc, enum occasion occasion)
+ * better. Otherwise it stands, as after an attach. If a call's return address `is_replaced`, as an
+ * unwinder or a retpoline does, the code before the new one says nothing. */
+static void guess_functions(struct frame *frame, guest_addr pc, enum occasion occasion,
+                            bool is_replaced)
 {
-    guest_addr link = 0;
-    guest_addr callee = occasion != AT_A_LINK ? find_callee(frame->return_address, &link) : 0;
+    struct instruction call;
+    if (occasion == AT_A_LINK || !find_call(frame->return_address, &call))
+        return; /* swapcontext starts a coroutine by a `ret`, which ends no call */
+    guest_addr link = 0, callee = is_replaced ? 0 : find_callee(&call, &link);
     if (callee != 0 && !(occasion == AT_AN_ENTRY && callee == pc)) {
         struct entrances entrances;
         entrances_find(callee, &entrances);
@@ -120,7 +129,7 @@ static struct frame *reach_frame(guest_addr slot, guest_addr pc, enum occasion o
         frame->return_address = return_address; /* as tracking_enter_quickly does */
     } else if (!is_open || frame->return_address != return_address) {
         frame_open(frame, return_address);
-        guess_functions(frame, pc, occasion);
+        guess_functions(frame, pc, occasion, is_open);
     }
     if (is_guess)
         frames_note_guess(frame);

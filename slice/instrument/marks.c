@@ -5,6 +5,8 @@
 #include "slice/hooks/ifuncs.h"
 #include "slice/hooks/tracking.h"
 
+#include <elf.h>
+
 struct marked {
     guest_addr pc;
     enum mark mark;
@@ -23,12 +25,28 @@ void marks_init(const struct windows *given)
         windows = given;
 }
 
+/* The dynamic linker has private copies of memcpy and other functions, which its debug file names.
+ * Those are not meant if the program takes that name from a library. */
+static bool is_private_namesake(const struct sdbi_image *image, const struct symbol *symbol)
+{
+    struct sdbi_image **first = utarray_front(images_list());
+    if (symbol->binding != STB_LOCAL || image->is_main || first == NULL || !(*first)->is_main)
+        return false;
+    const UT_array *links = symbol_file_links((*first)->file);
+    const struct link *link;
+    ARRAY_FOREACH (link, links) {
+        if (link->name != NULL && strcmp(link->name, symbol->name) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void find_in_image(struct sdbi_image *image, enum mark mark)
 {
     symbol_file_functions(image->file);
     const struct symbol *symbol;
     ARRAY_FOREACH (symbol, image->file->symbols) {
-        if (!symbol_goes_by(symbol, windows->symbols[mark]))
+        if (!symbol_goes_by(symbol, windows->symbols[mark]) || is_private_namesake(image, symbol))
             continue;
         enum sighting_kind kind = symbol->is_function ? SIGHTED_CODE : SIGHTED_DATA;
         if (kind > sightings[mark])

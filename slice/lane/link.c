@@ -156,7 +156,10 @@ char *source_name_image(const struct region *region, bool *is_main)
     char *path = address_space_find_path(0, region->range.start), own[PATH_MAX] = "";
     if (path == NULL)
         return NULL;
-    *is_main = readlink("/proc/self/exe", own, sizeof own - 1) > 0 && strcmp(own, path) == 0;
+    /* The file may be deleted between the two looks at its name, so the second may be longer. */
+    *is_main = readlink("/proc/self/exe", own, sizeof own - 1) > 0 &&
+               strncmp(own, path, strlen(path)) == 0 &&
+               (own[strlen(path)] == '\0' || strcmp(own + strlen(path), DELETED) == 0);
     size_t length = strlen(path), mark = strlen(DELETED);
     if (length > mark && strcmp(path + length - mark, DELETED) == 0)
         path[length - mark] = '\0';

@@ -88,17 +88,21 @@ static bool is_trial(const struct job *job)
     return job->code_limit_ns != 0;
 }
 
-/* Under -sp 0 the lane has seen all of the process, and keeps its own history. */
+/* Under -sp 0 the lane sees all of the process, and needs only its parent's history. */
 static void take_call_history(const struct job *job)
 {
-    int err = job->serial ? 0 : frames_begin_slice(job->has_calls ? source_open_calls() : -1);
+    if (job->serial && !job->has_calls)
+        return;
+    int err = frames_begin_slice(job->has_calls ? source_open_calls() : -1, job->serial);
     if (err)
         slice_fail(OUTCOME_CRASHED, "the calls before it cannot be read: %s", strerror(-err));
 }
 
 static void pass_on_call_log(const struct job *job)
 {
-    if (job->serial || job->steering != STEERED_NOT || is_trial(job) || !hooks_need_history())
+    bool is_wanted = job->serial ? source_interval_facts().hands_down_calls
+                                 : job->steering == STEERED_NOT && !is_trial(job);
+    if (!is_wanted || !hooks_need_history())
         return;
     int fd = call_log_pack(&frames.log.assumed, &frames.log.left);
     if (fd < 0)

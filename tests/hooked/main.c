@@ -1,12 +1,13 @@
 /* Calls the functions whose names start with h_, and prints what a tool must find for each: its
- * entries, its returns and the sum of its results. Its word is "alone", "threads", "forks" or
- * "interrupted". */
+ * entries, its returns and the sum of its results. Its word is "alone", "threads", "forks",
+ * "interrupted" or "coroutines". */
 #include "../programs/program.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <setjmp.h>
 #include <sys/time.h>
+#include <ucontext.h>
 
 enum {
     ROUNDS = 600,
@@ -156,14 +157,45 @@ static void unguard(int signal)
     mprotect(guarded, PAGE, PROT_READ);
 }
 
-/* The call is entered once, and returns in both processes. */
-static void fork_once(void)
+static void call_sought(void)
 {
-    pid_t child = (pid_t)h_forks(0);
-    if (child == 0)
-        _exit(0);
+    call_blindly(sought, 0);
+}
+
+/* The call is entered once, and returns in each process. Neither it nor the choice of h_sought can
+ * be read from a child's memory. */
+static void fork_twice(void)
+{
+    pid_t child = (pid_t)call_blindly(h_forks, 0);
+    if (child == 0) {
+        pid_t grandchild = start_child(call_sought);
+        call_sought();
+        _exit(status_of(grandchild));
+    }
     note(truth.forks, 1, 2, (uint64_t)child);
+    note(truth.sought, 2, 2, 2 * note_call(truth.sought, call_blindly(sought, 0)));
     CHECK(status_of(child) == 0);
+}
+
+static ucontext_t contexts[2];
+
+static void switch_back_for_ever(void)
+{
+    for (;;)
+        swapcontext(&contexts[1], &contexts[0]);
+}
+
+/* The coroutine's last call never returns. */
+static void switch_contexts(void)
+{
+    getcontext(&contexts[1]);
+    contexts[1].uc_stack = (stack_t){
+        .ss_sp = map(16 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1), .ss_size = 16 * PAGE};
+    makecontext(&contexts[1], switch_back_for_ever, 0);
+    for (int round = 0; round < ROUNDS; round++)
+        swapcontext(&contexts[0], &contexts[1]);
+    printf("%d %d 0", 2 * ROUNDS, 2 * ROUNDS - 1);
+    exit(0);
 }
 
 static void escape_from_loop(int signal)
@@ -199,8 +231,10 @@ int main(int argc, char **argv)
     note_call(truth.faults, h_faults((uint64_t)guarded));
     if (strcmp(argv[1], "interrupted") == 0)
         interrupt_loops();
+    if (strcmp(argv[1], "coroutines") == 0)
+        switch_contexts();
     if (strcmp(argv[1], "forks") == 0)
-        fork_once();
+        fork_twice();
 
     pthread_t threads[THREADS];
     size_t count = strcmp(argv[1], "threads") == 0 ? THREADS : 0;

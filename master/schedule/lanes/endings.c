@@ -41,7 +41,7 @@ void endings_review(struct scheduler *s)
     }
     if (next == NULL)
         return;
-    if (next->interval != NULL && !call_checks_judge(next->interval)) {
+    if (next->interval != NULL && !call_checks_judge(s, next->interval)) {
         next->turn = TURN_NONE;
         next->interval->awaits_turn = false;
         lane_answer(next, &(struct lane_answer){.has_turn = false}, -1);

@@ -26,6 +26,7 @@ struct interval_facts feed_tell_facts(const struct scheduler *s, const struct la
     struct interval_facts facts = {.is_spoiled =
                                        interval->is_spoiled && !interval->is_counted &&
                                        interval->failed_runs < s->options->fault.attempts};
+    facts.hands_down_calls = legacies_need_calls(s, interval);
     if (interval->sealed && !interval->is_audited && !lane->is_for_trials) {
         facts.user_ns = MIN(interval->native_ns, interval->user_ns ?: UINT64_MAX);
         facts.longest_ns = interval->longest_ns;

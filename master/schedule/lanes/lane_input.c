@@ -97,7 +97,7 @@ static void judge_pass(struct scheduler *s, struct lane *lane, struct interval *
         interval->state = INTERVAL_UNCHECKED;
         interval->calls.message = g_memdup2(message, sizeof *message);
         interval->calls.result_fd = result_fd;
-    } else if (call_checks_judge(interval)) {
+    } else if (call_checks_judge(s, interval)) {
         accept_pass(s, lane, interval, message, result_fd);
     } else {
         if (result_fd >= 0)
@@ -120,9 +120,9 @@ bool scheduler_check_finished(struct scheduler *s)
     return false;
 }
 
-static void answer_with_calls(const struct lane *lane)
+static void answer_with_calls(const struct scheduler *s, const struct lane *lane)
 {
-    int fd = call_checks_pack(lane->interval);
+    int fd = call_checks_pack(s, lane->interval);
     lane_answer(lane, NULL, fd);
     if (fd >= 0)
         close(fd);
@@ -211,7 +211,7 @@ void scheduler_on_lane_input(struct scheduler *s, struct lane *lane)
             scheduler_abandon(s);
         break;
     case LANE_NEEDS_CALLS:
-        answer_with_calls(lane);
+        answer_with_calls(s, lane);
         break;
     case LANE_HAS_CALLS:
         if (received.count == 0 || call_checks_take_log(interval, received.fds[0]) != 0)

@@ -4,19 +4,23 @@
 
 #include <unistd.h>
 
-bool call_checks_begin_run(struct interval *interval)
+bool call_checks_begin_run(const struct scheduler *s, struct interval *interval)
 {
     struct call_check *check = &interval->calls;
     call_log_clear(&check->log);
     check->has_log = check->is_wrong = false;
-    return check->has_truths || utarray_len(&interval->strand->calls.history.choices) > 0;
+    const struct call_history *known = &interval->strand->calls.history;
+    if (s->serial) /* its lane keeps its own, once it has got that of the parent */
+        return interval->index == 0 && (known->frames != NULL || utarray_len(&known->choices) > 0);
+    return check->has_truths || utarray_len(&known->choices) > 0;
 }
 
-int call_checks_pack(const struct interval *interval)
+int call_checks_pack(const struct scheduler *s, const struct interval *interval)
 {
     const struct call_check *check = &interval->calls;
-    struct call_history choices = {.choices = interval->strand->calls.history.choices};
-    return call_log_pack(check->has_truths ? &check->truths : &choices, NULL);
+    const struct call_history *known = &interval->strand->calls.history;
+    struct call_history choices = {.choices = known->choices};
+    return call_log_pack(s->serial ? known : check->has_truths ? &check->truths : &choices, NULL);
 }
 
 int call_checks_take_log(struct interval *interval, int fd)
@@ -25,16 +29,22 @@ int call_checks_take_log(struct interval *interval, int fd)
     return call_log_unpack(fd, &interval->calls.log);
 }
 
+bool call_checks_are_settled(const struct scheduler *s, const struct strand *strand, uint64_t end)
+{
+    const struct interval *each;
+    DL_FOREACH (s->intervals, each) {
+        if (each->strand == strand && each->index < end && !each->calls.is_settled &&
+            each->state != INTERVAL_DONE)
+            return false;
+    }
+    return true;
+}
+
 bool call_checks_must_wait(const struct scheduler *s, const struct interval *interval)
 {
-    if (!interval->calls.has_log || interval->calls.is_settled)
-        return false;
-    for (const struct interval *other = s->intervals; other != interval; other = other->next) {
-        if (other->strand == interval->strand && !other->calls.is_settled &&
-            other->state != INTERVAL_DONE)
-            return true;
-    }
-    return false;
+    return !s->serial && interval->calls.has_log && !interval->calls.is_settled &&
+           (interval->strand->awaited_legacy != 0 ||
+            !call_checks_are_settled(s, interval->strand, interval->index));
 }
 
 /* Keeps the truth about all that the slice has guessed. Returns whether a wrong guess may have
@@ -63,18 +73,7 @@ static bool compare(struct call_check *check, const struct call_history *known)
     return is_spoiled;
 }
 
-static void advance(struct call_history *known, const struct call_history *left)
-{
-    call_history_add_choices(known, left);
-    for (const struct frame *frame = left->frames; frame != NULL; frame = frame->hh.next) {
-        if (frame->return_address != 0)
-            call_history_put(known, frame);
-        else
-            call_history_remove(known, frame->slot);
-    }
-}
-
-bool call_checks_judge(struct interval *interval)
+bool call_checks_judge(struct scheduler *s, struct interval *interval)
 {
     struct call_check *check = &interval->calls;
     struct known_calls *known = &interval->strand->calls;
@@ -82,10 +81,12 @@ bool call_checks_judge(struct interval *interval)
         /* A slice in between has kept no log, so any of those calls may have ended. */
         if (known->end != interval->index)
             call_history_forget_frames(&known->history);
-        if (!compare(check, &known->history)) {
-            advance(&known->history, &check->log.left);
+        if (s->serial || !compare(check, &known->history)) {
+            call_history_add_choices(&known->history, &check->log.left);
+            call_history_put_frames(&known->history, &check->log.left);
             known->end = interval->index + 1;
             check->is_settled = true;
+            legacies_hand_down_calls(s, interval->strand);
         }
     }
     check->is_settled |= !check->is_wrong;

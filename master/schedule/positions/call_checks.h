@@ -26,20 +26,24 @@ struct call_check {
 
 struct interval;
 struct scheduler;
+struct strand;
 
 /* Call as a run starts. Returns whether there is a history to ask for. */
-bool call_checks_begin_run(struct interval *interval);
+bool call_checks_begin_run(const struct scheduler *s, struct interval *interval);
 
 /* Returns that history as a file, or -errno. */
-int call_checks_pack(const struct interval *interval);
+int call_checks_pack(const struct scheduler *s, const struct interval *interval);
 
 /* Closes `fd`. */
 MUST_CHECK int call_checks_take_log(struct interval *interval, int fd);
 
+/* Whether the strand's history has all that its intervals before `end` can add to it. */
+bool call_checks_are_settled(const struct scheduler *s, const struct strand *strand, uint64_t end);
+
 bool call_checks_must_wait(const struct scheduler *s, const struct interval *interval);
 
 /* For a run that has come to its end, and need not wait. Returns whether its result is right. */
-bool call_checks_judge(struct interval *interval);
+bool call_checks_judge(struct scheduler *s, struct interval *interval);
 
 void call_check_free(struct call_check *check);
 

@@ -90,6 +90,7 @@ static void test_threads_and_forks(void **state)
     for (size_t i = 0; i < LENGTH(slicings); i++) {
         check_run(slicings[i], WORDS("./lazy", "threads"));
         check_run(slicings[i], WORDS("./lazy", "forks"));
+        check_run(g_strconcat(slicings[i], " -start main", NULL), WORDS("./lazy", "forks"));
     }
 }
 
@@ -122,6 +123,17 @@ static void test_loops_that_signals_end(void **state)
                                           WORDS("./lazy", "interrupted"));
         assert_clean(&outcome);
         assert_string_equal(list_figures(&outcome), outcome.output);
+    }
+}
+
+static void test_coroutines(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < LENGTH(slicings); i++) {
+        struct outcome outcome =
+            run_tool(slicings[i], CALLS " -function swapcontext", WORDS("./lazy", "coroutines"));
+        assert_clean(&outcome);
+        assert_string_equal(figures_of(&outcome, "swapcontext"), outcome.output);
     }
 }
 
@@ -195,7 +207,7 @@ static void test_recordings_and_their_parts(void **state)
 {
     (void)state;
     const char *tool = with_all_names(CALLS);
-    struct outcome recorded = run_record("-spmsec 1", ALONE);
+    struct outcome recorded = run_record("-spmsec 1", WORDS("./lazy", "forks"));
     for (size_t i = 0; i < 2; i++) {
         struct outcome replayed = run_replay(i == 0 ? "" : "-sp 0", tool);
         assert_clean(&replayed);
@@ -257,10 +269,12 @@ static void test_functions_of_libc(void **state)
         }
         assert_true(g_str_has_prefix(figures_of(&outcome, "time"), "3 3 "));
         g_autofree char *at_memcpy = g_strconcat(slicings[i], " -start memcpy -stop realloc", NULL);
-        struct outcome window = run_tool(at_memcpy, CALLS " -function aligned_alloc", LIBC);
+        struct outcome window =
+            run_tool(at_memcpy, CALLS " -function aligned_alloc -function main", LIBC);
         assert_clean(&window);
         assert_int_equal(g_ascii_strtoll(figures_of(&window, "aligned_alloc"), NULL, 10),
                          LIBC_ROUNDS);
+        assert_string_equal(figures_of(&window, "main"), "0 1 0");
     }
 }
 
@@ -272,6 +286,7 @@ int main(void)
         cmocka_unit_test(test_entries_alone),
         cmocka_unit_test(test_walk_of_all_functions),
         cmocka_unit_test(test_loops_that_signals_end),
+        cmocka_unit_test(test_coroutines),
         cmocka_unit_test(test_windows_add_up),
         cmocka_unit_test(test_window_opens_after_tail_call),
         cmocka_unit_test(test_ifuncs_open_and_close_windows),
