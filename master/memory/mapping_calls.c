@@ -65,6 +65,17 @@ struct demand mapping_call_plan(struct mapping_state *state, struct tracee *t, s
     return (struct demand){.plan = is_cut(state, call) ? PLAN_CUT : PLAN_JOURNAL};
 }
 
+bool mapping_call_claims_scratch(const struct call *call, uint64_t scratch_bytes)
+{
+    bool is_fixed = call->number == SYS_mmap && (call->args[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE));
+    bool protects = is_fixed || call->number == SYS_mprotect;
+    guest_addr end =
+        protects && call->args[2] != PROT_NONE ? RESERVED_END : SCRATCH_START + scratch_bytes;
+    return (protects || call->number == SYS_munmap) && end > SCRATCH_START &&
+           ranges_overlap(pages_at(call->args[0], call->args[1]),
+                          (struct range){SCRATCH_START, end});
+}
+
 void mapping_call_begin(struct tracee *t, struct call *call)
 {
     if (call->number == SYS_mmap)

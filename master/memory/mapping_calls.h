@@ -11,6 +11,10 @@ struct mapping_state {
 
 struct demand mapping_call_plan(struct mapping_state *state, struct tracee *t, struct call *call);
 
+/* Whether it names addresses of the master's scratch memory, and either wants to use them or would
+ * take away the `scratch_bytes` that are mapped. */
+bool mapping_call_claims_scratch(const struct call *call, uint64_t scratch_bytes);
+
 /* Call at the entry, once any snapshot has been taken. */
 void mapping_call_begin(struct tracee *t, struct call *call);
 

@@ -187,6 +187,7 @@ static const struct syscall_rule rules[] = {
     [SYS_mbind]           = PLAIN,
     [SYS_set_mempolicy]   = PLAIN,
     [SYS_pkey_alloc]      = REFUSED(ENOSPC), /* slices do not keep the rights of keys */
+    [SYS_memfd_secret]    = RELEASES("makes secret memory, which no snapshot can read"),
     [SYS_membarrier]      = PLAIN,
     [SYS_futex]           = VARIES(rule_for_futex),
 

@@ -82,6 +82,9 @@ void escapes_enter_call(struct thread *t)
             t->rule.handling = HANDLE_CUT;
         else
             release_at_call(t, t->rule.release_cause);
+    } else if (t->rule.handling == HANDLE_MAPPING &&
+               mapping_call_claims_scratch(&t->call, process_scratch(t->process)->mapped_bytes)) {
+        release_at_call(t, "uses the addresses just above where lanes lie, which superdbi needs");
     }
 }
 
