@@ -73,6 +73,16 @@ static bool compare(struct call_check *check, const struct call_history *known)
     return is_spoiled;
 }
 
+/* Whether it has seen a resolver choose, or ends on the way to an IFUNC's choice. */
+static bool guides_marks(const struct call_log *log)
+{
+    for (const struct frame *frame = log->left.frames; frame != NULL; frame = frame->hh.next) {
+        if (frame->return_address != 0 && frame->via != 0 && frame->via_link != 0)
+            return true;
+    }
+    return utarray_len(&log->left.choices) > utarray_len(&log->assumed.choices);
+}
+
 bool call_checks_judge(struct scheduler *s, struct interval *interval)
 {
     struct call_check *check = &interval->calls;
@@ -86,6 +96,7 @@ bool call_checks_judge(struct scheduler *s, struct interval *interval)
             call_history_put_frames(&known->history, &check->log.left);
             known->end = interval->index + 1;
             check->is_settled = true;
+            check->guides_marks = guides_marks(&check->log);
             legacies_hand_down_calls(s, interval->strand);
         }
     }

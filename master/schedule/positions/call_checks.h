@@ -17,6 +17,7 @@ struct call_check {
     bool is_wrong;   /* that run's guesses */
     bool is_settled; /* later intervals need not wait for it */
     bool has_truths;
+    bool guides_marks; /* without its log, later slices may not know where an IFUNC is entered */
     struct call_log log;
     struct call_history truths; /* for its further runs */
 

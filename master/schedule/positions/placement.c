@@ -83,11 +83,13 @@ static void place_counted(struct scheduler *s, struct interval *interval)
 {
     struct strand *strand = interval->strand;
     struct position start = strand->position;
-    interval->has_tally = true;
+    /* A recording keeps such a slice without its tally, so that each replay counts it again. */
+    bool is_needed = scheduler_is_recording(s) && interval->calls.guides_marks;
+    interval->has_tally = !is_needed;
     move_on(s, strand, windows_advance(start, &interval->tally));
     uint64_t offsets = strand->position.offset - start.offset;
     strand->ns_for_an_offset = offsets > 0 ? (double)interval->native_ns / (double)offsets : 0;
-    if (windows_touch(s->windows, start, &interval->tally))
+    if (is_needed || windows_touch(s->windows, start, &interval->tally))
         hand_to_tool(s, interval, PASS_PLACED, start);
     else
         skip(s, interval, OMITTED_BY_WINDOWS);

@@ -227,6 +227,19 @@ static void test_recordings_and_their_parts(void **state)
     assert_string_equal(list_figures(&merged), recorded.output);
 }
 
+/* The slice in which dlsym has h_sought chosen lies before all windows. */
+static void test_recording_keeps_what_its_marks_need(void **state)
+{
+    (void)state;
+    run_record("-spmsec 1 -spsysrecs 0 -start h_sought -stop h_chain", ALONE);
+    for (size_t i = 0; i < 2; i++) {
+        struct outcome replayed =
+            run_replay(i == 0 ? "" : "-sp 0", CALLS " -entries -function h_direct");
+        assert_clean(&replayed);
+        assert_int_equal(g_ascii_strtoll(figures_of(&replayed, "h_direct"), NULL, 10), ROUNDS - 1);
+    }
+}
+
 static void check_pin(const char *options, const char *tool, const char *const *program)
 {
     struct pin_run ran = run_pin(options, with_all_names(tool), program);
@@ -291,6 +304,7 @@ int main(void)
         cmocka_unit_test(test_window_opens_after_tail_call),
         cmocka_unit_test(test_ifuncs_open_and_close_windows),
         cmocka_unit_test(test_recordings_and_their_parts),
+        cmocka_unit_test(test_recording_keeps_what_its_marks_need),
         cmocka_unit_test(test_pin_tools),
         cmocka_unit_test(test_functions_of_libc),
     };
