@@ -272,11 +272,11 @@ static void show_missing_page(const struct thread *t, const struct end_record *e
 {
     struct process *p = t->process;
     guest_addr page = page_floor(end->fault_address);
-    struct mapping_record record = {.range = {page, page + PAGE_BYTES}, .protection = PROT_NONE};
+    struct mapping_record record = {.range = {page, page + PAGE_BYTES}};
     if (p->interval != NULL && end->kind == END_AT_FAULT &&
         views_are_copied(&p->mappings.views, record.range) &&
         tracee_read_some(&t->tracee, page, &(uint8_t){0}, 1) == 0)
-        journal_put(&p->interval->journal, RECORD_PROTECT, &record, sizeof record);
+        journal_put(&p->interval->journal, RECORD_UNMAP, &record, sizeof record);
 }
 
 void boundary_at_handler(struct thread *t, struct end_record *end, int signal)

@@ -3,6 +3,13 @@
 
 #include <sys/shm.h>
 
+static volatile uint8_t *left_out;
+
+static void touch_left_out(void)
+{
+    left_out[0] = 1;
+}
+
 int main(void)
 {
     int segment = shmget(IPC_PRIVATE, PAGE, 0600);
@@ -22,5 +29,8 @@ int main(void)
         }
     }
     CHECK(madvise((void *)pages[1], PAGE, MADV_DONTNEED) == 0 && pages[1][7] == 10);
+    left_out = pages[2];
+    int status;
+    CHECK(waitpid(start_child(touch_left_out), &status, 0) > 0 && WTERMSIG(status) == SIGSEGV);
     return 0;
 }
