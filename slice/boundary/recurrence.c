@@ -1,12 +1,12 @@
 #include "slice/boundary/recurrence.h"
 
+#include "slice/boundary/waits.h"
 #include "slice/hooks/frames.h"
 #include "slice/jit/context.h"
 #include "slice/source.h"
 #include "slice/unjournalled.h"
 #include "slice/windows/variants.h"
 
-#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -27,13 +27,8 @@ enum {
     FIRST_STRIDE = 1 << 12,
     LONGEST_STRIDE = 1 << 21,
 
-    /* A wait runs no more instructions than this for each pass or `pause`. */
-    WAIT_LENGTH = 128,
-    /* And this many more if it takes a lock to look, as Go's runtime does. */
-    LOCKED_WAIT_LENGTH = 384,
     /* Of a longer pass, no more than this are looked at. */
-    MOST_STEPS = 2048,
-    FRAME_BYTES = 1 << 16,
+    MOST_STEPS = 1 << 14,
 };
 
 static int64_t credit_ns = FIRST_CREDIT_NS;
@@ -99,27 +94,6 @@ static bool comes_back(struct run_on *run, int64_t length_ns)
     return stop == STOP_PROBE;
 }
 
-static bool is_atomic(const struct instruction *instruction)
-{
-    const uint8_t lock_prefix = 0xf0;
-    return instruction->writes_memory &&
-           (memchr(instruction->bytes, lock_prefix, instruction->modrm_offset) != NULL ||
-            strcmp(instruction->mnemonic, "xchg") == 0);
-}
-
-/* Calls and unoptimised code store to the stack. */
-static bool stores_result(const struct instruction *instruction, const struct registers *registers)
-{
-    for (size_t i = 0; i < instruction->access_count; i++) {
-        const struct access *access = &instruction->accesses[i];
-        bool is_in_frame = (access->base == RSP || access->base == RBP) &&
-                           registers->gpr[access->base] - registers->gpr[RSP] < FRAME_BYTES;
-        if (access->writes && !is_in_frame)
-            return true;
-    }
-    return false;
-}
-
 static bool decode_at(guest_addr pc, struct instruction *instruction)
 {
     uint8_t bytes[INSTRUCTION_MAX_BYTES];
@@ -134,8 +108,7 @@ static struct loop examine_pass(struct run_on *run)
     const struct registers *registers = jit_registers(run->jit);
     struct loop loop = {RECURRENCE_WORK, registers->pc};
     guest_addr outermost = 0;
-    uint64_t pauses = 0;
-    bool works = false, locks = false;
+    struct loop_pass pass = {0};
     run->has_moved = false;
     for (uint64_t steps = 0; steps < MOST_STEPS; steps++) {
         struct instruction instruction;
@@ -144,19 +117,15 @@ static struct loop examine_pass(struct run_on *run)
             (registers->gpr[RSP] == outermost && registers->pc < loop.pc))
             loop.pc = registers->pc;
         outermost = MAX(outermost, registers->gpr[RSP]);
-        if (steps <= WAIT_LENGTH * (pauses + 1) + (locks ? LOCKED_WAIT_LENGTH : 0) &&
-            decode_at(registers->pc, &instruction)) {
-            pauses += strcmp(instruction.mnemonic, "pause") == 0;
-            locks |= is_atomic(&instruction);
-            works |= instruction.repeat != REPEAT_NONE || stores_result(&instruction, registers);
+        if (decode_at(registers->pc, &instruction) &&
+            waits_add_step(&pass, &instruction, registers))
             stop = run_for(run, 1);
-        }
         if (stop == STOP_PROBE)
             break;
         if (stop != STOP_COUNTDOWN)
             return loop;
     }
-    loop.kind = pauses > 0 || locks || !works ? RECURRENCE_WAIT : RECURRENCE_WORK;
+    loop.kind = waits_is_wait(&pass) ? RECURRENCE_WAIT : RECURRENCE_WORK;
     return loop;
 }
 

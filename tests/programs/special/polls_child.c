@@ -24,7 +24,8 @@ int main(int argc, char **argv)
     CHECK(status_of(child) == 0);
     puts("set");
     fflush(stdout);
-    while (argc > 1)
+    if (argc == 1)
+        return 0;
+    for (;;)
         work(1000);
-    return 0;
 }

@@ -68,6 +68,39 @@ static __attribute__((noinline)) void mutex_wait(void)
     }
 }
 
+static __attribute__((noinline)) void delaying_wait(void)
+{
+    while (!stop) {
+        for (volatile int i = 0; i < 100; i++)
+            continue;
+    }
+}
+
+/* These three work, though they store nothing or take a lock. */
+static __attribute__((noinline)) void dividing(void)
+{
+    while (!stop)
+        __asm__ volatile("" : : "r"(1071 / (cells[0] + 7)));
+}
+
+static __attribute__((noinline)) void summing(void)
+{
+    while (!stop) {
+        uint64_t sum = 0;
+        for (size_t i = 0; i < 16; i++)
+            sum += cells[i];
+        __asm__ volatile("" : : "r"(sum));
+    }
+}
+
+static __attribute__((noinline)) void filling_under_lock(void)
+{
+    while (!stop) {
+        __atomic_exchange_n(&lock, 1, __ATOMIC_ACQUIRE);
+        fill(16);
+    }
+}
+
 /* No slice sees the x87's last instruction pointer, so each skips the work, to the same state. */
 static void shortcut(void)
 {
@@ -90,6 +123,10 @@ int main(int argc, char **argv)
                  {"plain_wait", plain_wait},
                  {"locking_wait", locking_wait},
                  {"mutex_wait", mutex_wait},
+                 {"delaying_wait", delaying_wait},
+                 {"dividing", dividing},
+                 {"summing", summing},
+                 {"filling_under_lock", filling_under_lock},
                  {"shortcut", shortcut}};
     CHECK(argc == 3);
     signal(SIGVTALRM, set_stop);

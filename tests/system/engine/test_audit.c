@@ -26,6 +26,16 @@ static void test_loop_whose_state_recurs_is_named(void **state)
     }
 }
 
+static void test_small_work_is_no_wait(void **state)
+{
+    (void)state;
+    const char *const kinds[] = {"dividing", "summing", "filling_under_lock"};
+    for (size_t i = 0; i < LENGTH(kinds); i++) {
+        struct outcome outcome = run_icount("", UNCOUNTABLE(kinds[i], "signal"));
+        assert_not_whole(&outcome, "so they cannot be counted");
+    }
+}
+
 /* Its slices take longer than the master did, so time tells nothing. */
 static void test_it_is_named_under_a_heavy_tool_and_in_a_replay(void **state)
 {
@@ -70,6 +80,8 @@ static void test_pure_wait_is_listed(void **state)
     }
     struct outcome locking = run_icount("", UNCOUNTABLE("mutex_wait", "thread"));
     assert_lists_wait(&locking, "mutex_wait");
+    struct outcome delaying = run_icount("", UNCOUNTABLE("delaying_wait", "thread"));
+    assert_lists_wait(&delaying, "delaying_wait");
     run_record("", UNCOUNTABLE("plain_wait", "signal"));
     run_replay("-partial part", "icount");
     struct outcome merged = run_tool("merge", "icount", WORDS("part"));
@@ -133,6 +145,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_loop_whose_state_recurs_is_named),
+        cmocka_unit_test(test_small_work_is_no_wait),
         cmocka_unit_test(test_it_is_named_under_a_heavy_tool_and_in_a_replay),
         cmocka_unit_test(test_loop_with_a_counter_is_exact),
         cmocka_unit_test(test_pure_wait_is_listed),
