@@ -1,20 +1,21 @@
 #include "master/memory/extents.h"
 
 #include "master/host.h"
-#include "master/record/call.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/major.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 #include <utlist.h>
 
 /* Less is read whole sooner than its holes are found. */
-#define SPARSE_BYTES (4 * MIB)
-#define BACKED_BYTES (64 * MIB)
+#define SPARSE_BYTES MIB
+#define ZERO_MINOR 5
 
 /* Each of these returns false if it cannot tell. */
 
@@ -107,12 +108,27 @@ static struct mapped_file *map_memfd(struct views *views, struct tracee *t, stru
     return file;
 }
 
-struct mapped_file *extents_back_with_file(struct views *views, struct tracee *t,
-                                           struct range range, uint64_t protection, uint64_t flags)
+/* /dev/zero is the older way to ask for it. The link's mode tells how that was opened. */
+static bool is_anonymous(const struct tracee *t, const struct call *call)
 {
+    if (call->args[3] & MAP_ANONYMOUS)
+        return true;
+    char path[CALL_PATH_BYTES];
+    struct stat status, link;
+    call_descriptor_path(t, call->args[4], path);
+    return call->args[5] == 0 && stat(path, &status) == 0 && S_ISCHR(status.st_mode) &&
+           status.st_rdev == makedev(MEM_MAJOR, ZERO_MINOR) && lstat(path, &link) == 0 &&
+           (link.st_mode & S_IWUSR);
+}
+
+struct mapped_file *extents_back_with_file(struct views *views, struct tracee *t,
+                                           const struct call *call, struct range range,
+                                           uint64_t protection)
+{
+    const uint64_t flags = call->args[3];
     struct loan loan;
-    if ((flags & MAP_TYPE) != MAP_SHARED || !(flags & MAP_ANONYMOUS) ||
-        (flags & (MAP_HUGETLB | MAP_LOCKED | MAP_POPULATE)) || range_bytes(range) < BACKED_BYTES ||
+    if ((flags & MAP_TYPE) != MAP_SHARED || (flags & (MAP_HUGETLB | MAP_LOCKED | MAP_POPULATE)) ||
+        range_bytes(range) < SPARSE_BYTES || !is_anonymous(t, call) ||
         tracee_borrow(t, &loan, 0) != 0)
         return NULL;
     struct mapped_file *file = map_memfd(views, t, &loan, range, protection);

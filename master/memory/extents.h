@@ -4,7 +4,7 @@
 #define MEMORY_EXTENTS_H
 
 #include "master/memory/views.h"
-#include "master/trace/tracee.h"
+#include "master/record/call.h"
 #include "slice/contract/pagemap.h"
 
 /* Appends them in order to `extents`, an empty array of struct range. `view` is one of a file or of
@@ -16,6 +16,7 @@ void extents_of_region(const struct views *views, const struct region *region,
 /* Anonymous shared memory cannot be asked for its holes. So if the call that has just mapped
  * `range` has made much of that, this puts a memfd in its place. Returns the file, or NULL. */
 struct mapped_file *extents_back_with_file(struct views *views, struct tracee *t,
-                                           struct range range, uint64_t protection, uint64_t flags);
+                                           const struct call *call, struct range range,
+                                           uint64_t protection);
 
 #endif

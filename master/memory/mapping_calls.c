@@ -122,7 +122,7 @@ static void finish_mmap(struct mapping_state *state, struct tracee *t, const str
     if (file != NULL && shared && (record.protection & PROT_WRITE))
         file->stored_to = true;
     if (file == NULL)
-        file = extents_back_with_file(&state->views, t, record.range, record.protection, flags);
+        file = extents_back_with_file(&state->views, t, call, record.range, record.protection);
     if (file != NULL || shared)
         views_add(&state->views, (struct view){record.range, file, record.offset, shared, NULL});
     put(journal, RECORD_MAP, record);

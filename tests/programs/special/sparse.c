@@ -19,6 +19,8 @@ static void *reserve(const char *way)
         return map(size *= 16, READ_WRITE, MAP_PRIVATE | MAP_NORESERVE, -1);
     if (strcmp(way, "shared") == 0)
         return map(size, READ_WRITE, MAP_SHARED | MAP_NORESERVE, -1);
+    if (strcmp(way, "zero") == 0)
+        return map(size, READ_WRITE, MAP_SHARED | MAP_NORESERVE, open("/dev/zero", O_RDWR));
     if (strcmp(way, "wiped") == 0) {
         void *memory = map(size, READ_WRITE, MAP_PRIVATE | MAP_NORESERVE, -1);
         CHECK(madvise(memory, size, MADV_WIPEONFORK) == 0);
