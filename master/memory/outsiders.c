@@ -70,3 +70,18 @@ char *outsiders_name_memory(const struct views *views, const struct ledger *ledg
     utarray_done(&writable);
     return g_string_free(names, names->len == 0);
 }
+
+char *outsiders_name_changed_files(const struct views *views)
+{
+    GString *names = g_string_new("");
+    for (const struct mapped_file *file = views->files->table; file != NULL; file = file->hh.next) {
+        if (file->shared_name != NULL || !views_have_seen(views, file) ||
+            !files_has_changed_unseen(file))
+            continue;
+        g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", file->fd);
+        g_autofree char *name = g_file_read_link(link, NULL);
+        g_string_append_printf(names, "%s%s", names->len > 0 ? ", " : "",
+                               name != NULL ? name : link);
+    }
+    return g_string_free(names, names->len == 0);
+}

@@ -8,4 +8,7 @@
 /* Names the shared memory for which there is some, or returns NULL. The caller frees it. */
 char *outsiders_name_memory(const struct views *views, const struct ledger *ledger);
 
+/* Likewise for the files that slices map themselves, and that have changed under them. */
+char *outsiders_name_changed_files(const struct views *views);
+
 #endif

@@ -28,7 +28,7 @@ struct strand {
     uint64_t longest_ns;      /* of the latest intervals that have ended at timer boundaries */
     struct known_calls calls;
     size_t live;
-    bool has_named_shared, has_named_loop;
+    bool has_named_outsider, has_named_loop;
     bool is_heir;       /* its lane is a copy of its parent's */
     bool is_to_exit;    /* its tool has said so */
     bool ended_at_exec; /* its latest interval */

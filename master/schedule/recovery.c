@@ -5,6 +5,7 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <sys/resource.h>
 
 void recovery_give_up_on(struct scheduler *s, struct interval *interval, const char *cause)
 {
@@ -24,17 +25,40 @@ static void give_up_on(struct scheduler *s, struct interval *interval, const cha
     interval->cause_of_loss = format_text("%s", cause);
 }
 
-static void suspect_outsiders(struct scheduler *s, struct strand *strand)
+static void suspect_outsiders(struct scheduler *s, struct strand *strand, bool has_strayed)
 {
-    if (strand->views == NULL || strand->has_named_shared)
+    if (strand->views == NULL || strand->has_named_outsider)
         return;
-    g_autofree char *names = outsiders_name_memory(strand->views, s->ledger);
+    g_autofree char *files = outsiders_name_changed_files(strand->views);
+    if (files != NULL)
+        ledger_add_problem(s->ledger,
+                           "a process that superdbi does not follow has changed a file that the "
+                           "program has mapped: %s",
+                           files);
+    g_autofree char *names = has_strayed ? outsiders_name_memory(strand->views, s->ledger) : NULL;
     if (names != NULL)
         ledger_add_problem(s->ledger,
                            "a process that superdbi does not follow may have written to shared "
                            "memory, which cannot be replayed: %s",
                            names);
-    strand->has_named_shared = names != NULL;
+    strand->has_named_outsider = files != NULL || names != NULL;
+}
+
+/* Slices inherit the program's hard limits, which only root could raise again. NULL if they
+ * are not to blame. */
+static char *blame_limit(const struct interval *interval)
+{
+    struct rlimit files, space, own_space;
+    if (interval->start == NULL ||
+        prlimit(interval->start->tracee.pid, RLIMIT_NOFILE, NULL, &files) != 0 ||
+        prlimit(interval->start->tracee.pid, RLIMIT_AS, NULL, &space) != 0 ||
+        getrlimit(RLIMIT_AS, &own_space) != 0)
+        return NULL;
+    const char *name = files.rlim_max <= LANE_DESCRIPTOR_LIMIT                ? "RLIMIT_NOFILE"
+                       : space.rlim_max < MIN(own_space.rlim_max, LANE_BYTES) ? "RLIMIT_AS"
+                                                                              : NULL;
+    return name != NULL ? g_strdup_printf("the program's hard %s leaves no room for a slice", name)
+                        : NULL;
 }
 
 void recovery_begin(struct scheduler *s, struct interval *interval, enum outcome outcome,
@@ -53,9 +77,10 @@ void recovery_begin(struct scheduler *s, struct interval *interval, enum outcome
         struct strand *strand = interval->strand;
         strand->position.is_late |= s->serial && interval->pass == PASS_PLACED;
         bool is_lost_now = interval->pass != PASS_COUNT;
-        give_up_on(s, interval, cause);
-        if (has_strayed && is_lost_now)
-            suspect_outsiders(s, strand);
+        g_autofree char *explained = outcome == OUTCOME_CRASHED ? blame_limit(interval) : NULL;
+        give_up_on(s, interval, explained != NULL ? explained : cause);
+        if (is_lost_now)
+            suspect_outsiders(s, strand, has_strayed);
         s->slices_lost_to_crashes += outcome == OUTCOME_CRASHED;
     }
 }

@@ -40,7 +40,7 @@ static void check_sparse(const char *way, void (*prepare)(void))
 static void test_sparse_mappings(void **state)
 {
     (void)state;
-    const char *const ways[] = {"private", "shared", "wiped",        "segment",
+    const char *const ways[] = {"private", "shared", "zero",         "wiped",      "segment",
                                 "file",    "twice",  "private_file", "steady_file"};
     for (size_t i = 0; i < LENGTH(ways); i++)
         check_sparse(ways[i], NULL);
@@ -116,6 +116,34 @@ static void test_every_slice_names_a_clash_with_the_lanes(void **state)
                                "uses 0x3f0000001000, where lanes lie"));
 }
 
+static void test_mapped_file_that_an_outsider_changes_is_named(void **state)
+{
+    (void)state;
+    run_script("echo a > \"$0\"", "steady");
+    struct outcome outcome =
+        run_icount("-nofollow -sp 0",
+                   WORDS("/usr/bin/python3", "-Sc",
+                         "import mmap, os; file = open('steady', 'rb'); "
+                         "own = mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ); "
+                         "first = own[0]; os.system('echo b 1<> steady'); "
+                         "os._exit(first + own[0])"));
+    assert_exit_status(&outcome, 125);
+    assert_says(&outcome, "has changed a file that the program has mapped");
+    assert_says(&outcome, "/steady");
+}
+
+static void test_lowered_hard_limit_is_named(void **state)
+{
+    (void)state;
+    const char *const limits[][2] = {{"--nofile=20", "hard RLIMIT_NOFILE leaves no room"},
+                                     {"--as=200000000", "hard RLIMIT_AS leaves no room"}};
+    for (size_t i = 0; i < LENGTH(limits); i++) {
+        struct outcome outcome = run_icount("", WORDS("prlimit", limits[i][0], "true"));
+        assert_exit_status(&outcome, 125);
+        assert_says(&outcome, limits[i][1]);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -123,6 +151,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_sparse_mappings_on_an_older_kernel),
         cmocka_unit_test(test_sanitizers),
         cmocka_unit_test(test_outsider_is_named_only_if_there_is_one),
+        cmocka_unit_test(test_mapped_file_that_an_outsider_changes_is_named),
+        cmocka_unit_test(test_lowered_hard_limit_is_named),
         cmocka_unit_test(test_every_slice_names_a_clash_with_the_lanes),
     };
     if (argc > 1)
