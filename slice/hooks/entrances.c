@@ -1,6 +1,7 @@
 #include "slice/hooks/entrances.h"
 
 #include "slice/hooks/frames.h"
+#include "slice/hooks/hooks.h"
 #include "slice/hooks/ifuncs.h"
 
 #define KEY_OF_ADDED ((uint64_t)1 << 62)
@@ -52,26 +53,23 @@ static int compare_entrances(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-/* A program that was linked long ago calls the version of a name that was the newest then. One that
- * the tool has hooked for itself stays a function of its own. */
-static void list_old_versions(struct sdbi_image *image)
+/* A tool that asks for a name means every call of it: of an older version, of another file's static
+ * function, of a clone. One that the tool has hooked for itself stays a function of its own. */
+static void list_namesake(struct sdbi_function *function, const struct symbol *symbol)
 {
-    const struct symbol *symbol;
-    ARRAY_FOREACH (symbol, image->file->symbols) {
-        if (!symbol->is_old_version || !symbol->is_function || symbol->is_resolver)
-            continue;
-        struct sdbi_function *old = image_function_at(image, symbol->address + image->bias);
-        const struct sought_function *sought;
-        ARRAY_FOREACH (sought, &image->sought) {
-            struct sdbi_function *function = sought->function;
-            if (old == NULL || is_hooked(old) || !is_hooked(function) ||
-                strcmp(sought->name, symbol->name) != 0)
-                continue;
-            function->has_old_versions = true;
-            utarray_push_back(image->entrances,
-                              &((struct entrance){.function = function, .body = find_body(old)}));
-        }
-    }
+    struct sdbi_image *image = function->image;
+    struct sdbi_function *namesake = image_function_at(image, symbol->address + image->bias);
+    if (!is_hooked(function) || namesake == NULL || is_hooked(namesake) ||
+        namesake->symbol->address != symbol->address || is_ifunc(namesake) != symbol->is_resolver)
+        return;
+    if (is_ifunc(namesake))
+        hooks_watch_ifunc(namesake);
+    struct entrance entrance = {.function = function,
+                                .body = find_body(namesake),
+                                .namesake = namesake,
+                                .is_wrapper = symbol_is_wrapper(symbol)};
+    function->has_wrappers |= entrance.is_wrapper;
+    utarray_push_back(image->entrances, &entrance);
 }
 
 void entrances_list_extra(struct sdbi_image *image)
@@ -84,21 +82,41 @@ void entrances_list_extra(struct sdbi_image *image)
             utarray_push_back(image->entrances,
                               &((struct entrance){.function = added, .body = find_body(added)}));
     }
-    if (utarray_len(&image->sought) > 0)
-        list_old_versions(image);
+    const struct sought_function *sought;
+    ARRAY_FOREACH (sought, &image->sought)
+        list_namesake(sought->function, sought->namesake);
     if (utarray_len(image->entrances) > 0)
         utarray_sort(image->entrances, compare_entrances);
 }
 
 static void add_entrance(struct entrances *found, struct entrance entrance)
 {
-    for (size_t i = 0; i < found->count; i++) {
-        if (found->list[i].function == entrance.function &&
-            found->list[i].is_resolver == entrance.is_resolver)
-            return;
+    for (struct entrance *known = found->list; known < found->list + found->count; known++) {
+        if (known->function != entrance.function || known->is_resolver != entrance.is_resolver)
+            continue;
+        if (known->chooser != entrance.chooser) /* either way leads to a call of it */
+            known->chooser = 0;
+        return;
     }
     if (found->count < ENTRANCES_MAX)
         found->list[found->count++] = entrance;
+}
+
+/* The next of the image's extra entrances at `pc`, or with NULL the first. */
+static const struct entrance *next_extra(const struct sdbi_image *image, guest_addr pc,
+                                         const struct entrance *last)
+{
+    size_t count = image->entrances != NULL ? utarray_len(image->entrances) : 0;
+    const struct entrance *all = count > 0 ? utarray_front(image->entrances) : NULL;
+    size_t low = last != NULL ? (size_t)(last - all) + 1 : 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (all[middle].body.start < pc)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < count && all[low].body.start == pc ? &all[low] : NULL;
 }
 
 static void find_choices(guest_addr pc, struct entrances *found)
@@ -110,24 +128,25 @@ static void find_choices(guest_addr pc, struct entrances *found)
         if (choice->chosen != pc)
             break;
         struct sdbi_function *ifunc = ifuncs_find_chooser(choice);
-        if (ifunc != NULL)
-            add_entrance(found, (struct entrance){.function = ifunc, .body = find_body_at(pc)});
+        if (ifunc == NULL)
+            continue;
+        struct entrance entrance = {ifunc, find_body_at(pc), .chooser = choice->resolver};
+        add_entrance(found, entrance);
+        for (const struct entrance *extra = NULL;
+             (extra = next_extra(ifunc->image, choice->resolver, extra)) != NULL;) {
+            entrance.function = extra->function;
+            if (extra->namesake == ifunc)
+                add_entrance(found, entrance);
+        }
     }
 }
 
 static void find_extra(const struct sdbi_image *image, guest_addr pc, struct entrances *found)
 {
-    size_t count = image->entrances != NULL ? utarray_len(image->entrances) : 0, low = 0;
-    const struct entrance *all = count > 0 ? utarray_front(image->entrances) : NULL;
-    for (size_t high = count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (all[middle].body.start < pc)
-            low = middle + 1;
-        else
-            high = middle;
+    for (const struct entrance *extra = NULL; (extra = next_extra(image, pc, extra)) != NULL;) {
+        if (extra->namesake == NULL || !is_ifunc(extra->namesake))
+            add_entrance(found, *extra);
     }
-    for (; low < count && all[low].body.start == pc; low++)
-        add_entrance(found, all[low]);
 }
 
 void entrances_find(guest_addr pc, struct entrances *found)
@@ -144,7 +163,8 @@ void entrances_find(guest_addr pc, struct entrances *found)
         return;
     if (is_ifunc(function) ? function->is_watched && entrances_may_jump_out(function)
                            : is_hooked(function))
-        add_entrance(found, (struct entrance){function, find_body(function), is_ifunc(function)});
+        add_entrance(found, (struct entrance){function, find_body(function),
+                                              .is_resolver = is_ifunc(function)});
 }
 
 struct sdbi_function *entrances_find_host(guest_addr pc)
@@ -155,7 +175,11 @@ struct sdbi_function *entrances_find_host(guest_addr pc)
     struct sdbi_function *function = image_function_at(image, pc);
     if (function == NULL)
         return NULL;
-    return (is_ifunc(function) ? function->is_watched : is_hooked(function)) ? function : NULL;
+    if (is_ifunc(function) ? function->is_watched : is_hooked(function))
+        return function;
+    const struct entrance *extra = next_extra(image, sdbi_function_address(function), NULL);
+    bool stands_in = extra != NULL && extra->namesake == function && !is_ifunc(extra->function);
+    return stands_in ? extra->function : NULL;
 }
 
 static bool is_direct_branch(const struct instruction *instruction)
@@ -220,11 +244,16 @@ bool entrances_may_jump_out(struct sdbi_function *function)
     return function->jumps_out;
 }
 
+static struct sdbi_function *find_code(const struct entrance *entrance)
+{
+    return entrance->namesake != NULL ? entrance->namesake : entrance->function;
+}
+
 bool entrances_are_in_doubt(const struct entrances *entrances)
 {
     for (size_t i = 0; i < entrances->count; i++) {
-        struct sdbi_function *function = entrances->list[i].function;
-        if (is_ifunc(function) || function->has_old_versions)
+        struct sdbi_function *function = find_code(&entrances->list[i]);
+        if (is_ifunc(function) || entrances->list[i].function->has_wrappers)
             return true;
         if (function->symbol->is_local_label)
             continue;
@@ -235,13 +264,13 @@ bool entrances_are_in_doubt(const struct entrances *entrances)
     return false;
 }
 
-static bool is_in_old_version(const struct sdbi_function *function, guest_addr pc)
+static bool is_in_wrapper(const struct sdbi_function *function, guest_addr pc)
 {
-    if (!function->has_old_versions)
+    if (!function->has_wrappers)
         return false;
     const struct entrance *other;
     ARRAY_FOREACH (other, function->image->entrances) {
-        if (other->function == function && range_contains(other->body, pc))
+        if (other->function == function && other->is_wrapper && range_contains(other->body, pc))
             return true;
     }
     return false;
@@ -256,11 +285,11 @@ bool entrances_is_inner_edge(const struct instruction *transfer)
     entrances_find(transfer->target, &at_target);
     for (size_t i = 0; i < at_target.count; i++) {
         const struct entrance *entrance = &at_target.list[i];
-        if (entrance->function->symbol->is_local_label)
+        if (find_code(entrance)->symbol->is_local_label)
             continue;
         bool is_inside = range_contains(entrance->body, transfer->pc) ||
                          find_cold_part(transfer->target, transfer->pc) != NULL;
-        if (is_inside ? is_branch : is_in_old_version(entrance->function, transfer->pc))
+        if (is_inside ? is_branch : is_in_wrapper(entrance->function, transfer->pc))
             return true;
     }
     return false;

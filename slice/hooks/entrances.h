@@ -12,6 +12,9 @@ struct entrance {
     struct sdbi_function *function;
     struct range body; /* it starts at the entrance */
     bool is_resolver;  /* the function is an IFUNC, and this is its resolver and not its choice */
+    struct sdbi_function *namesake; /* whose code this is, if not the function's own; or NULL */
+    bool is_wrapper;                /* a call from there to the function is no new call */
+    guest_addr chooser;             /* the resolver that has chosen this code; or 0 */
 };
 
 /* Several IFUNCs may have chosen one function, which may be hooked under its own name too. */
@@ -31,7 +34,7 @@ bool entrances_are_in_doubt(const struct entrances *entrances);
 /* Whether a direct branch or call leads to an entrance within one call of that function. */
 bool entrances_is_inner_edge(const struct instruction *transfer);
 
-/* The hooked function whose own code holds `pc`; or NULL. */
+/* The hooked function whose own code, or whose namesake's, holds `pc`; or NULL. */
 struct sdbi_function *entrances_find_host(guest_addr pc);
 
 /* Whether it may leave other than by one of its own `ret`s. */

@@ -77,9 +77,7 @@ static uint64_t push_entrances(struct frame *frame, const struct entrances *entr
     uint64_t entered = 0;
     for (size_t i = 0; i < entrances->count; i++) {
         const struct entrance *entrance = &entrances->list[i];
-        const struct sdbi_function *function = entrance->function;
-        if (resolver != 0 && function->symbol->is_resolver && !entrance->is_resolver &&
-            resolver != sdbi_function_address(function))
+        if (resolver != 0 && entrance->chooser != 0 && resolver != entrance->chooser)
             continue;
         entered |= (uint64_t)1 << i;
         if (entrance_key(entrance) != 0)

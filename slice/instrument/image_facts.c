@@ -104,12 +104,18 @@ void sdbi_image_each_line(sdbi_image *image,
 
 sdbi_function *sdbi_image_find_function(sdbi_image *image, const char *symbol)
 {
-    const struct symbol *found = symbol_file_find_name(image->file, symbol);
-    if (found == NULL || !found->is_function)
-        return NULL;
-    struct sdbi_function *function = image_function_at(image, found->address + image->bias);
-    if (function != NULL && image->being_announced)
-        utarray_push_back(&image->sought, &((struct sought_function){function, found->name}));
+    UT_array namesakes = {.icd.sz = sizeof(void *)};
+    const struct symbol *found = symbol_file_find_namesakes(image->file, symbol, &namesakes);
+    struct sdbi_function *function =
+        found != NULL ? image_function_at(image, found->address + image->bias) : NULL;
+    if (function != NULL && function->symbol->is_resolver && !found->is_resolver)
+        function = sdbi_image_add_function(image, found->address + image->bias, found->size);
+    const struct symbol **each;
+    ARRAY_FOREACH (each, &namesakes) {
+        if (function != NULL && image->being_announced)
+            utarray_push_back(&image->sought, &((struct sought_function){function, *each}));
+    }
+    utarray_done(&namesakes);
     return function;
 }
 

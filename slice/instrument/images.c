@@ -178,7 +178,7 @@ static void forget_actions(struct sdbi_function *function)
 {
     if (function->actions != NULL)
         utarray_clear(function->actions);
-    function->has_return_actions = function->has_old_versions = false;
+    function->has_return_actions = function->has_wrappers = false;
 }
 
 static void unload(const struct sdbi_tool *tool, struct sdbi_image *image)

@@ -13,7 +13,7 @@ struct sdbi_function {
     const struct symbol *symbol;
     const char *name;  /* once it has been demangled */
     UT_array *actions; /* at its entry and its returns; or NULL */
-    bool has_return_actions, has_old_versions;
+    bool has_return_actions, has_wrappers;
     bool is_watched; /* an IFUNC whose choices are followed */
 
     /* What its code shows, once that has been read. */
@@ -25,10 +25,10 @@ struct sdbi_function {
     UT_hash_handle hh;
 };
 
-/* A function that the tool has asked for by this name. */
+/* A function that the tool has asked for by a name, and a symbol that goes by that name too. */
 struct sought_function {
     struct sdbi_function *function;
-    const char *name;
+    const struct symbol *namesake;
 };
 
 struct sdbi_image {

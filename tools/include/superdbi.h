@@ -102,8 +102,10 @@ SDBI_PUBLIC void sdbi_image_each_line(sdbi_image *image,
                                                    sdbi_source source),
                                       void *context);
 
-/* By any of its symbols, as the linker spells them; or NULL. Of several versions of the name it is
- * the newest, and its points are passed in calls of the older ones too. */
+/* By any of its symbols, as the linker spells them, or else demangled, with or without parameters;
+ * or NULL. Its points are passed in calls of all the image's functions of that name: older
+ * versions, static ones, overloads, and the compiler's clones, whose arguments and result may
+ * differ. */
 SDBI_PUBLIC sdbi_function *sdbi_image_find_function(sdbi_image *image, const char *symbol);
 
 /* For the points of code that has no symbol, or of an IFUNC's resolver itself. If an ordinary

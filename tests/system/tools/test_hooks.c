@@ -31,7 +31,9 @@ static int build_programs(void **state)
         "$cc -DSHARED $own ./stripped.so -Wl,-z,now -fno-plt -o immediate &&"
         "$cc -DSHARED $own ./stripped.so -no-pie -fcf-protection -Wl,-z,ibtplt -o fixed &&"
         "$cc -static $own \"$0\"/library.c -o static &&"
-        "$cc -static-pie $own \"$0\"/library.c -o static-pie",
+        "$cc -static-pie $own \"$0\"/library.c -o static-pie &&"
+        "g++ -O2 -DOTHER_FILE -c \"$0\"/namesakes.cc -o other.o &&"
+        "g++ -O2 \"$0\"/namesakes.cc other.o -o namesakes",
         SOURCE_DIRECTORY "/tests/hooked");
     return 0;
 }
@@ -262,6 +264,39 @@ static void test_pin_tools(void **state)
     assert_string_equal(lines_matching(replayed.text, "^h_"), recorded.output);
 }
 
+#define NAMESAKES " -function twice -function only_cloned -function cloned -function n::f"
+
+static char *list_namesakes(const struct outcome *outcome)
+{
+    return g_strdup_printf("twice %s\nonly_cloned %s\ncloned %s\nn::f %s\n",
+                           figures_of(outcome, "twice"), figures_of(outcome, "only_cloned"),
+                           figures_of(outcome, "cloned"), figures_of(outcome, "n::f"));
+}
+
+static void test_all_functions_of_a_name(void **state)
+{
+    (void)state;
+    const char *const *program = WORDS("./namesakes");
+    for (size_t i = 0; i < LENGTH(slicings); i++) {
+        struct outcome both = run_tool(slicings[i], CALLS NAMESAKES, program);
+        assert_clean(&both);
+        assert_string_equal(list_namesakes(&both), both.output);
+        struct outcome entries = run_tool(slicings[i], CALLS " -entries" NAMESAKES, program);
+        assert_clean(&entries);
+        assert_string_equal(list_namesakes(&entries), replace(both.output, " \\d+ \\d+$", " 0 0"));
+        struct outcome some = run_tool(slicings[i],
+                                       CALLS " -function n::f(int) -function n::Thing::~Thing"
+                                             " -function resolve",
+                                       program);
+        assert_clean(&some);
+        assert_string_equal(figures_of(&some, "n::f(int)"), "300 300 3000");
+        assert_true(g_str_has_prefix(figures_of(&some, "resolve"), "1 1 "));
+        assert_true(g_str_has_prefix(figures_of(&some, "n::Thing::~Thing"), "300 300 "));
+    }
+    struct pin_run ran = run_pin("-spmsec 1", "routines -sliced 1" NAMESAKES, program);
+    assert_string_equal(ran.text, g_strconcat(ran.outcome.output, "disorders 0\n", NULL));
+}
+
 /* memcpy and memmove choose the same code, which mempcpy jumps into; time chooses the vDSO's. */
 static void test_functions_of_libc(void **state)
 {
@@ -306,6 +341,7 @@ int main(void)
         cmocka_unit_test(test_recordings_and_their_parts),
         cmocka_unit_test(test_recording_keeps_what_its_marks_need),
         cmocka_unit_test(test_pin_tools),
+        cmocka_unit_test(test_all_functions_of_a_name),
         cmocka_unit_test(test_functions_of_libc),
     };
     return cmocka_run_group_tests(tests, build_programs, leave_scratch_directory);

@@ -127,12 +127,13 @@ static int compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-/* Of several names for one address, the one that a programmer would write comes first. */
+/* Of several names for one address, the one that a programmer would write comes first. An IFUNC
+ * shares its address with its resolver. */
 static uint64_t rank_name(const struct symbol *symbol)
 {
     return (uint64_t)symbol->is_label << 62 | (uint64_t)symbol->is_old_version << 61 |
-           (uint64_t)(symbol->binding == STB_LOCAL) << 60 | strspn(symbol->name, "_") << 32 |
-           strlen(symbol->name);
+           (uint64_t)!symbol->is_resolver << 60 | (uint64_t)(symbol->binding == STB_LOCAL) << 59 |
+           strspn(symbol->name, "_") << 32 | strlen(symbol->name);
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -234,10 +235,12 @@ const char *symbol_demangle(const char *name)
 
 static bool is_short_for(const char *name, const char *demangled)
 {
-    static const char nameless[] = "(anonymous namespace)::";
+    static const char nameless[] = "(anonymous namespace)::", tag[] = "[abi:";
     for (;; name++, demangled++) {
         if (strncmp(demangled, nameless, strlen(nameless)) == 0 && *name != '(')
             demangled += strlen(nameless);
+        while (strncmp(demangled, tag, strlen(tag)) == 0 && *name != '[' && strchr(demangled, ']'))
+            demangled = strchr(demangled, ']') + 1;
         if (*name == '\0')
             return *demangled == '\0' || (*demangled == '(' && strstr(demangled, ")::") == NULL);
         if (*name != *demangled)

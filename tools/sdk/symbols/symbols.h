@@ -74,6 +74,16 @@ bool symbol_goes_by(const struct symbol *symbol, const char *name);
 bool symbol_file_is_cold_part(struct symbol_file *file, const struct symbol *part,
                               uint64_t address);
 
+/* namesakes.c. Adds to `found` a pointer to each function of that name and to each of their clones.
+ * The name is taken for a demangled one if no function is spelt just so. Returns the one that best
+ * stands for them all, or NULL. */
+const struct symbol *symbol_file_find_namesakes(struct symbol_file *file, const char *name,
+                                                UT_array *found);
+
+/* Whether it may hand its call on to a namesake, as an old version or a deleting destructor does.
+ */
+bool symbol_is_wrapper(const struct symbol *symbol);
+
 /* links.c. They are in address order. */
 const UT_array *symbol_file_links(struct symbol_file *file);
 const struct link *symbol_file_find_link(struct symbol_file *file, uint64_t address);
