@@ -8,11 +8,23 @@
 /* Such as #REF!, #DIV/0! and #N/A, in any language. */
 #define SPREADSHEET_ERROR "^#(?-i)([A-Z/0\\x80-\\xff]+[!?]|N/[AD]|NV)\"?([,;\\t]|$)"
 
+/* What a spreadsheet shows, and may save, for a number that is wider than its column. */
+#define TOO_WIDE "^#{3,}\"?([,;\\t]|$)"
+
+/* Numbers, of which any may have spaces between its thousands. */
+#define SPACED_NUMBERS \
+    "^(?=.*\\d \\d{3}(\\s|$))(\\s*+\\d{1,3}+( \\d{3}\\b)*+([.,]\\d++)?+(\\s|$))++$"
+
 /* Units under which a number means just what it says. */
 #define PLAIN_UNIT "^[[(]?([-:]*|#|count|index|id|number|(inst|insn)\\w*\\.?)[])]?$"
 
 /* Words that head columns which are not ours. */
 #define OTHER_NAME "^(begin|end|stop|from|to|first|last|offset|skip|size|len|count|id)$"
+
+/* In a commented heading, these would have the rows misread. */
+#define END_NAME "^(\\w+_)?(end|stop|to|last|until|finish)(_\\w+)?$"
+#define LABEL_NAME "^((region|cluster|simpoint|phase)(_?id)?|id|index|idx|no\\.?|nr\\.?|number)$"
+#define START_NAME "^(\\w+_)?(start|begin|from|first|offset|skip)(_\\w+)?$"
 
 enum {
     TITLES_MAX = 100,
@@ -38,12 +50,30 @@ void table_file_close(struct table_file *table)
     g_free(table->doubtful_title.text);
 }
 
+static _Noreturn void refuse_thousands(const struct table_file *table)
+{
+    text_file_refuse(&table->text,
+                     "'%.60s' seems to have %s between thousands, but those separate the "
+                     "columns; write such a number as 1000000 or 1M",
+                     table->line, table->separator == ',' ? "commas" : "spaces");
+}
+
+static _Noreturn void refuse_too_wide(const struct table_file *table)
+{
+    text_file_refuse(&table->text, "a cell has only # signs, as a spreadsheet saves a number that "
+                                   "is wider than its column; widen that, and save it again");
+}
+
 void table_file_refuse(const struct table_file *table, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *cause = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    if (table->separator == CELLS_BLANKS && !table->has_other_columns &&
+        g_strv_length(table->split_line) >= MIN(table->width + 1, TABLE_COLUMNS_MAX) &&
+        cells_match(SPACED_NUMBERS, table->line))
+        refuse_thousands(table);
     bool may_be_split = table->separator == ',' &&
                         cells_match("(^|[ ,])(\\d{1,3},\\d{3}|0,\\d+)(,|$)", table->line);
     text_file_refuse(&table->text, "%s%s", cause,
@@ -59,8 +89,12 @@ static char *find_comment(const char *line)
     bool is_quoted = false;
     for (const char *at = line; *at != '\0'; at++) {
         is_quoted ^= *at == '"';
-        if (*at == '#' && !is_quoted && !cells_match(SPREADSHEET_ERROR, at))
+        if (*at != '#' || is_quoted || cells_match(SPREADSHEET_ERROR, at))
+            continue;
+        if (at == line || strchr(",;\t", at[-1]) == NULL || !cells_match(TOO_WIDE, at) ||
+            line[strspn(line, " \t")] == '#')
             return (char *)at;
+        at += strspn(at, "#") - 1;
     }
     return NULL;
 }
@@ -199,11 +233,43 @@ static bool try_heading(struct table_file *table, const char *line)
     return false;
 }
 
+/* Under "# start end", ends would be read as lengths; under "# id start length", ids as starts. */
+static void refuse_misleading_comment(struct table_file *table, char *const *words)
+{
+    size_t count = 0, ends = 0;
+    bool has_label = false;
+    for (words += *words != NULL && g_str_has_suffix(*words, ":"); *words != NULL; words++) {
+        if (strchr("([|", **words) != NULL)
+            continue;
+        g_autofree char *name = g_strndup(*words, strcspn(*words, "(["));
+        if (count == 0 && cells_match(LABEL_NAME, name))
+            has_label = true;
+        else if (count > 0 && cells_match(END_NAME, name))
+            ends++;
+        else if (find_column(table->form, name) == NO_PLACE && !cells_match(OTHER_NAME, name) &&
+                 !cells_match(START_NAME, name))
+            return;
+        count++;
+    }
+    g_auto(GStrv) row = split_by_guess(look_at_next_row(table));
+    size_t width = g_strv_length(row);
+    if (width > 0 && cells_match(NUMBER, row[0]) && count <= width &&
+        (ends == 1 || (has_label && count == width && count > TABLE_COLUMNS_NEEDED)))
+        text_file_refuse(
+            &table->text,
+            "this comment names other columns than the rows would be read as, which "
+            "begin with '%s' and '%s'; give those, or a heading with no # that has them",
+            table->form->names[0], table->form->names[1]);
+}
+
 /* A comment of nothing but names, as numpy writes it, counts if it gives them another order. */
 static void try_commented_heading(struct table_file *table, const char *comment)
 {
     g_auto(GStrv) words = cells_split(comment + 1, CELLS_BLANKS);
-    if (table->has_rows || table->has_heading || !is_heading(table->form, words))
+    if (table->has_rows || table->has_heading || words == NULL)
+        return;
+    refuse_misleading_comment(table, words);
+    if (!is_heading(table->form, words))
         return;
     bool is_usual = true;
     for (size_t i = 0; words[i] != NULL; i++) {
@@ -225,11 +291,30 @@ static bool heads_row_numbers(struct table_file *table, const char *line)
     return g_strv_length(row) >= MAX(g_strv_length(names), 1) && cells_match("^[01]$", row[0]);
 }
 
+/* Between blanks, the # signs may as well be a banner, or put a whole row out of use. They are a
+ * cell only if the line is then as wide as its neighbour. */
+static bool starts_with_too_wide_cell(struct table_file *table, const char *line)
+{
+    if (cells_match("^#{2,}\"?[,;](.*[,;])?[ \"]*([-+.]?\\d[\\d.]*\\w?|#{2,})[ \"]*([,;]|$)", line))
+        return true;
+    if (!cells_match("^(#{3,}\\t[\\d\\s#]|#{4,} (?!.*#\\s*$))[\\d\\s#.,%KMGBTxa-f+-]*$", line) ||
+        !cells_match("^#+\\s+[\\d#]", line))
+        return false;
+    g_auto(GStrv) cells = cells_split(line, CELLS_BLANKS);
+    g_auto(GStrv) next = split_by_guess(table->has_rows ? "" : look_at_next_row(table));
+    return g_strv_length(cells) == g_strv_length(table->has_rows ? table->split_line : next);
+}
+
 static bool try_comment(struct table_file *table, const char *line)
 {
     const char *start = line + strspn(line, " \t\"");
     if (find_comment(start) != start)
         return false;
+    if (starts_with_too_wide_cell(table, start)) {
+        if (!table->has_other_columns || table->separator == CELLS_BLANKS)
+            refuse_too_wide(table);
+        return false; /* that column may be one that is ignored */
+    }
     if (!table->has_rows && heads_row_numbers(table, start) && try_heading(table, line))
         return true;
     g_autoptr(GString) comment = g_string_new(NULL);
@@ -321,10 +406,7 @@ static void refuse_split_number(const struct table_file *table, char *const *cel
     if (table->separator == ',' && strstr(table->line, ", ") != NULL && !table->has_other_columns)
         is_split |= cells_match("(^| )\\d{1,3},\\d{3}(,|$)", table->line);
     if (is_split)
-        text_file_refuse(&table->text,
-                         "'%.60s' seems to have %s between thousands, but those separate the "
-                         "columns; write such a number as 1000000 or 1M",
-                         table->line, table->separator == ',' ? "commas" : "spaces");
+        refuse_thousands(table);
 }
 
 static void split_row(struct table_file *table)
@@ -346,6 +428,8 @@ static void split_row(struct table_file *table)
                           table->width);
     for (size_t column = 0; column < TABLE_COLUMNS_MAX; column++) {
         char *cell = table->places[column] < count ? cells[table->places[column]] : NULL;
+        if (cell != NULL && cells_match("^#{2,}$", cell))
+            refuse_too_wide(table);
         char *comment = cell != NULL ? find_comment(cell) : NULL;
         if (comment != NULL)
             *comment = '\0';
