@@ -108,6 +108,10 @@ static bool ends_in(const char *path, const char *end, int (*compare)(const char
 static void check_name(const char *path)
 {
     static const char *const suffixes[] = {".gz", ".xz", ".bz2"};
+    static const char *const unknown[] = {
+        ".zstd", ".tzst", ".gzip", ".bgzf",  ".zlib", ".zz",  ".deflate", ".z",   ".zip",   ".7z",
+        ".7zip", ".rar",  ".lz",   ".lzip",  ".tlz",  ".lz4", ".lzma",    ".lzo", ".lzop",  ".lrz",
+        ".bz",   ".tbz",  ".bzip", ".bzip2", ".bz3",  ".br",  ".brotli",  ".sz",  ".snappy"};
     if (path == NULL || ends_in(path, ".gz", strcmp) || ends_in(path, ".xz", strcmp))
         return;
     if (ends_in(path, ".zst", strcasecmp))
@@ -122,6 +126,12 @@ static void check_name(const char *path)
             sdbi_refuse("ChampSim knows suffixes only in lower case, and would take '%s' for raw "
                         "records; " ADVICE,
                         path);
+    }
+    for (size_t i = 0; i < sizeof unknown / sizeof *unknown; i++) {
+        if (ends_in(path, unknown[i], strcasecmp))
+            sdbi_refuse(
+                "'%s' would hold raw records, since ChampSim decompresses no %s file; " ADVICE,
+                path, unknown[i]);
     }
 }
 

@@ -13,10 +13,23 @@ static void test_misleading_names_are_refused(void **state)
 {
     (void)state;
     const char *const cases[][2] = {
-        {"t.zst", "cannot read zstd"}, {"t.%p.ZST", "cannot read zstd"}, {"t.tgz", "ends in gz"},
-        {"trace_xz", "ends in xz"},    {"t.tbz2", "ends in bz2"},        {"t.%pgz", "ends in gz"},
-        {"t.GZ", "lower case"},        {"t.Xz", "lower case"},           {"t.BZ2", "lower case"},
+        {"t.zst", "cannot read zstd"},
+        {"t.%p.ZST", "cannot read zstd"},
+        {"t.tgz", "ends in gz"},
+        {"trace_xz", "ends in xz"},
+        {"t.tbz2", "ends in bz2"},
+        {"t.%pgz", "ends in gz"},
+        {"t.GZ", "lower case"},
+        {"t.Xz", "lower case"},
+        {"t.BZ2", "lower case"},
         {"t.bz2", "no bzip2"},
+        {"t.zstd", "no .zstd"},
+        {"t.gzip", "no .gzip"},
+        {"t.lz4", "no .lz4"},
+        {"t.lzma", "no .lzma"},
+        {"t.%r.ZIP", "no .zip"},
+        {"t.7z", "no .7z"},
+        {"t.Z", "no .z"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         g_autofree char *tool = g_strconcat("champsim -o ", cases[i][0], NULL);
