@@ -131,6 +131,7 @@ struct demand file_call_plan_use(struct views *views, const struct tracee *t, st
         children_await_dying();
     if (file == NULL)
         return none;
+    views->files->may_be_open_for_writing |= use.named_by != BY_DESCRIPTOR;
     /* The kernel opens no file for writing that a snapshot or a slice is running. */
     bool may_be_busy = file->executed && file->holders > 0 && use.named_by != BY_DESCRIPTOR;
     if (use.kind == FILE_OPENED)
@@ -141,6 +142,18 @@ struct demand file_call_plan_use(struct views *views, const struct tracee *t, st
                                                                                  : PLAN_JOURNAL;
     return (struct demand){
         .plan = stop_being_steady(file, plan), .file = file, .takes_turns = true};
+}
+
+/* Its locks are on descriptions that no slice holds. Most of its writes are to other files, and
+ * should cost nothing. */
+struct demand file_call_plan_watched(struct views *views, const struct tracee *t,
+                                     const struct syscall_rule *rule, const struct call *call)
+{
+    bool is_transfer = rule->transfer.shape != MOVES_NOTHING;
+    if (rule->file.kind == FILE_LOCKED ||
+        (is_transfer && (views->files->table == NULL || !views->files->may_be_open_for_writing)))
+        return (struct demand){.plan = PLAN_JOURNAL};
+    return file_call_plan_use(views, t, rule->file, call);
 }
 
 static uint64_t find_end_of_write(const struct tracee *t, const struct call *call)

@@ -26,6 +26,10 @@ struct demand file_call_plan_view(struct views *views, const char *path, const s
 struct demand file_call_plan_use(struct views *views, const struct tracee *t, struct file_use use,
                                  const struct call *call);
 
+/* The same for a process that is only watched. */
+struct demand file_call_plan_watched(struct views *views, const struct tracee *t,
+                                     const struct syscall_rule *rule, const struct call *call);
+
 /* Whether its result and its offset tell which bytes of the file it has changed; and then those. */
 bool file_call_is_plain_write(const struct call *call);
 struct range file_call_find_written(const struct tracee *t, const struct call *call);

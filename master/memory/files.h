@@ -40,6 +40,7 @@ struct mapped_file {
 struct files {
     struct mapped_file *table;
     uint64_t objects_named;
+    bool may_be_open_for_writing; /* one was opened so while it was in the table */
 };
 
 struct mapped_file *files_find(const struct files *files, struct file_identity identity);

@@ -12,6 +12,7 @@
 #include "master/tree/births.h"
 #include "master/tree/escapes/escapes.h"
 #include "master/tree/escapes/rehearsal.h"
+#include "master/tree/pauses.h"
 #include "master/tree/release.h"
 #include "master/tree/turns.h"
 #include "master/tree/vforks.h"
@@ -21,6 +22,7 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <sys/syscall.h>
+#include <utlist.h>
 
 int images_open_memory(struct thread *t)
 {
@@ -160,6 +162,7 @@ static void finish_watched_call(struct thread *t)
 {
     t->call_state = CALL_NONE;
     syscalls_settle(t);
+    pauses_end(t);
     escapes_finish_call(t);
     signals_stop_holding(t);
     if (t->call.number == SYS_rt_sigaction && t->call.result == 0)
@@ -180,6 +183,9 @@ static void enter_watched_call(struct thread *t)
         call_skip(&t->tracee);
     if (t->rule.handling == HANDLE_EXEC)
         images_enter_exec(t);
+    t->demand = file_call_plan_watched(&t->process->mappings.views, &t->tracee, &t->rule, &t->call);
+    if (pauses_begin(t))
+        thread_park(t, PARKED_FOR_OTHERS);
 }
 
 static void watch_call(struct thread *t)
@@ -195,8 +201,24 @@ static void watch_call(struct thread *t)
         enter_watched_call(t);
     else if (!restarts_take_stop(t))
         finish_watched_call(t);
-    if (t->process->mode == MODE_WATCHED)
+    if (t->process->mode == MODE_WATCHED && t->parked == PARKED_NOT)
         tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
+}
+
+uint64_t images_poll_watched(struct process *p)
+{
+    uint64_t deadline = UINT64_MAX;
+    struct thread *t;
+    DL_FOREACH (p->tree->pausers != NULL ? p->threads : NULL, t) {
+        if (t->parked == PARKED_NOT)
+            continue;
+        if (pauses_try_to_finish(t)) {
+            t->parked = PARKED_NOT;
+            tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
+        }
+        deadline = now_ns() + MILLISECOND_NS;
+    }
+    return deadline;
 }
 
 void images_watch(struct thread *t, int status)

@@ -14,6 +14,9 @@ void images_start(struct thread *t);
 /* Takes a stop of a watched process, and resumes it. */
 void images_watch(struct thread *t, int status);
 
+/* Resumes its threads that have waited for slices. Returns when to call again, or UINT64_MAX. */
+uint64_t images_poll_watched(struct process *p);
+
 /* Whether -only, if it is given, names the program at `path`. */
 bool images_is_named(const struct options *options, const char *path);
 

@@ -79,7 +79,7 @@ static bool is_affected(const struct thread *t, const struct process *p)
 bool pauses_begin(struct thread *t)
 {
     struct tree *tree = t->process->tree;
-    t->pauses_for_kill = find_victim(t, &t->victim);
+    t->pauses_for_kill = t->process->mode == MODE_ANALYSED && find_victim(t, &t->victim);
     if (!t->pauses_for_kill && t->demand.plan != PLAN_DRAIN && !t->demand.takes_turns)
         return false;
     const struct process *p;
@@ -115,6 +115,15 @@ static bool has_slices_left(const struct process *p)
     return (p->strand != NULL && p->strand->live > 0) || (gate != NULL && gate->must_forget);
 }
 
+/* Victims stay paused until they are dead, and viewers until a write that no journal tells of is
+ * done. A lock, a lease or a pipe may make the call itself wait for one who has paused. */
+static bool lasts_through_call(const struct thread *t)
+{
+    return t->pauses_for_kill ||
+           (t->process->mode == MODE_WATCHED && t->rule.file.named_by == BY_DESCRIPTOR &&
+            t->rule.waiting == WAITS_BRIEFLY);
+}
+
 bool pauses_try_to_finish(struct thread *t)
 {
     struct tree *tree = t->process->tree;
@@ -125,12 +134,11 @@ bool pauses_try_to_finish(struct thread *t)
     }
     if (t->demand.plan == PLAN_DRAIN)
         children_await_dying();
-    DL_FOREACH (tree->processes, p) {
+    DL_FOREACH (t->process->mode == MODE_ANALYSED ? tree->processes : NULL, p) {
         if (must_join(t, p))
             crew_absorb(tree, t->process->crew, p->crew);
     }
-    /* Victims stay paused until they are dead. A lock may itself wait for one who has paused. */
-    if (!t->pauses_for_kill)
+    if (!lasts_through_call(t))
         pauses_end(t);
     return true;
 }

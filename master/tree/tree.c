@@ -273,7 +273,9 @@ static uint64_t poll_process(struct process *p)
         release_process(p, NULL);
     if (!p->has_ended && p->mode != MODE_RELEASED && p->strand != NULL)
         farewell_poll(p);
-    uint64_t deadline = !p->has_ended && p->mode == MODE_ANALYSED ? poll_analysed(p) : UINT64_MAX;
+    uint64_t deadline = UINT64_MAX;
+    if (!p->has_ended && p->mode != MODE_RELEASED)
+        deadline = p->mode == MODE_ANALYSED ? poll_analysed(p) : images_poll_watched(p);
     if (!p->has_ended && p->mode != MODE_RELEASED && p->tree->is_leaving && farewell_may_leave(p))
         release_process(p, NULL);
     if (!p->has_ended && p->mode == MODE_RELEASED)

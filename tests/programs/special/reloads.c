@@ -1,6 +1,6 @@
 /* Loads the libraries a.so and b.so in turn under the name same.so, three times each. Its word says
  * how each takes the other's place: by "link", as a "new" file, or written "over" the old one, or
- * by a "child" that does so. In the end the file is deleted. */
+ * by a "child" or a "command" that does so. In the end the file is deleted. */
 #include "../program.h"
 
 #include <dlfcn.h>
@@ -28,6 +28,8 @@ int main(int argc, char **argv)
             CHECK(link(source, "same.so") == 0);
         else if (strcmp(argv[1], "child") == 0)
             CHECK(status_of(start_child(write_over)) == 0);
+        else if (strcmp(argv[1], "command") == 0)
+            CHECK(system(i % 2 == 0 ? "cp a.so same.so" : "cp b.so same.so") == 0);
         else
             write_over();
         void *library = dlopen("./same.so", RTLD_NOW);

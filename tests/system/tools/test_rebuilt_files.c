@@ -132,6 +132,23 @@ static void test_program_that_has_ended_is_not_busy(void **state)
     assert_exit_status(&outcome, 0);
 }
 
+static void test_writers_that_are_only_watched(void **state)
+{
+    (void)state;
+    const char *const slicings[] = {"-sp 0", "-spmp 1", "-spmsec 1"};
+    for (size_t i = 0; i < LENGTH(slicings); i++) {
+        g_autofree char *options =
+            g_strdup_printf("%s -only same -only reloads -only views_file", slicings[i]);
+        struct outcome outcome = run_tool(options, "coverage -lcov info", RERUNS("cp $name same"));
+        check_lines(&outcome);
+        outcome = run_tool(options, "coverage -lcov info", RELOADS("command"));
+        check_lines(&outcome);
+        outcome = run_icount(options, WORDS(PROGRAM("special/views_file")));
+        assert_exit_status(&outcome, 0);
+        assert_exact(&outcome);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +158,7 @@ int main(void)
         cmocka_unit_test(test_hooks_and_marks),
         cmocka_unit_test(test_files_that_are_gone_by_the_report),
         cmocka_unit_test(test_program_that_has_ended_is_not_busy),
+        cmocka_unit_test(test_writers_that_are_only_watched),
     };
     return cmocka_run_group_tests(tests, build_programs, leave_scratch_directory);
 }

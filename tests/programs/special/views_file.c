@@ -1,0 +1,15 @@
+/* Maps a file, and reads it after each of several commands has changed it in place. */
+#include "../program.h"
+
+int main(void)
+{
+    CHECK(system("printf 0 >viewed") == 0);
+    const volatile char *view = map(PAGE, PROT_READ, MAP_SHARED, open("viewed", O_RDONLY));
+    for (char digit = '1'; digit <= '6'; digit++) {
+        char command[64];
+        CHECK(*view == digit - 1);
+        snprintf(command, sizeof command, "printf %c %s", digit,
+                 digit % 3 ? "1<>viewed" : ">viewed");
+        CHECK(system(command) == 0 && *view == digit);
+    }
+}
