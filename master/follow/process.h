@@ -218,6 +218,7 @@ struct tree {
     bool is_leaving;          /* each process is let go once its interval has ended */
     bool has_low_water_marks; /* a read of a socket or a terminal may wait for several bytes */
     bool has_direct_io;       /* some descriptor may have O_DIRECT */
+    bool has_lingering_sockets;
     bool has_file_servers;
     struct files files;
     struct process *processes;

@@ -76,6 +76,7 @@ struct transfer {
         MOVES_VECTOR,   /* likewise, of struct iovec */
         MOVES_MESSAGE,  /* a struct msghdr */
         MOVES_MESSAGES, /* an array of struct mmsghdr, which the result counts */
+        MOVES_ENTRIES,  /* of a directory, to a buffer whose size is an int */
         MOVES_BETWEEN,  /* two descriptors, as many bytes as argument `data` says */
     } shape : 8;
     uint8_t data;
@@ -99,10 +100,18 @@ struct timeout_rule {
         TIMEOUT_TIMESPEC,
         TIMEOUT_COUNTS_DOWN, /* a timespec, which recvmmsg shortens after each message */
         TIMEOUT_TELLS_REST,  /* the kernel keeps it, but writes the time left to this timespec */
+        TIMEOUT_UPDATED_TIMESPEC, /* carried over only if the kernel can write the time left there
+                                   */
+        TIMEOUT_UPDATED_TIMEVAL,
     } kind : 8;
     uint8_t argument;
     int16_t result; /* once it has run out */
 };
+
+static inline bool timeout_is_updated(struct timeout_rule rule)
+{
+    return rule.kind == TIMEOUT_UPDATED_TIMESPEC || rule.kind == TIMEOUT_UPDATED_TIMEVAL;
+}
 
 struct syscall_rule {
     enum handling handling;
@@ -115,6 +124,7 @@ struct syscall_rule {
     bool has_own_mask;        /* of signals, while it waits */
     bool closes;              /* a descriptor, whose number may then stand for another file */
     bool sets_low_water_mark; /* after which reads may wait for more than one byte */
+    bool sets_linger;         /* after which closing a socket may wait */
     bool is_setting;          /* that superdbi needs otherwise; see follow/settings.h */
     bool moves_thread;        /* to namespaces or a root, which may be those that it has */
     enum {

@@ -363,7 +363,8 @@ struct syscall_rule rule_for_setsockopt(const struct call *call)
     if ((level == SOL_IP && option >= FIRST_FIREWALL_OPTION) ||
         (level == SOL_IPV6 && option == FIRST_FIREWALL_OPTION))
         return RULE HANDLED(HANDLE_CUT);
-    return RULE HAS(.sets_low_water_mark = level == SOL_SOCKET && option == SO_RCVLOWAT);
+    return RULE HAS(.sets_low_water_mark = level == SOL_SOCKET && option == SO_RCVLOWAT,
+                    .sets_linger = level == SOL_SOCKET && option == SO_LINGER);
 }
 
 struct syscall_rule rule_for_setuid(const struct call *call)

@@ -53,6 +53,8 @@ static uint64_t read_data(const struct tracee *t, const uint64_t *args, struct t
         return read_message(t, given[0], data);
     case MOVES_MESSAGES:
         return transfer.to != 0 ? MIN((uint32_t)given[1], IOV_MAX) : (uint32_t)given[1];
+    case MOVES_ENTRIES:
+        return MIN((uint32_t)given[1], LARGEST_TRANSFER);
     case MOVES_BETWEEN:
         return MIN(given[0], LARGEST_TRANSFER);
     default:

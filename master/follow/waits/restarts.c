@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <utlist.h>
@@ -23,6 +24,21 @@ static void report_owed_error(struct thread *t)
         t->rule = (struct syscall_rule){.handling = HANDLE_SKIP, .skip_result = owed.result};
 }
 
+static bool asks_to_linger(const struct thread *t)
+{
+    struct linger linger;
+    return tracee_read(&t->tracee, t->call.args[3], &linger, sizeof linger) == 0 &&
+           linger.l_onoff != 0 && linger.l_linger != 0;
+}
+
+/* The descriptor is gone even if its wait is cut short, so the call cannot be made again. */
+static void shelter_close(struct thread *t)
+{
+    int fd = (int)t->call.args[t->call.number == SYS_close ? 0 : 1];
+    if (t->call.number == SYS_close_range || descriptor_kind(&t->tracee, fd) == DESCRIPTOR_SOCKET)
+        signals_hold_ignored(t);
+}
+
 void restarts_note_entry(struct thread *t)
 {
     struct process *p = t->process;
@@ -34,6 +50,10 @@ void restarts_note_entry(struct thread *t)
         report_owed_error(t);
     if (t->rule.closes)
         p->plain_input = 0;
+    if (t->rule.closes && p->tree->has_lingering_sockets)
+        shelter_close(t);
+    if (t->rule.sets_linger)
+        p->tree->has_lingering_sockets |= asks_to_linger(t);
     if (t->rule.sets_low_water_mark)
         p->tree->has_low_water_marks |=
             t->call.number != SYS_ioctl || descriptor_modes_set_mark(&t->tracee, t->call.args[2]);
@@ -161,8 +181,9 @@ static bool retries_clone(struct thread *t)
  * descriptor is closed even if close fails. */
 static bool has_failed_for_tracing(const struct thread *t)
 {
+    const struct timeout_rule timeout = t->rule.timeout;
     return t->call.result == -EINTR && !t->rule.closes &&
-           (t->rule.timeout.kind != TIMEOUT_NONE || was_woken(t));
+           ((timeout.kind != TIMEOUT_NONE && !timeout_is_updated(timeout)) || was_woken(t));
 }
 
 /* The kernel would have dropped it before sigtimedwait could see it. */
@@ -192,6 +213,7 @@ static bool decide_restart(struct thread *t)
     if (has_taken_ignored_signal(t))
         t->call.result = -EINTR;
     if (is_interruption(t->call.result) && timeout_has_run_out(&r->timeout)) {
+        timeout_empty_sets(&t->tracee, &t->rule);
         set_result(t, r->timeout.result);
         return false;
     }

@@ -66,6 +66,23 @@ static void take_from_descriptor(struct timeout *timeout, const struct call *cal
                                                                     : -EAGAIN;
 }
 
+/* Where it cannot write the time left, or STICKY_TIMEOUTS forbids that, the kernel fails the call
+ * with EINTR. Otherwise it restarts the call itself. */
+static bool read_length(const struct tracee *t, const struct call *call, struct timeout_rule rule,
+                        struct timespec *length)
+{
+    const guest_addr address = call->args[rule.argument];
+    if (!(timeout_is_updated(rule) ? call->result == -EINTR : rule.kind == TIMEOUT_TIMESPEC) ||
+        address == 0 || tracee_read(t, address, length, sizeof *length) != 0)
+        return false;
+    if (rule.kind == TIMEOUT_UPDATED_TIMEVAL) {
+        const long microseconds = length->tv_nsec, per_second = 1000000;
+        length->tv_sec = MIN(length->tv_sec, INT32_MAX) + microseconds / per_second;
+        length->tv_nsec = microseconds % per_second * 1000;
+    }
+    return true;
+}
+
 bool timeout_take_over(struct timeout *timeout, const struct tracee *t, const struct call *call,
                        const struct syscall_rule *rule, const struct descriptor *descriptor,
                        bool has_moved)
@@ -74,8 +91,7 @@ bool timeout_take_over(struct timeout *timeout, const struct tracee *t, const st
     struct timespec length;
     if (rule->timeout.kind == TIMEOUT_MILLISECONDS && (int)argument >= 0)
         timeout->deadline_ns = timeout->began_ns + (uint32_t)argument * MILLISECOND_NS;
-    else if (rule->timeout.kind == TIMEOUT_TIMESPEC && timeout->deadline_ns == 0 && argument != 0 &&
-             tracee_read(t, argument, &length, sizeof length) == 0)
+    else if (timeout->deadline_ns == 0 && read_length(t, call, rule->timeout, &length))
         timeout->deadline_ns = add_time(timeout->began_ns, length);
     else if (timeout->deadline_ns == 0)
         take_from_descriptor(timeout, call, descriptor, has_moved);
@@ -98,6 +114,21 @@ void timeout_note_progress(struct timeout *timeout, const struct syscall_rule *r
 bool timeout_has_run_out(const struct timeout *timeout)
 {
     return timeout->deadline_ns != 0 && now_ns() >= timeout->deadline_ns;
+}
+
+void timeout_empty_sets(const struct tracee *t, const struct syscall_rule *rule)
+{
+    static const uint8_t zeros[PAGE_BYTES];
+    const struct call now = call_from_entry(t); /* which may be a relay's */
+    for (const struct output *set = rule->outputs; set->kind == OUTPUT_BITS; set++) {
+        const guest_addr address = now.args[set->pointer];
+        const uint64_t size =
+            address != 0
+                ? call_set_bytes(MIN((uint32_t)now.args[set->count], call_descriptor_slots(t)))
+                : 0;
+        for (uint64_t done = 0; done < size; done += sizeof zeros)
+            tracee_write(t, address + done, zeros, MIN(sizeof zeros, size - done));
+    }
 }
 
 void timeout_finish(const struct timeout *timeout, const struct tracee *t, struct call *call,

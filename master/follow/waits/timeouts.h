@@ -31,6 +31,9 @@ void timeout_note_progress(struct timeout *timeout, const struct syscall_rule *r
 
 bool timeout_has_run_out(const struct timeout *timeout);
 
+/* For a call that the tracer ends. A select that is interrupted leaves its sets as they were. */
+void timeout_empty_sets(const struct tracee *t, const struct syscall_rule *rule);
+
 /* At the last exit of a call that was made again. */
 void timeout_finish(const struct timeout *timeout, const struct tracee *t, struct call *call,
                     const struct syscall_rule *rule);

@@ -10,10 +10,12 @@
 #include <poll.h>
 #include <pty.h>
 #include <sys/epoll.h>
+#include <sys/personality.h>
 #include <sys/random.h>
 #include <sys/sem.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/un.h>
@@ -279,6 +281,78 @@ static void check_timeouts_of_calls(int signal)
     CHECK(semctl(set, 0, IPC_RMID) == 0 && has_timed_out);
 }
 
+/* glibc's wrappers would pass a copy, to which the kernel can write the time left. */
+static void check_timeouts_that_stay(const struct timespec *spec, const struct timeval *value)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    make_local_stream();
+    struct pollfd input = {ends[0], POLLIN, POLLIN};
+    TIMES_OUT(syscall(SYS_ppoll, &input, 1, spec, &none, sizeof(uint64_t)), 0);
+    CHECK(input.revents == 0);
+    for (int way = 0; way < 2; way++) {
+        fd_set set = {0};
+        FD_SET(ends[0], &set);
+        TIMES_OUT(way == 0 ? syscall(SYS_select, ends[0] + 1, &set, NULL, NULL, value)
+                           : syscall(SYS_pselect6, ends[0] + 1, NULL, NULL, &set, spec, NULL),
+                  0);
+        CHECK(!FD_ISSET(ends[0], &set));
+    }
+    finish(0);
+}
+
+static void check_timeouts_of_selects(void)
+{
+    static const struct timeval value = {0, TIMEOUT_MS * 1000L};
+    check_timeouts_that_stay(&timeout, &value);
+    struct timespec own_spec = timeout;
+    struct timeval own_value = value;
+    int persona = personality(STICKY_TIMEOUTS); /* which a container may forbid */
+    if (persona >= 0) {
+        check_timeouts_that_stay(&own_spec, &own_value);
+        personality((unsigned)persona);
+    }
+}
+
+static void check_listing(void)
+{
+    char name[32];
+    mkdir("listed", 0700);
+    int folder = open("listed", O_RDONLY);
+    close(openat(folder, "0", O_WRONLY | O_CREAT, 0600));
+    for (int i = 1; i < 1000 && sprintf(name, "%d", i) > 0; i++)
+        CHECK(linkat(folder, "0", folder, name, 0) == 0 || errno == EEXIST);
+    const long size = 1002 * 24L; /* with the dots; such short names all take the same room */
+    for (int round = 0; round < 100; round++)
+        CHECK(lseek(folder, 0, SEEK_SET) == 0 &&
+              syscall(round % 2 ? SYS_getdents64 : SYS_getdents, folder, received, SIZE) == size);
+    CHECK(close(folder) == 0);
+}
+
+/* The last close waits until the peer has taken the data. */
+static void check_lingering(bool by_dup)
+{
+    int closed[2];
+    make_connection();
+    CHECK(pipe(closed) == 0 && setsockopt(ends[0], SOL_SOCKET, SO_LINGER, &(struct linger){1, 60},
+                                          sizeof(struct linger)) == 0);
+    while (send(ends[0], pattern, SIZE, MSG_DONTWAIT) > 0 ||
+           poll(&(struct pollfd){ends[0], POLLOUT, 0}, 1, TIMEOUT_MS) > 0)
+        continue;
+    start_clock();
+    pid_t peer = fork();
+    if (peer == 0) {
+        CHECK(close(ends[0]) == 0 && write(closed[1], "", 1) == 1);
+        usleep(2 * TIMEOUT_MS * 1000);
+        while (read(ends[1], received, SIZE) > 0)
+            continue;
+        _exit(0);
+    }
+    CHECK(read(closed[0], received, 1) == 1);
+    CHECK((by_dup ? dup2(closed[0], ends[0]) : close(ends[0])) >= 0 && has_waited());
+    CHECK(status_of(peer) == 0);
+}
+
 static void check_timeouts_of_sockets(int domain)
 {
     (domain == AF_INET ? make_connection : make_local_stream)();
@@ -356,6 +430,12 @@ int main(int argc, char **argv)
     check_peer_leaving(make_local_stream, EPIPE);
     check_peer_leaving(make_connection, ECONNRESET);
     check_timeouts_of_calls(number);
+    check_timeouts_of_selects();
+    check_listing();
+    if (number != SIGCONT) { /* which wakes a traced thread even if it is blocked */
+        check_lingering(false);
+        check_lingering(true);
+    }
     check_timeouts_of_sockets(AF_UNIX);
     check_timeouts_of_sockets(AF_INET);
     check_timeouts_of_terminals();
