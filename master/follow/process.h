@@ -63,8 +63,10 @@ struct owed_error {
 struct thread_settings {
     bool traps_counter, traps_cpuid;
     bool hides_death_signal;    /* which ends it with superdbi */
-    bool hides_fixed_addresses; /* ADDR_NO_RANDOMIZE, unless it has asked for that itself */
-    bool asks_for_fixed_addresses;
+    bool keeps_addresses_fixed; /* each execve gets ADDR_NO_RANDOMIZE, whatever it asks for */
+    bool hides_fixed_addresses; /* it has that flag now, and has not asked for it */
+    bool has_own_persona;       /* so it has that flag only during an execve */
+    bool reads_imply_exec;
 };
 
 struct memory_settings {

@@ -1,5 +1,6 @@
 #include "master/follow/settings.h"
 
+#include "master/attach/survey.h"
 #include "master/host.h"
 
 #include <asm/prctl.h>
@@ -23,14 +24,45 @@ static struct memory_settings *memory_settings_of(struct process *p)
     return &(p->owner != NULL ? p->owner : p)->settings;
 }
 
+static uint64_t read_persona(const struct thread *t)
+{
+    char text[16];
+    read_text(text, sizeof text, "/proc/%d/personality", t->tracee.pid);
+    return number_after(text, "", 16, 0);
+}
+
 void settings_begin(struct thread *t)
 {
     t->settings.hides_death_signal = true;
-    char text[16];
-    read_text(text, sizeof text, "/proc/%d/personality", t->tracee.pid);
-    t->settings.hides_fixed_addresses = number_after(text, "", 16, 0) &
-                                        ~(uint64_t)personality(QUERY_PERSONALITY) &
-                                        ADDR_NO_RANDOMIZE;
+    t->settings.keeps_addresses_fixed = t->settings.hides_fixed_addresses =
+        read_persona(t) & ~(uint64_t)personality(QUERY_PERSONALITY) & ADDR_NO_RANDOMIZE;
+}
+
+/* A process that is not analysed may have a filter that kills it for a call of ours. */
+static void fix_addresses(struct thread *t, bool are_fixed)
+{
+    struct tracee *tracee = &t->tracee;
+    struct loan loan;
+    if ((t->process->mode != MODE_ANALYSED && survey_has_own_filter(tracee->pid)) ||
+        tracee->regs.cs != CODE_SEGMENT_64 || tracee_borrow(tracee, &loan, 0) != 0)
+        return;
+    long persona = TRACEE_CALL(tracee, &loan, SYS_personality, QUERY_PERSONALITY);
+    if (persona >= 0 && ((persona & ADDR_NO_RANDOMIZE) != 0) != are_fixed &&
+        TRACEE_CALL(tracee, &loan, SYS_personality, (uint64_t)persona ^ ADDR_NO_RANDOMIZE) >= 0)
+        t->settings.hides_fixed_addresses = are_fixed;
+    (void)!tracee_give_back(tracee, &loan);
+}
+
+void settings_enter_exec(struct thread *t)
+{
+    if (t->settings.keeps_addresses_fixed && !t->settings.hides_fixed_addresses)
+        fix_addresses(t, true);
+}
+
+void settings_finish_exec(struct thread *t)
+{
+    if (t->settings.has_own_persona && t->settings.hides_fixed_addresses)
+        fix_addresses(t, false);
 }
 
 void settings_inherit(struct thread *child, const struct thread *parent)
@@ -109,18 +141,14 @@ void settings_begin_call(struct thread *t)
 {
     const struct call *call = &t->call;
     const struct tree *tree = t->process->tree;
-    if (call->number == SYS_personality) {
-        if ((unsigned)call->args[0] != QUERY_PERSONALITY && t->settings.hides_fixed_addresses)
-            replace_argument(t, 0, call->args[0] | ADDR_NO_RANDOMIZE);
-    } else if (t->process->mode != MODE_ANALYSED) {
+    if (call->number == SYS_personality || t->process->mode != MODE_ANALYSED)
         return;
-    } else if (call->number == SYS_madvise) {
+    if (call->number == SYS_madvise)
         begin_advice(t);
-    } else if (call->number == SYS_prctl) {
+    else if (call->number == SYS_prctl)
         begin_prctl(t);
-    } else if ((int)call->args[0] == ARCH_SET_CPUID && tree->traps_cpuid) {
+    else if ((int)call->args[0] == ARCH_SET_CPUID && tree->traps_cpuid)
         replace_argument(t, 1, 0);
-    }
 }
 
 static void store_int(const struct thread *t, guest_addr address, int value)
@@ -192,10 +220,13 @@ static void finish_personality(struct thread *t)
 {
     struct thread_settings *settings = &t->settings;
     const unsigned asked = (unsigned)t->call.args[0];
-    if (settings->hides_fixed_addresses && !settings->asks_for_fixed_addresses)
+    if (settings->hides_fixed_addresses)
         t->call.result &= ~(int64_t)ADDR_NO_RANDOMIZE;
-    if (asked != QUERY_PERSONALITY)
-        settings->asks_for_fixed_addresses = asked & ADDR_NO_RANDOMIZE;
+    if (asked == QUERY_PERSONALITY)
+        return;
+    settings->hides_fixed_addresses = false;
+    settings->has_own_persona = true;
+    settings->reads_imply_exec = asked & READ_IMPLIES_EXEC;
 }
 
 void settings_finish_call(struct thread *t)
@@ -212,6 +243,7 @@ void settings_finish_call(struct thread *t)
 
 void settings_take_over(struct thread *t, struct loan *loan)
 {
+    t->settings.reads_imply_exec = read_persona(t) & READ_IMPLIES_EXEC;
     if (t->process->settings.merges_pages)
         TRACEE_CALL(&t->tracee, loan, SYS_prctl, PRCTL_SET_MEMORY_MERGE, 0);
 }

@@ -12,6 +12,10 @@ void settings_begin(struct thread *t);
 void settings_inherit(struct thread *child, const struct thread *parent);
 void settings_start_image(struct thread *t);
 
+/* At the entry of an execve that is to be followed; and once the new image's memory is open. */
+void settings_enter_exec(struct thread *t);
+void settings_finish_exec(struct thread *t);
+
 /* At the entry of a call with `is_setting` in its rule. It may change the arguments, or skip it. */
 void settings_begin_call(struct thread *t);
 

@@ -40,6 +40,15 @@ static bool is_clone_a_cut(const struct thread *t)
            (!(flags & CLONE_THREAD) && scheduler_copies_at_forks(t->process->tree->scheduler));
 }
 
+/* With READ_IMPLIES_EXEC, the arguments do not tell which protection the memory gets. */
+static struct demand plan_mapping(struct thread *t)
+{
+    struct demand demand = mapping_call_plan(&t->process->mappings, &t->tracee, &t->call);
+    if (t->settings.reads_imply_exec && demand.plan == PLAN_JOURNAL)
+        demand.plan = PLAN_CUT;
+    return demand;
+}
+
 static struct demand plan_call(struct thread *t)
 {
     struct mapping_state *mappings = &t->process->mappings;
@@ -50,7 +59,7 @@ static struct demand plan_call(struct thread *t)
     case HANDLE_CLONE:
         return (struct demand){.plan = is_clone_a_cut(t) ? PLAN_CUT : PLAN_JOURNAL};
     case HANDLE_MAPPING:
-        return mapping_call_plan(mappings, &t->tracee, &t->call);
+        return plan_mapping(t);
     default:
         return file_call_plan_use(&mappings->views, &t->tracee, t->rule.file, &t->call);
     }

@@ -53,6 +53,8 @@ void images_enter_exec(struct thread *t)
     if ((kind == EXECUTABLE_PRIVILEGED && !may_gain_privileges(t)) ||
         (kind != EXECUTABLE_X86_64 && kind != EXECUTABLE_ABSENT && rehearsal_fails(t)))
         kind = EXECUTABLE_X86_64;
+    if (kind == EXECUTABLE_X86_64)
+        settings_enter_exec(t);
     if (kind == EXECUTABLE_X86_64 && t->process->mode == MODE_ANALYSED)
         boundary_at_call(t, REASON_EXEC, true);
     if (kind == EXECUTABLE_X86_64 || kind == EXECUTABLE_ABSENT)
@@ -140,6 +142,8 @@ void images_start(struct thread *t)
     p->is_shell = p->tree->options->shell && !p->tree->root_has_started;
     p->tree->root_has_started = true;
     int err = images_open_memory(t);
+    if (err == 0)
+        settings_finish_exec(t);
     if (err == 0 && (p->is_shell || !is_wanted(t))) {
         start_watching(t);
         return;

@@ -54,6 +54,18 @@ static void become_ordinary_user(void)
 
 /* The kernel keeps the memory of a process that is not dumpable from all tracers but root. Other
  * users run these as they do all tiny programs. */
+static void test_own_personality_leaves_addresses_fixed(void **state)
+{
+    (void)state;
+    const char *const *script = WORDS("sh", "-c", "$0 show; exit", PROGRAM("varying/own_persona"));
+    if (WEXITSTATUS(run(script).status) == 77) /* personality is forbidden here */
+        skip();
+    struct outcome analysed = run_icount("", script), watched = run_icount("-only sh", script);
+    assert_exit_status(&analysed, 0);
+    assert_exact(&analysed);
+    assert_same_behaviour(&watched, &analysed);
+}
+
 static void test_ordinary_user_under_root(void **state)
 {
     (void)state;
@@ -138,6 +150,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_ignored_signals_disturb_no_call),
         cmocka_unit_test(test_ignored_signals_disturb_no_program_that_is_left_out),
         cmocka_unit_test(test_settings_hold_in_programs_that_are_left_out),
+        cmocka_unit_test(test_own_personality_leaves_addresses_fixed),
         cmocka_unit_test(test_ordinary_user_under_root),
         cmocka_unit_test(test_calls_that_succeed_let_the_process_go),
         cmocka_unit_test(test_program_asks_superdbi_to_trace_it),
