@@ -47,6 +47,13 @@ char *catalogue_find_tool(const char *name)
     return realpath(name, NULL);
 }
 
+bool catalogue_is_bundled(const char *path)
+{
+    g_autofree char *tools = host_library_path("tools"), *folder = g_path_get_dirname(path);
+    g_autofree char *real_tools = realpath(tools, NULL), *real_folder = realpath(folder, NULL);
+    return real_tools != NULL && g_strcmp0(real_tools, real_folder) == 0;
+}
+
 static void read_options(struct tool_listing *listing, char *records)
 {
     for (char *record; (record = strsep(&records, LISTING_RECORD)) != NULL;) {

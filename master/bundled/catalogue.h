@@ -5,6 +5,7 @@
 #include "merge/contract/listing.h"
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* The shared objects in a folder, or in the installation's: sorted, and without their .so. The
  * caller frees the list. */
@@ -16,6 +17,8 @@ size_t catalogue_name_length(const char *file);
 
 /* The absolute path for -t NAME, which the caller frees; or NULL, with errno set. */
 char *catalogue_find_tool(const char *name);
+
+bool catalogue_is_bundled(const char *path);
 
 struct tool_listing {
     const char *summary;

@@ -128,7 +128,8 @@ int merge_main(int argc, char **argv)
     run_start_merge(&run, program);
     run_await_merge(&run);
     struct analysis own = analysis_of_run(&run);
-    part_set_check_tool(parts, &own);
+    if (!part_set_check_tool(parts, &own))
+        ledger_add_note(&run.ledger, "the parts were made by another build of %s", own.tool_name);
     free(own.tool_checksum);
 
     fill_ledger(&run, parts);

@@ -112,15 +112,21 @@ GArray *part_set_open(char *const *paths)
     return set;
 }
 
-void part_set_check_tool(const GArray *parts, const struct analysis *own)
+/* An upgrade replaces the bundled tools, so they go on reading what earlier ones have stored. */
+bool part_set_check_tool(const GArray *parts, const struct analysis *own)
 {
+    const struct named_part *first = &g_array_index(parts, struct named_part, 0);
     for (size_t i = 0; i < parts->len; i++) {
         const struct named_part *named = &g_array_index(parts, struct named_part, i);
         const struct analysis *made = &named->part->analysis;
         if (strcmp(made->tool_name, own->tool_name) != 0)
             REFUSE("'%s' was made by %s, not by %s", named->path, made->tool_name, own->tool_name);
-        if (strcmp(made->tool_checksum, own->tool_checksum) != 0)
+        if ((own->is_outside_tool || made->is_outside_tool) &&
+            strcmp(made->tool_checksum, own->tool_checksum) != 0)
             REFUSE("'%s' was made by another build of %s", named->path, own->tool_name);
+        if (strcmp(made->tool_checksum, first->part->analysis.tool_checksum) != 0)
+            REFUSE("'%s' was made by another build of %s than '%s'", named->path, own->tool_name,
+                   first->path);
         size_t same = 0;
         while (own->settings[same] != NULL &&
                g_strcmp0(made->settings[same], own->settings[same]) == 0)
@@ -131,4 +137,5 @@ void part_set_check_tool(const GArray *parts, const struct analysis *own)
                    named->path, made->settings[same] != NULL ? made->settings[same] : "no more",
                    own->settings[same] != NULL ? own->settings[same] : "no more");
     }
+    return strcmp(first->part->analysis.tool_checksum, own->tool_checksum) == 0;
 }

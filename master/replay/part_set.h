@@ -13,7 +13,8 @@ struct named_part {
 /* Returns them in order, as struct named_part, or exits. Together they hold each slice once. */
 GArray *part_set_open(char *const *paths);
 
-/* Exits unless they were made by this tool, with these settings. */
-void part_set_check_tool(const GArray *parts, const struct analysis *own);
+/* Exits unless they were made by this tool, with these settings. Returns whether it was this build.
+ */
+bool part_set_check_tool(const GArray *parts, const struct analysis *own);
 
 #endif

@@ -1,5 +1,6 @@
 #include "master/replay/part_writer.h"
 
+#include "master/bundled/catalogue.h"
 #include "master/executable.h"
 #include "master/host.h"
 #include "master/report/summary.h"
@@ -30,6 +31,7 @@ struct analysis analysis_of_run(const struct run *run)
 {
     return (struct analysis){.tool_name = run->merge.settings[0],
                              .tool_checksum = executable_checksum_at(run->options.tool_path),
+                             .is_outside_tool = !catalogue_is_bundled(run->options.tool_path),
                              .settings = run->merge.settings + 1,
                              .windows = run->windows,
                              .sample_ppm = run->options.sample_ppm};

@@ -78,6 +78,7 @@ json_t *part_describe(const struct part *part, const struct execution *execution
         json_pack("{ss sO}", "superdbi", SUPERDBI_VERSION, "recording", execution->records);
     put_text(contents, "tool", analysis->tool_name);
     put_text(contents, "tool_xxh128", analysis->tool_checksum);
+    put_flag(contents, "outside_tool", analysis->is_outside_tool);
     put_texts(contents, "settings", analysis->settings, g_strv_length(analysis->settings));
     put_windows(contents, "windows", analysis->windows);
     put_number(contents, "sample_ppm", analysis->sample_ppm);
@@ -124,6 +125,7 @@ static void read_contents(struct part *part, struct fields contents)
     part->analysis = (struct analysis){
         .tool_name = field_text(contents, "tool"),
         .tool_checksum = field_text(contents, "tool_xxh128"),
+        .is_outside_tool = field_flag(contents, "outside_tool"),
         .settings = field_texts(contents, "settings"),
         .windows = field_windows(contents, "windows"),
         .sample_ppm = field_number(contents, "sample_ppm", MILLION),

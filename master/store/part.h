@@ -6,6 +6,7 @@
 
 #define PART_HEADING "superdbi part "
 
+/* It covers the layout of the bundled tools' results too. */
 enum {
     PART_VERSION = 1,
 };
@@ -27,7 +28,8 @@ struct part_slice {
 /* What must be the same for two parts to be merged. */
 struct analysis {
     char *tool_name, *tool_checksum;
-    char **settings; /* the tool's options, a line each */
+    bool is_outside_tool; /* not bundled. Parts that do not say so pass for bundled */
+    char **settings;      /* the tool's options, a line each */
     struct windows *windows;
     uint64_t sample_ppm;
 };

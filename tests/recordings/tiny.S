@@ -3,7 +3,11 @@
  *     cc -nostdlib -static -no-pie -o /tmp/tiny tiny.S
  *     superdbi record -out version-1 -cpu x86-64-v2 -repeatable -spmsec 4 -skip 10 -- /tmp/tiny
  *
- * -skip leaves out the first slice, which holds the kernel's vDSO. */
+ * -skip leaves out the first slice, which holds the kernel's vDSO. Each of parts-1 was made by
+ *
+ *     superdbi replay version-1 -skip 10 -length 100 -partial TOOL.part -t TOOL -o out.gz
+ *
+ * but for lines.part, which is by `coverage -lcov`, of a build with -g. */
 #include <sys/syscall.h>
 
         .intel_syntax noprefix

@@ -9,9 +9,10 @@
 
 #define UNKNOWN "???"
 
-/* A key is this, and then the four names of a place, each with its zero byte. */
+/* A key is this, and then the four names of a place, each with its zero byte. The image's id
+ * comes last, since stored parts may have none. */
 struct key_head {
-    uint64_t image_id, function_offset, line;
+    uint64_t function_offset, line;
 };
 
 struct ranking {
@@ -22,14 +23,15 @@ struct ranking {
 static const sdbi_row *find_row(sdbi_table *table, const struct place *place)
 {
     const char *const names[] = {place->image, place->function, place->home, place->file};
-    size_t size = sizeof(struct key_head);
+    size_t size = sizeof(struct key_head) + sizeof place->image_id;
     for (size_t i = 0; i < 4; i++)
         size += strlen(names[i]) + 1;
     struct key_head *key = allocate(1, size);
-    *key = (struct key_head){place->image_id, place->function_offset, place->line};
+    *key = (struct key_head){place->function_offset, place->line};
     char *end = (char *)(key + 1);
     for (size_t i = 0; i < 4; i++)
         end = stpcpy(end, names[i]) + 1;
+    memcpy(end, &place->image_id, sizeof place->image_id);
     const sdbi_row *row = sdbi_table_row(table, key, size);
     free(key);
     return row;
@@ -77,13 +79,13 @@ static struct place read_place(const sdbi_row *row)
 {
     const struct key_head *head = row->key;
     struct place place = {.image = (const char *)(head + 1),
-                          .image_id = head->image_id,
                           .function_offset = head->function_offset,
                           .line = (unsigned)head->line,
                           .counts = row->columns};
     place.function = strchr(place.image, '\0') + 1;
     place.home = strchr(place.function, '\0') + 1;
     place.file = strchr(place.home, '\0') + 1;
+    place.image_id = number_after(row, place.file, 0);
     return place;
 }
 

@@ -2,6 +2,7 @@
 #ifndef COMMON_ROWS_H
 #define COMMON_ROWS_H
 
+#include <string.h>
 #include <superdbi.h>
 
 static inline size_t count_rows(const sdbi_table *table)
@@ -15,6 +16,15 @@ static inline size_t count_rows(const sdbi_table *table)
 static inline int compare_numbers(uint64_t a, uint64_t b)
 {
     return (a > b) - (a < b);
+}
+
+/* The number that ends a row's key, after its last text; or `otherwise` if the key ends there. */
+static inline uint64_t number_after(const sdbi_row *row, const char *text, uint64_t otherwise)
+{
+    const char *after = strchr(text, '\0') + 1;
+    if (after + sizeof otherwise <= (const char *)row->key + row->key_size)
+        memcpy(&otherwise, after, sizeof otherwise);
+    return otherwise;
 }
 
 #endif

@@ -20,36 +20,42 @@ const sdbi_row *blocks_row(sdbi_table *table, const sdbi_image *image, sdbi_bloc
 {
     const sdbi_insn *last = sdbi_block_insn(block, sdbi_block_length(block) - 1);
     uint64_t start = sdbi_image_start(image), address = sdbi_block_address(block);
-    size_t path_size = strlen(sdbi_image_path(image));
-    struct block_key *key = allocate(1, sizeof *key + path_size);
-    *key = (struct block_key){sdbi_image_id(image), start, sdbi_image_end(image) - start,
-                              address - start,
+    uint64_t id = sdbi_image_id(image);
+    size_t size = sizeof(struct block_key) + strlen(sdbi_image_path(image)) + 1 + sizeof id;
+    struct block_key *key = allocate(1, size);
+    *key = (struct block_key){start, sdbi_image_end(image) - start, address - start,
                               sdbi_insn_address(last) + sdbi_insn_size(last) - address};
-    memcpy(key->path, sdbi_image_path(image), path_size);
-    const sdbi_row *row = sdbi_table_row(table, key, sizeof *key + path_size);
+    memcpy(stpcpy(key->path, sdbi_image_path(image)) + 1, &id, sizeof id);
+    const sdbi_row *row = sdbi_table_row(table, key, size);
     free(key);
     return row;
 }
 
-static int compare_with_image(const struct block_key *key, const char *path, uint64_t image_id)
+static int compare_with_image(const struct block *block, const char *path, uint64_t image_id)
 {
-    int order = strcmp(key->path, path);
-    return order != 0 ? order : compare_numbers(key->image_id, image_id);
+    int order = strcmp(block->key->path, path);
+    return order != 0 ? order : compare_numbers(block->image_id, image_id);
 }
 
-static int compare_places(const struct block_key *a, const struct block_key *b)
+static int compare_places(const struct block *a, const struct block *b)
 {
-    int order = compare_with_image(a, b->path, b->image_id);
-    order = order != 0 ? order : compare_numbers(a->offset, b->offset);
-    return order != 0 ? order : compare_numbers(a->size, b->size);
+    int order = compare_with_image(a, b->key->path, b->image_id);
+    order = order != 0 ? order : compare_numbers(a->key->offset, b->key->offset);
+    return order != 0 ? order : compare_numbers(a->key->size, b->key->size);
 }
 
 static int compare_blocks(const void *left, const void *right)
 {
-    const struct block_key *a = ((const struct block *)left)->key;
-    const struct block_key *b = ((const struct block *)right)->key;
+    const struct block *a = left, *b = right;
     int order = compare_places(a, b);
-    return order != 0 ? order : compare_numbers(a->image_start, b->image_start);
+    return order != 0 ? order : compare_numbers(a->key->image_start, b->key->image_start);
+}
+
+/* In stored parts that have no id, the image's size stands for it, in the tables of lines too. */
+static struct block read_block(const sdbi_row *row)
+{
+    const struct block_key *key = row->key;
+    return (struct block){key, number_after(row, key->path, key->image_size), row->columns[0]};
 }
 
 struct block_list blocks_list(const sdbi_table *table)
@@ -57,11 +63,10 @@ struct block_list blocks_list(const sdbi_table *table)
     size_t filled = 0;
     struct block_list list = {.items = allocate(count_rows(table), sizeof *list.items)};
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;)
-        list.items[filled++] = (struct block){row->key, row->columns[0]};
+        list.items[filled++] = read_block(row);
     qsort(list.items, filled, sizeof *list.items, compare_blocks);
     for (size_t i = 0; i < filled; i++) {
-        if (list.count > 0 &&
-            compare_places(list.items[list.count - 1].key, list.items[i].key) == 0)
+        if (list.count > 0 && compare_places(&list.items[list.count - 1], &list.items[i]) == 0)
             list.items[list.count - 1].runs += list.items[i].runs;
         else
             list.items[list.count++] = list.items[i];
@@ -72,10 +77,9 @@ struct block_list blocks_list(const sdbi_table *table)
 struct block_list blocks_of_image(struct block_list all, const char *path, uint64_t image_id)
 {
     size_t first = 0, end;
-    while (first < all.count && compare_with_image(all.items[first].key, path, image_id) < 0)
+    while (first < all.count && compare_with_image(&all.items[first], path, image_id) < 0)
         first++;
-    for (end = first;
-         end < all.count && compare_with_image(all.items[end].key, path, image_id) == 0;)
+    for (end = first; end < all.count && compare_with_image(&all.items[end], path, image_id) == 0;)
         end++;
     return (struct block_list){all.items + first, end - first};
 }
@@ -83,8 +87,7 @@ struct block_list blocks_of_image(struct block_list all, const char *path, uint6
 /* Takes the first image's blocks off `rest`. */
 static struct block_list take_image(struct block_list *rest)
 {
-    const struct block_key *key = rest->items->key;
-    struct block_list image = blocks_of_image(*rest, key->path, key->image_id);
+    struct block_list image = blocks_of_image(*rest, rest->items->key->path, rest->items->image_id);
     *rest = (struct block_list){rest->items + image.count, rest->count - image.count};
     return image;
 }

@@ -4,16 +4,16 @@
 
 #include <superdbi.h>
 
-/* A row's key. Its one column is the number of runs. */
+/* A row's key. The image's id follows the path. Its one column is the number of runs. */
 struct block_key {
-    uint64_t image_id, image_start, image_size;
+    uint64_t image_start, image_size;
     uint64_t offset, size; /* within the image */
     char path[];
 };
 
 struct block {
     const struct block_key *key;
-    uint64_t runs;
+    uint64_t image_id, runs;
 };
 
 /* By image and offset. Images that several processes have at different places count as one,

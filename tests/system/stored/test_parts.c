@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define BZIP2 WORDS("bzip2", "-c", "numbers")
+#define STORED SOURCE_DIRECTORY "/tests/recordings"
 
 /* Of `length` slices each. Returns their names, the last first. */
 static const char *const *make_parts(const char *options, const char *tool, int64_t slices,
@@ -140,6 +141,7 @@ static void test_wrong_parts(void **state)
                "status=none\n"
                "cp \"$0\" rebuilt.so; echo >>rebuilt.so",
                BUILD_DIRECTORY "/lib/superdbi/tools/cachesim.so");
+    run_replay("-slices 1-2 -partial by-own", "./rebuilt.so");
     const char *const cases[][2] = {
         {"cachesim -- a c", "the part with slices 1-2 is missing, after 'a'"},
         {"cachesim -- b c", "the part with slices 0-0 is missing, before 'b'"},
@@ -152,6 +154,7 @@ static void test_wrong_parts(void **state)
         {"cachesim -- a small c", "'small' was made with -LL 256K,8,64"},
         {"cachesim -LL 256K,8,64 -- a b c", "and this has -LL 256K,8,64"},
         {"./rebuilt.so -- a b c", "'a' was made by another build of cachesim"},
+        {"cachesim -- a by-own c", "'by-own' was made by another build of cachesim\n"},
         {"memtrace -o trace.xz -- trace", "'trace' was made with a .gz file for its output"},
         {"cachesim -- a short.b c", "'short.b': it is damaged"},
         {"cachesim -- a flipped c", "'flipped': it is damaged"},
@@ -172,6 +175,31 @@ static void test_wrong_parts(void **state)
         run_superdbi("merge -report page.html -t cachesim -o elsewhere -- c a b");
     assert_exit_status(&outcome, 0);
     run_script("test -s page.html -a -s elsewhere", "");
+}
+
+static void test_first_version_merges_with_the_bundled_tools(void **state)
+{
+    (void)state;
+    const char *const tools[] = {"icount",   "cachesim", "profile", "opcodemix", "reuse",
+                                 "stackuse", "coverage", "bbv",     "memtrace",  "champsim"};
+    run_script("rm -rf recording out*; cp -r \"$0/version-1\" recording; cp \"$0\"/parts-1/* .",
+               STORED);
+    for (size_t i = 0; i < LENGTH(tools); i++) {
+        const char *tool = g_strconcat(tools[i], " -o out.gz", NULL);
+        struct outcome whole = run_replay("-skip 10 -length 100", tool);
+        run_script("rm -rf whole; mkdir whole; mv out* whole", "");
+        struct outcome merged =
+            run_tool("merge", tool, WORDS(g_strconcat(tools[i], ".part", NULL)));
+        assert_exit_status(&merged, 0);
+        assert_says(&merged, "the parts were made by another build");
+        json_object_del(whole.report, "run");
+        json_object_del(merged.report, "run");
+        assert_true(json_equal(whole.report, merged.report));
+        run_script("rm -rf merged; mkdir merged; mv out* merged; diff -r whole merged >&2", "");
+    }
+    struct outcome lines = run_tool("merge", "coverage -lcov lines.info", WORDS("lines.part"));
+    assert_int_equal(number_in(lines.report, "lines"), 41);
+    assert_int_equal(number_in(lines.report, "lines_hit"), 3);
 }
 
 static void test_mistakes(void **state)
@@ -234,6 +262,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_what_the_recording_lacks_is_said_by_the_merge),
         cmocka_unit_test(test_parts_serve_a_rebuilt_plug_in),
         cmocka_unit_test(test_wrong_parts),
+        cmocka_unit_test(test_first_version_merges_with_the_bundled_tools),
         cmocka_unit_test(test_mistakes),
         cmocka_unit_test(test_share_of_sample_is_of_the_part),
     };

@@ -175,7 +175,7 @@ static void read_tables(uint64_t offset, size_t size)
     char *bytes = tool_allocate(size);
     spool_read(&result.spool, offset, bytes, size);
     FILE *stream = fmemopen(bytes, size, "r");
-    if (stream == NULL || !tables_read(stream))
+    if (stream == NULL || !tables_read(stream) || fgetc(stream) != EOF)
         sdbi_refuse("a slice's tables cannot be read");
     fclose(stream);
     free(bytes);
@@ -188,6 +188,8 @@ void result_reduce_packed(const struct sdbi_tool *tool, void *total, int fd)
     for (uint64_t offset = 0, start = 0; spool_next(&result.spool, &offset, &chunk);
          offset += chunk.size) {
         if (chunk.kind == CHUNK_STATE) {
+            if (chunk.size != result.state_size)
+                sdbi_refuse("a slice's state has another size than this tool's");
             spool_read(&result.spool, offset, result.state, result.state_size);
         } else if (chunk.kind == CHUNK_TABLES) {
             read_tables(offset, chunk.size);
