@@ -3,7 +3,11 @@
 // compilers differ in which they make.
 #include <cstdio>
 
+#if __has_attribute(noipa)
 #define OPAQUE __attribute__((noipa))
+#else
+#define OPAQUE __attribute__((optnone, noinline))
+#endif
 
 enum {
     ROUNDS = 300,

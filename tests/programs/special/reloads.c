@@ -29,6 +29,7 @@ int main(int argc, char **argv)
         else if (strcmp(argv[1], "child") == 0)
             CHECK(status_of(start_child(write_over)) == 0);
         else if (strcmp(argv[1], "command") == 0)
+            /* NOLINTNEXTLINE(cert-env33-c) */
             CHECK(system(i % 2 == 0 ? "cp a.so same.so" : "cp b.so same.so") == 0);
         else
             write_over();

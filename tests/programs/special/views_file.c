@@ -3,13 +3,13 @@
 
 int main(void)
 {
-    CHECK(system("printf 0 >viewed") == 0);
+    CHECK(system("printf 0 >viewed") == 0); /* NOLINT(cert-env33-c) */
     const volatile char *view = map(PAGE, PROT_READ, MAP_SHARED, open("viewed", O_RDONLY));
-    for (char digit = '1'; digit <= '6'; digit++) {
+    for (int digit = '1'; digit <= '6'; digit++) {
         char command[64];
         CHECK(*view == digit - 1);
         snprintf(command, sizeof command, "printf %c %s", digit,
                  digit % 3 ? "1<>viewed" : ">viewed");
-        CHECK(system(command) == 0 && *view == digit);
+        CHECK(system(command) == 0 && *view == digit); /* NOLINT(cert-env33-c) */
     }
 }
