@@ -275,8 +275,7 @@ static void test_changing_the_program_does_not_compile(void **state)
 {
     (void)state;
     const char *const changes[] = {
-        "INS_Delete(ins)", "RTN_Replace(rtn, 0)", "PIN_StartProgramProbed()",
-        "PIN_SetContextReg(context, REG_RAX, 0)",
+        "INS_Delete(ins)", "RTN_Replace(rtn, 0)", "PIN_SetContextReg(context, REG_RAX, 0)",
         "INS_InsertCall(ins, IPOINT_BEFORE, 0, IARG_REG_REFERENCE, REG_RAX, IARG_END)"};
     for (size_t i = 0; i < G_N_ELEMENTS(changes); i++) {
         char *said = compile("gnu++17", changes[i]);

@@ -329,6 +329,8 @@ sdbi_value Arguments::make(const Call &call, size_t position, sdbi_point at)
         return make_register(call, argument.type == IARG_SYSCALL_NUMBER
                                        ? REG_RAX
                                        : syscall_register(INS_SyscallStd(ins), number));
+    case IARG_ORIG_FUNCPTR:
+        refuse_call(call, "IARG_ORIG_FUNCPTR is for a routine's replacement");
     case IARG_SYSRET_VALUE:
     case IARG_SYSRET_ERRNO:
         refuse_call(call, "a system call's result is known only at IPOINT_AFTER of it");

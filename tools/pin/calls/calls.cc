@@ -6,8 +6,6 @@
 #include "tools/pin/calls/traces.h"
 #include "tools/pin/code/images.h"
 
-#include <cstdarg>
-
 namespace superdbi_pin
 {
 
@@ -21,7 +19,7 @@ static bool is_passed(IARG_TYPE type)
 {
     return type != IARG_IARGLIST && type != IARG_PRESERVE && type != IARG_FILE_NAME &&
            type != IARG_LINE_NO && type != IARG_RETURN_REGS && type != IARG_CALL_ORDER &&
-           type != IARG_FAST_ANALYSIS_CALL;
+           type != IARG_PROTOTYPE && type != IARG_FAST_ANALYSIS_CALL;
 }
 
 /* NOLINTBEGIN(clang-analyzer-valist.Uninitialized): the callers have started the list */
@@ -73,13 +71,15 @@ static void take_settings(Call &call)
             call.order = static_cast<int>(argument.number);
         else if (argument.type == IARG_RETURN_REGS)
             call.result = static_cast<REG>(argument.number);
+        else if (argument.type == IARG_PROTOTYPE)
+            call.prototype = reinterpret_cast<PROTO>(argument.number);
         else if (is_passed(argument.type))
             *kept++ = argument;
     }
     call.arguments.erase(kept, call.arguments.end());
 }
 
-static Call read_call(Role role, IPOINT point, AFUNPTR function, BUFFER_ID buffer, va_list &list)
+Call read_call(Role role, IPOINT point, AFUNPTR function, BUFFER_ID buffer, va_list &list)
 {
     Call call = {};
     call.role = role;

@@ -2,9 +2,12 @@
 #ifndef PIN_CALLS_H
 #define PIN_CALLS_H
 
+#include "tools/pin/calls/prototypes.h"
 #include "tools/pin/code/instructions.h"
 
 #include <pin/calls.h>
+
+#include <cstdarg>
 
 namespace superdbi_pin
 {
@@ -39,9 +42,13 @@ struct Call {
     AFUNPTR function; /* null if it fills that */
     const char *file; /* where the tool's source asks for it */
     int line;
+    const Prototype *prototype; /* or null */
     std::vector<Argument> arguments;
     const Call *next; /* among those after one system call */
 };
+
+/* Reads a list of arguments up to its IARG_END. */
+Call read_call(Role role, IPOINT point, AFUNPTR function, BUFFER_ID buffer, va_list &list);
 
 [[noreturn]] void refuse_call(const Call &call, const std::string &complaint);
 

@@ -32,6 +32,7 @@
 #include "pin/images.h"
 #include "pin/knobs.h"
 #include "pin/process.h"
+#include "pin/prototypes.h"
 #include "pin/refused.h"
 #include "pin/registers.h"
 #include "pin/superpin.h"

@@ -29,6 +29,7 @@ enum IARG_TYPE : int {
     IARG_UINT64,
     IARG_IARGLIST,
     IARG_PRESERVE,
+    IARG_PROTOTYPE,
     IARG_FILE_NAME,
 
     /* by one of 32, */
@@ -70,6 +71,7 @@ enum IARG_TYPE : int {
     IARG_RETURN_IP,
     IARG_THREAD_ID,
     IARG_CONTEXT,
+    IARG_ORIG_FUNCPTR,
     IARG_FAST_ANALYSIS_CALL,
     IARG_LAST,
 

@@ -38,9 +38,6 @@ template <bool is_programs> void check_written_register()
 #define SUPERDBI_PIN_WRITES_(name) SUPERDBI_PIN_FAIL_( \
     name is for changing the program and so cannot work under superdbi: tools observe a replay. \
     Ask for the value or for IARG_REG_CONST_REFERENCE)
-#define SUPERDBI_PIN_PROBES_(name) SUPERDBI_PIN_FAIL_( \
-    name is for probes that change the program and so cannot work under superdbi: tools observe \
-    a replay. Use RTN_InsertCall and PIN_StartProgram)
 #define SUPERDBI_PIN_LACKS_(name) SUPERDBI_PIN_FAIL_( \
     name is not provided by superdbi: its pin.md says what to use)
 /* clang-format on */
@@ -75,9 +72,6 @@ template <bool is_programs> void check_written_register()
 #define PIN_ExitThread SUPERDBI_PIN_CHANGES_(PIN_ExitThread)
 #define PIN_AddFetchFunction SUPERDBI_PIN_CHANGES_(PIN_AddFetchFunction)
 #define PIN_AddMemoryAddressTransFunction SUPERDBI_PIN_CHANGES_(PIN_AddMemoryAddressTransFunction)
-#define PROTO_Allocate SUPERDBI_PIN_CHANGES_(PROTO_Allocate)
-#define IARG_PROTOTYPE SUPERDBI_PIN_CHANGES_(IARG_PROTOTYPE)
-#define IARG_ORIG_FUNCPTR SUPERDBI_PIN_CHANGES_(IARG_ORIG_FUNCPTR)
 #define IARG_REWRITE_SCATTERED_MEMOP SUPERDBI_PIN_CHANGES_(IARG_REWRITE_SCATTERED_MEMOP)
 
 #define IARG_REG_REFERENCE SUPERDBI_PIN_WRITES_(IARG_REG_REFERENCE)
@@ -85,20 +79,6 @@ template <bool is_programs> void check_written_register()
 #define IARG_FUNCARG_CALLSITE_REFERENCE SUPERDBI_PIN_WRITES_(IARG_FUNCARG_CALLSITE_REFERENCE)
 #define IARG_FUNCARG_ENTRYPOINT_REFERENCE SUPERDBI_PIN_WRITES_(IARG_FUNCARG_ENTRYPOINT_REFERENCE)
 #define IARG_FUNCRET_EXITPOINT_REFERENCE SUPERDBI_PIN_WRITES_(IARG_FUNCRET_EXITPOINT_REFERENCE)
-
-#define PIN_StartProgramProbed SUPERDBI_PIN_PROBES_(PIN_StartProgramProbed)
-#define PIN_InsertCallProbed SUPERDBI_PIN_PROBES_(PIN_InsertCallProbed)
-#define PIN_DetachProbed SUPERDBI_PIN_PROBES_(PIN_DetachProbed)
-#define PIN_AddDetachFunctionProbed SUPERDBI_PIN_PROBES_(PIN_AddDetachFunctionProbed)
-#define PIN_AddForkFunctionProbed SUPERDBI_PIN_PROBES_(PIN_AddForkFunctionProbed)
-#define RTN_InsertCallProbed SUPERDBI_PIN_PROBES_(RTN_InsertCallProbed)
-#define RTN_InsertCallProbedEx SUPERDBI_PIN_PROBES_(RTN_InsertCallProbedEx)
-#define RTN_ReplaceProbed SUPERDBI_PIN_PROBES_(RTN_ReplaceProbed)
-#define RTN_ReplaceProbedEx SUPERDBI_PIN_PROBES_(RTN_ReplaceProbedEx)
-#define RTN_ReplaceSignatureProbed SUPERDBI_PIN_PROBES_(RTN_ReplaceSignatureProbed)
-#define RTN_ReplaceSignatureProbedEx SUPERDBI_PIN_PROBES_(RTN_ReplaceSignatureProbedEx)
-#define RTN_IsSafeForProbedInsertion SUPERDBI_PIN_PROBES_(RTN_IsSafeForProbedInsertion)
-#define RTN_IsSafeForProbedReplacement SUPERDBI_PIN_PROBES_(RTN_IsSafeForProbedReplacement)
 
 #define PIN_SpawnInternalThread SUPERDBI_PIN_LACKS_(PIN_SpawnInternalThread)
 #define PIN_AddContextChangeFunction SUPERDBI_PIN_LACKS_(PIN_AddContextChangeFunction)
