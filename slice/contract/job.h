@@ -105,6 +105,7 @@ struct job {
     enum job_kind kind;
     enum steering steering;
     bool serial;           /* keep the tool's state for the next slice, and return none */
+    bool is_direct;        /* the slice is the program's own run; see direct.h */
     bool careful;          /* translate without the shortcuts */
     bool has_strayed;      /* an earlier run of this slice diverged, or missed its end */
     bool breaks_invariant; /* on purpose, for -fault */
@@ -207,6 +208,7 @@ enum lane_message_kind {
     LANE_HAS_SUM,         /* not answered */
     LANE_HAS_CALLS,       /* with its packed call log; not answered */
     LANE_HAS_LOG_LINE,    /* of subsystem `argument`, in the explanation; not answered */
+    LANE_AWAITS_THREAD,   /* with the proxy's socket; `argument` is the mailbox; not answered */
     LANE_FINISHED,        /* the result's descriptor comes first, if there is one */
 };
 

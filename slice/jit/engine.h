@@ -5,6 +5,16 @@
 #include "slice/jit/jit.h"
 #include "slice/jit/tier2/tier2.h"
 
+enum {
+    HALTS_MAX = 1024,
+};
+
+/* A jump over the start of a block; see halts.c. */
+struct halt {
+    struct block_starts starts;
+    uint8_t bytes[2][JUMP_BYTES]; /* that it has replaced */
+};
+
 struct jit {
     struct translator translator;
     struct tier2 *tier2;
@@ -40,7 +50,10 @@ struct jit {
     struct exit served;         /* the exit of that service */
     struct straggler straggler; /* since the cache was last entered */
     guest_addr expected_fault, awaited_site;
-    uint64_t spun; /* in the passes of spin sites that have been forgotten */
+    const volatile uint32_t *wants_halt; /* in a direct run; otherwise NULL */
+    unsigned faulting_flows;
+    code_offset last_instruction; /* in the code of that which has ended the last run */
+    uint64_t spun;                /* in the passes of spin sites that have been forgotten */
 
     /* Set by signal handlers. */
     bool steps_unaligned;
@@ -49,7 +62,10 @@ struct jit {
         int signal;
         guest_addr address;
         code_offset code;
+        uint64_t flags;
     } fault;
+    size_t halt_count;
+    struct halt halts[HALTS_MAX];
 };
 
 /* jit.c: hands the tool its counts and records, and empties the cache. */
@@ -65,6 +81,15 @@ void engine_lift_probe(struct jit *jit);
 
 /* For EXIT_PROBE. */
 struct jit_stop engine_stop_at_probe(struct jit *jit);
+
+/* halts.c */
+
+/* Makes the block whose code is `running` leave the cache when it next starts, if that is safe. */
+void halts_lay(struct jit *jit, code_offset running);
+
+/* Call as soon as the cache is left. The second is for EXIT_HALT, and returns the block's pc. */
+void halts_lift(struct jit *jit);
+guest_addr halts_take(struct jit *jit);
 
 /* pieces.c */
 
@@ -90,5 +115,8 @@ struct jit_stop account_for_fault(struct jit *jit);
 /* A program can make rdtsc or cpuid fault, and a processor may lack rdpid. If the master faulted at
  * this exit, sets `fault`. */
 bool is_trapped_by_program(struct jit *jit, struct exit exit);
+
+/* Where a signal has come; in a routine, where that was called from. */
+uint64_t engine_find_running_code(const struct jit *jit, const ucontext_t *interrupted);
 
 #endif

@@ -1,6 +1,7 @@
 /* Leaving a block midway: signals in translated code, and keeping the tool's counts exact. */
 #include "slice/jit/actions/actions.h"
 #include "slice/jit/actions/copies.h"
+#include "slice/jit/actions/spills.h"
 #include "slice/jit/engine.h"
 #include "slice/plan/instrument.h"
 #include "slice/x86/safe_copy.h"
@@ -109,6 +110,46 @@ uint64_t jit_instructions_ahead(struct jit *jit)
     return at.translation != NULL ? at.translation->length - at.index - jit->served.completed : 0;
 }
 
+guest_addr jit_last_instruction(struct jit *jit)
+{
+    const struct location at = locate(jit, jit->last_instruction, 0);
+    return find_pc(&jit->translator, at.translation, at.index);
+}
+
+bool jit_is_amid_block(const struct jit *jit)
+{
+    return jit->in_cache || jit_is_in_action(jit);
+}
+
+void jit_give_up_block(struct jit *jit)
+{
+    jit->in_cache = false;
+    jit->interrupted = true;
+    halts_lift(jit);
+}
+
+static const struct fault_site *find_site(const struct jit *jit, code_offset code)
+{
+    const struct cache *cache = &jit->translator.cache;
+    return fault_sites_find(cache, tier2_find_first_copy(jit->tier2, code));
+}
+
+/* Returns the instruction's pc if its block has actions, and otherwise 0. */
+static guest_addr restore_registers(struct jit *jit, code_offset code)
+{
+    struct cache *cache = &jit->translator.cache;
+    const struct fault_site *site = find_site(jit, code);
+    if (jit->fault.flags != 0)
+        cache->context->saved.registers.flags = jit->fault.flags;
+    jit->fault.flags = 0;
+    if (site == NULL)
+        return 0;
+    fault_sites_restore(site, code, cache->context);
+    if (cache_code(cache, code) >= cache_tier2_area(cache, TIER2_MAIN)) /* it has no spans */
+        cache->context->saved.cursors[site->buffer] += site->pending;
+    return site->pc;
+}
+
 struct jit_stop account_for_fault(struct jit *jit)
 {
     struct jit_stop stop = {
@@ -116,7 +157,9 @@ struct jit_stop account_for_fault(struct jit *jit)
     jit->fault.signal = 0;
     /* A trap is reported after its instruction, a fault at it. */
     bool completed = stop.signal == SIGTRAP;
-    account_for_leaving(jit, jit->fault.code - completed, 0, completed, true);
+    const code_offset code = jit->last_instruction = jit->fault.code - completed;
+    const guest_addr pc = jit->translator.is_direct ? restore_registers(jit, code) : 0;
+    account_for_leaving(jit, code, pc, completed, true);
     return stop;
 }
 
@@ -143,6 +186,7 @@ static bool divert_to_engine(struct jit *jit, ucontext_t *interrupted)
     /* The stubs that lead in and out hold the context in rax for a moment; that does no harm,
      * since registers are not trusted after a signal. */
     jit->fault.code = cache_offset(cache, (const uint8_t *)pc);
+    jit->fault.flags = (uint64_t)registers[REG_EFL];
     registers[REG_RIP] = (greg_t)cache->signal_stub;
     registers[REG_EFL] &= FLAGS_STATUS;
     return true;
@@ -150,16 +194,30 @@ static bool divert_to_engine(struct jit *jit, ucontext_t *interrupted)
 
 bool is_trapped_by_program(struct jit *jit, struct exit exit)
 {
-    if (jit->expected_fault == 0 || exit.detail < FLOW_CPUID || exit.detail > FLOW_TIMESTAMP)
+    const bool always_faults = jit->faulting_flows >> exit.detail & 1;
+    if ((jit->expected_fault == 0 && !always_faults) || exit.detail < FLOW_CPUID ||
+        exit.detail > FLOW_TIMESTAMP)
         return false;
     struct location at = locate(jit, exit.branch - 1, 0);
-    if (at.translation == NULL ||
-        find_pc(&jit->translator, at.translation, at.index) != jit->expected_fault)
+    if (at.translation == NULL || (!always_faults && find_pc(&jit->translator, at.translation,
+                                                             at.index) != jit->expected_fault))
         return false;
     jit->fault.signal = exit.detail == FLOW_INPUT ? SIGILL : SIGSEGV;
-    jit->fault.address = 0;
+    jit->fault.address = jit->fault.flags = 0;
     jit->fault.code = exit.branch - 1;
     return true;
+}
+
+static bool is_programs_access(struct jit *jit, const ucontext_t *interrupted)
+{
+    const struct cache *cache = &jit->translator.cache;
+    const uint8_t *code = (const uint8_t *)interrupted->uc_mcontext.gregs[REG_RIP];
+    if (!jit->translator.is_direct)
+        return jit_locate(jit, interrupted).pc == jit->expected_fault;
+    if (!cache_holds_code(cache, (uint64_t)code))
+        return false;
+    const struct fault_site *site = find_site(jit, cache_offset(cache, code));
+    return site == NULL || site->pc == 0 || cache_offset(cache, code) < site->end;
 }
 
 /* A program may turn alignment checks on, as Java does to detect a 386. Unaligned accesses of the
@@ -169,7 +227,7 @@ static bool step_past_alignment_check(struct jit *jit, const siginfo_t *info,
 {
     bool has_stepped = jit->steps_unaligned && info->si_signo == SIGTRAP;
     jit->steps_unaligned = info->si_signo == SIGBUS && info->si_code == BUS_ADRALN &&
-                           jit_locate(jit, interrupted).pc != jit->expected_fault;
+                           !is_programs_access(jit, interrupted);
     if (has_stepped || jit->steps_unaligned)
         interrupted->uc_mcontext.gregs[REG_EFL] ^= FLAG_AC | FLAG_TF;
     return has_stepped || jit->steps_unaligned;
@@ -231,6 +289,15 @@ bool jit_runs_translated_code(const struct jit *jit)
     return jit->in_cache && jit->translator.cache.context->full_call.crossings % 2 == 0;
 }
 
+uint64_t engine_find_running_code(const struct jit *jit, const ucontext_t *interrupted)
+{
+    const struct cache *cache = &jit->translator.cache;
+    const uint64_t code = (uint64_t)interrupted->uc_mcontext.gregs[REG_RIP];
+    if (!jit->in_cache || cache_holds_code(cache, code) || cache->context->engine_stack == 0)
+        return code;
+    return ((const uint64_t *)(cache->context->engine_stack - LIGHT_CALL_PADDING))[-1];
+}
+
 struct jit_whereabouts jit_locate(struct jit *jit, const ucontext_t *interrupted)
 {
     const struct cache *cache = &jit->translator.cache;
@@ -240,8 +307,7 @@ struct jit_whereabouts jit_locate(struct jit *jit, const ucontext_t *interrupted
         .routine = find_inlined_routine(jit, code),
         .original = copies_find_original(cache, code),
     };
-    if (jit->in_cache && !cache_holds_code(cache, code)) /* in a routine: find its caller */
-        code = ((const uint64_t *)(cache->context->engine_stack - LIGHT_CALL_PADDING))[-1];
+    code = engine_find_running_code(jit, interrupted);
     if (jit->in_cache && cache_holds_code(cache, code)) {
         struct location at =
             locate(jit, cache_offset(cache, (const uint8_t *)code), jit->served_pc);

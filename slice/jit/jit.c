@@ -9,6 +9,7 @@
 #include "tools/base/clock.h"
 
 #include <asm/hwcap2.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -95,13 +96,14 @@ void engine_flush(struct jit *jit)
 
 /* A block may be instrumented by more than its own image if the tool has hooks or hears of images.
  * A page with no code cannot be reached, since the master would have faulted there, unless it did.
- * But a JIT that counts down may run past the journal's end. */
+ * But a JIT that counts down may run past the journal's end, and a direct run has none. */
 static enum keeping choose_keeping(const struct jit *jit)
 {
     const struct translator *t = &jit->translator;
     if (t->careful || images_matter_to(t->tool) || hooks_need_history())
         return KEEP_NOTHING;
-    return jit->expected_fault != 0 || t->traits.counts_down ? KEEP_DORMANT : KEEP_UNREACHABLE;
+    return jit->expected_fault != 0 || t->traits.counts_down || t->is_direct ? KEEP_DORMANT
+                                                                             : KEEP_UNREACHABLE;
 }
 
 static void note_drops(struct jit *jit, uint64_t dropped)
@@ -171,6 +173,28 @@ uint64_t jit_take_spun(struct jit *jit)
     return spun;
 }
 
+void jit_set_direct(struct jit *jit, const volatile uint32_t *wants_halt)
+{
+    struct translator *t = &jit->translator;
+    jit->wants_halt = wants_halt;
+    jit->faulting_flows = 0;
+    if (t->is_direct == (wants_halt != NULL))
+        return;
+    t->is_direct = t->bb.keeps_registers = wants_halt != NULL;
+    if (utarray_len(&t->cache.translations) > 0)
+        engine_flush(jit);
+}
+
+void jit_set_faulting_flows(struct jit *jit, unsigned flows)
+{
+    jit->faulting_flows = flows;
+}
+
+void jit_let_engine_read(const struct jit *jit, bool lets)
+{
+    code_map_let_engine_read(&jit->translator.map, lets);
+}
+
 void jit_begin(struct jit *jit, bool careful)
 {
     struct translator *t = &jit->translator;
@@ -231,6 +255,15 @@ void jit_start_afresh(struct jit *jit)
 bool jit_holds_code(const struct jit *jit, struct range range)
 {
     return code_map_overlaps(&jit->translator.map, range);
+}
+
+bool jit_holds_code_of(const struct jit *jit, uint64_t inode)
+{
+    EACH_ITEM (region, &jit->translator.map.regions) {
+        if (region->inode == inode)
+            return true;
+    }
+    return false;
 }
 
 static void note_hot_block(struct jit *jit, struct exit exit)
@@ -371,6 +404,13 @@ static void serve(struct jit *jit, struct exit exit)
     jit->services++;
 }
 
+/* A block that runs in pieces cannot be left for another thread. */
+static bool must_halt(const struct jit *jit)
+{
+    return jit->wants_halt != NULL && *jit->wants_halt && jit->split.origin == 0 &&
+           jit->past_mark == 0;
+}
+
 /* Runs from the resume address, serving actions, until another exit or until the slice must end. */
 static struct exit enter(struct jit *jit)
 {
@@ -382,6 +422,8 @@ static struct exit enter(struct jit *jit)
         jit->in_cache = true;
         jit_enter(cache->context);
         jit->in_cache = false;
+        atomic_signal_fence(memory_order_seq_cst);
+        halts_lift(jit);
         code_map_let_engine_read(&jit->translator.map, true);
         INVARIANT(cache->context->exit_index < utarray_len(&cache->exits));
         struct exit exit =
@@ -390,7 +432,9 @@ static struct exit enter(struct jit *jit)
             return exit;
         serve(jit, exit);
         const code_offset site = exit.kind == EXIT_LRU ? lru_find_caller(cache) : exit.branch - 1;
-        if ((runtime.ended || jit->interrupted) && exit.kind != EXIT_XSAVE_SIZE) {
+        if (jit->translator.is_direct) { /* the program goes on, so its block must end first */
+            runtime.reinstrumentations += runtime.ended;
+        } else if ((runtime.ended || jit->interrupted) && exit.kind != EXIT_XSAVE_SIZE) {
             account_for_leaving(jit, site, exit.pc, exit.completed, false);
             return exit;
         }
@@ -398,6 +442,8 @@ static struct exit enter(struct jit *jit)
             tier2_prepare_to_leave(jit->tier2, site, &jit->straggler);
         reinstrument_if_asked(jit);
         cache->context->resume_address = cache_code(cache, exit.branch);
+        if (must_halt(jit))
+            halts_lay(jit, site + 1);
     }
 }
 
@@ -434,6 +480,8 @@ struct jit_stop jit_run(struct jit *jit)
     struct jit_context *context = t->cache.context;
     struct exit exit = {.kind = EXIT_LINK};
     while (!jit->interrupted && !runtime.ended) {
+        if (must_halt(jit))
+            return (struct jit_stop){.kind = STOP_HALT};
         if (jit->past_mark != 0) {
             context->resume_address = cache_code(&t->cache, jit->past_mark);
             jit->past_mark = 0;
@@ -457,6 +505,7 @@ struct jit_stop jit_run(struct jit *jit)
             t->counters->blocks_invalidated++;
             break;
         case EXIT_INSTRUCTION:
+            jit->last_instruction = exit.branch - 1;
             if (is_trapped_by_program(jit, exit))
                 return account_for_fault(jit);
             jit->actions_after = exit.has_actions_after ? exit.branch : 0;
@@ -477,6 +526,9 @@ struct jit_stop jit_run(struct jit *jit)
             return (struct jit_stop){.kind = STOP_SPIN};
         case EXIT_PROBE:
             return engine_stop_at_probe(jit);
+        case EXIT_HALT:
+            context->saved.registers.pc = halts_take(jit);
+            break;
         case EXIT_SIGNAL:
             if (jit->fault.signal != 0)
                 return account_for_fault(jit);

@@ -24,13 +24,14 @@ enum stop_kind {
     STOP_UNTRANSLATABLE, /* no block starts at the pc, because of `obstacle` */
     STOP_MARK,           /* the instruction at the pc has `mark` */
     STOP_COUNTDOWN,      /* the countdown is at 0; dead status flags may have been cleared */
+    STOP_HALT,           /* as asked, and a block starts at the pc */
     STOP_INTERRUPTED,
     STOP_ENDED, /* by the tool */
 };
 
 /* The kinds from FLOW_SYSCALL to FLOW_TIMESTAMP are counted but left to the caller. xgetbv
  * and the FLOW_SAVE kinds have run, and the latter stored at `address`. After a fault or an
- * interruption only the pc can be trusted. */
+ * interruption only the pc can be trusted; in a direct run, after a fault, all but dead flags. */
 struct jit_stop {
     enum stop_kind kind;
     enum flow flow;
@@ -53,6 +54,25 @@ const sdbi_context *jit_context(const struct jit *jit);
  * `careful` does without liveness, and checks the target of every indirect branch. */
 void jit_begin(struct jit *jit, bool careful);
 
+/* Call before jit_begin. With `wants_halt`, the JIT runs the program itself: it gives STOP_HALT
+ * soon after that word is set, and STOP_SPIN after each `pause`. With NULL, it replays. */
+void jit_set_direct(struct jit *jit, const volatile uint32_t *wants_halt);
+
+/* For a direct run: the instructions that give STOP_FAULT, as a bit for each enum flow. */
+void jit_set_faulting_flows(struct jit *jit, unsigned flows);
+
+/* After STOP_INSTRUCTION or STOP_FAULT: where that instruction starts. */
+guest_addr jit_last_instruction(struct jit *jit);
+
+/* Whether a block has begun and not ended, so that the registers are not the program's. */
+bool jit_is_amid_block(const struct jit *jit);
+
+/* For a process that has taken over the lane from one that died in translated code. */
+void jit_give_up_block(struct jit *jit);
+
+/* As code_map_let_engine_read. */
+void jit_let_engine_read(const struct jit *jit, bool lets);
+
 /* Goes on from where `from` has stopped, and may stop at the same mark again. Both JITs have begun.
  * Only a JIT that counts down can take over at STOP_COUNTDOWN. */
 void jit_take_over(struct jit *jit, struct jit *from);
@@ -71,6 +91,7 @@ uint64_t jit_instructions_ahead(struct jit *jit);
 
 /* Whether any of `range` was executable when the JIT last looked. */
 bool jit_holds_code(const struct jit *jit, struct range range);
+bool jit_holds_code_of(const struct jit *jit, uint64_t inode);
 
 /* Call after a change to mappings in `range` that were or are executable. */
 void jit_mappings_changed(struct jit *jit, struct range range);
@@ -132,6 +153,9 @@ void jit_withdraw_events(struct jit *jit);
 
 /* Makes jit_run return, if the slice has run `block_limit` blocks. */
 void jit_interrupt(struct jit *jit, ucontext_t *interrupted, uint64_t block_limit);
+
+/* Call again and again while a halt is wanted. */
+void jit_hurry_to_halt(struct jit *jit, const ucontext_t *interrupted);
 
 bool jit_runs_translated_code(const struct jit *jit);
 

@@ -28,8 +28,9 @@ static bool is_sound(enum outcome outcome)
     return outcome < OUTCOME_CRASHED;
 }
 
-static _Noreturn void finish(struct lane_message *message, int result_fd)
+void lane_finish(struct lane_message *message, int result_fd)
 {
+    proxy_take_over(message, result_fd);
     if (is_sound(message->outcome))
         fflush(NULL);
     if (is_sound(message->outcome) && runtime.has_program &&
@@ -43,10 +44,11 @@ static _Noreturn void finish(struct lane_message *message, int result_fd)
     getrusage(RUSAGE_SELF, &usage);
     message->user_ns = timeval_ns(usage.ru_utime);
     message->system_ns = timeval_ns(usage.ru_stime);
-    if (message->outcome == OUTCOME_VERIFIED && runtime.has_program &&
+    const bool has_replayed = runtime.has_program && !lane.job->is_direct;
+    if (message->outcome == OUTCOME_VERIFIED && has_replayed &&
         message->request == TOOL_REQUEST_NONE)
         slice_audit(message);
-    if (message->outcome == OUTCOME_VERIFIED && runtime.has_program)
+    if (message->outcome == OUTCOME_VERIFIED && has_replayed)
         huge_pages_note_job((uint64_t)usage.ru_minflt);
     message->may_be_in_swap = segments_may_be_in_swap();
     message->counters = lane.counters;
@@ -56,11 +58,12 @@ static _Noreturn void finish(struct lane_message *message, int result_fd)
 void lane_fail(enum outcome outcome, const char *text)
 {
     struct lane_message message = {.outcome = outcome,
-                                   .has_overrun = runtime.has_program && slice_has_overrun()};
+                                   .has_overrun = runtime.has_program && !lane.job->is_direct &&
+                                                  slice_has_overrun()};
     snprintf(message.explanation, sizeof message.explanation, "%s", text);
     if (is_sound(outcome))
         variants_end();
-    finish(&message, -1);
+    lane_finish(&message, -1);
 }
 
 static void require_no_slices(const char *function)
@@ -75,10 +78,10 @@ void sdbi_exit(int status)
 {
     require_no_slices("sdbi_exit");
     bool is_midway = lane.job != NULL && lane.job->kind == JOB_SLICE;
-    finish(&(struct lane_message){.outcome = is_midway ? OUTCOME_SAMPLED : OUTCOME_VERIFIED,
-                                  .request = TOOL_REQUEST_EXIT,
-                                  .exit_status = status},
-           -1);
+    lane_finish(&(struct lane_message){.outcome = is_midway ? OUTCOME_SAMPLED : OUTCOME_VERIFIED,
+                                       .request = TOOL_REQUEST_EXIT,
+                                       .exit_status = status},
+                -1);
 }
 
 void sdbi_detach(void)
@@ -118,12 +121,17 @@ static bool wait_to_commit(enum outcome outcome)
     return answer.may_commit;
 }
 
-static _Noreturn void run_slice(const struct job *job, int journal_fd)
+void lane_begin_slice(void)
 {
+    const struct job *job = lane.job;
     runtime.ended &= job->serial; /* under -sp 0, all jobs together are one slice to the tool */
     window_cursor_begin(lane.tool, job);
-    struct lane_message message = {.outcome =
-                                       slice_run(lane.tool, job, journal_fd, &lane.counters)};
+}
+
+void lane_end_slice(enum outcome outcome)
+{
+    const struct job *job = lane.job;
+    struct lane_message message = {.outcome = outcome};
     window_cursor_finish(message.outcome == OUTCOME_VERIFIED, &message);
     if (job->writes_perf_map)
         variants_write_perf_map();
@@ -132,24 +140,25 @@ static _Noreturn void run_slice(const struct job *job, int journal_fd)
         images_settle();
     message.request = wants_detach ? TOOL_REQUEST_DETACH : TOOL_REQUEST_NONE;
     if (!lane.has_main)
-        finish(&message, tool_slice_finish_job());
+        lane_finish(&message, tool_slice_finish_job());
     if (!job->serial && job->pass != PASS_COUNT && wait_to_commit(message.outcome))
         tool_slice_close(lane.tool, job);
-    finish(&message, -1);
+    lane_finish(&message, -1);
 }
 
 static _Noreturn void run_close(const struct job *job)
 {
     if (wait_to_commit(OUTCOME_VERIFIED))
         tool_slice_close(lane.tool, job);
-    finish(&(struct lane_message){.outcome = OUTCOME_VERIFIED}, -1);
+    lane_finish(&(struct lane_message){.outcome = OUTCOME_VERIFIED}, -1);
 }
 
 static _Noreturn void run_report(const struct job *job)
 {
     if (lane_commits())
         tool_slice_drop();
-    finish(&(struct lane_message){.outcome = OUTCOME_VERIFIED}, tool_slice_report(lane.tool, job));
+    lane_finish(&(struct lane_message){.outcome = OUTCOME_VERIFIED},
+                tool_slice_report(lane.tool, job));
 }
 
 /* A tool with sdbi_main is copied before it has run, or at a fork, which an execve often follows.
@@ -193,6 +202,9 @@ void lane_adopt(void)
     lane.has_lost_arenas = false;
     if (segments_attach_shared() != 0)
         slice_fail(OUTCOME_CRASHED, "the tool's shared memory cannot be attached");
+    variants_run_directly(NULL);
+    if (job.is_direct)
+        proxy_serve(fds[JOB_FD_ORDERS]);
     signals_catch();
     if (job.kind == JOB_REPORT)
         run_report(&job);
@@ -201,5 +213,6 @@ void lane_adopt(void)
     if (!job.careful)
         huge_pages_make();
     debuggee_begin(lane.tool, &job, fds[JOB_FD_ORDERS]);
-    run_slice(&job, fds[JOB_FD_JOURNAL]);
+    lane_begin_slice();
+    lane_end_slice(slice_run(lane.tool, &job, fds[JOB_FD_JOURNAL], &lane.counters));
 }

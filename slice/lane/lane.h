@@ -2,6 +2,7 @@
 #ifndef LANE_LANE_H
 #define LANE_LANE_H
 
+#include "slice/contract/direct.h"
 #include "slice/jit/jit.h"
 #include "slice/lane/layout.h"
 #include "slice/replay/base/source.h"
@@ -27,6 +28,13 @@ static inline bool lane_commits(void)
  * blocked. */
 _Noreturn void lane_adopt(void);
 
+/* Call these around the run of a slice. */
+void lane_begin_slice(void);
+_Noreturn void lane_end_slice(enum outcome outcome);
+
+/* Ends the job. `result_fd` may be -1. */
+_Noreturn void lane_finish(struct lane_message *message, int result_fd);
+
 /* Ends the job, or the boot, with no result. */
 void lane_fail(enum outcome outcome, const char *text) __attribute__((noreturn));
 
@@ -40,9 +48,26 @@ void sources_connect(void);
 void sources_begin_job(void);
 void signals_catch(void);
 
+/* For a direct job, in place of signals_catch: tells the tracer how to call the handler. */
+void signals_offer_handler(struct mailbox *mailbox);
+
+/* proxy.c */
+
+/* Has the program's threads run the job, makes their system calls, and finishes the job. */
+_Noreturn void proxy_serve(int orders_fd);
+
+/* In a thread of the program, leaves the rest of lane_finish to the proxy. Otherwise it returns. */
+void proxy_take_over(const struct lane_message *message, int result_fd);
+
+/* proxy_calls.c: makes a call that the lane's code has begun in a thread of the program. */
+int64_t proxy_make_call(struct proxy_order *order);
+
 /* tracer.c */
 
 void tracer_set_address(const char *address);
+
+/* Moves a descriptor of the engine's above the low numbers, which are the tool's. */
+int tracer_move_aside(int fd);
 
 /* This and the rest end the process if the tracer is gone. */
 void tracer_connect(void);

@@ -18,6 +18,7 @@
 
 static uint64_t lane_fs_base;
 static sigset_t faults;
+static _Alignas(64) uint8_t signal_stack[SIGNAL_STACK_BYTES];
 
 static struct {
     uint64_t progress, seconds_without;
@@ -78,12 +79,21 @@ static void sample_trial(ucontext_t *interrupted)
         jit_interrupt(variants_jit(), interrupted, 0);
 }
 
+/* A thread that sleeps in a page fault may be waiting for another. It leaves as after a fault. */
+static void yield(const siginfo_t *info, ucontext_t *interrupted)
+{
+    if (info->si_code != SI_KERNEL || !jit_catch_fault(variants_jit(), info, interrupted))
+        jit_hurry_to_halt(variants_jit(), interrupted);
+}
+
 static __attribute__((noinline)) void handle(const siginfo_t *info, ucontext_t *interrupted)
 {
     bool was_sent = info->si_code <= 0;
     if (info->si_signo == SIGXCPU) {
         if (info->si_code == SI_QUEUE)
             jit_interrupt(variants_jit(), interrupted, (uint64_t)info->si_ptr);
+    } else if (info->si_signo == SIGNAL_TO_YIELD) {
+        yield(info, interrupted);
     } else if (info->si_signo == SIGVTALRM) {
         if (!was_sent)
             sample_trial(interrupted);
@@ -113,9 +123,28 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     syscall(SYS_arch_prctl, ARCH_SET_FS, fs_base);
 }
 
+/* The tracer has set fs and the flags. */
+static void on_tracers_signal(int signal, siginfo_t *info, void *context)
+{
+    (void)signal;
+    handle(info, context);
+}
+
+/* With the C library's own way back, a backtrace leads past the frame. */
+void signals_offer_handler(struct mailbox *mailbox)
+{
+    struct sigaction action = {.sa_handler = SIG_DFL};
+    sigaction(SIGNAL_TO_YIELD, &action, NULL);
+    sigaction(SIGNAL_TO_YIELD, NULL, &action);
+    watch.seconds_without = 0;
+    mailbox->signal_handler = (uint64_t)on_tracers_signal;
+    mailbox->signal_return = (uint64_t)action.sa_restorer;
+    mailbox->signal_stack =
+        (struct range){(uint64_t)signal_stack, (uint64_t)signal_stack + sizeof signal_stack};
+}
+
 void signals_catch(void)
 {
-    static _Alignas(64) uint8_t signal_stack[SIGNAL_STACK_BYTES];
     lane_fs_base = (uint64_t)__builtin_thread_pointer();
     watch.seconds_without = watch.code_ns = 0;
     sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);

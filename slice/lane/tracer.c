@@ -20,8 +20,7 @@ static void require(bool succeeded)
         _exit(EXIT_FAILURE);
 }
 
-/* Moves a descriptor of the engine's above the low numbers, which are the tool's. */
-static int move_aside(int fd)
+int tracer_move_aside(int fd)
 {
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, LANE_DESCRIPTOR_LIMIT);
     close(fd);
@@ -37,7 +36,7 @@ void tracer_set_address(const char *address)
 
 void tracer_connect(void)
 {
-    tracer = move_aside(socket(AF_UNIX, SOCK_SEQPACKET, 0));
+    tracer = tracer_move_aside(socket(AF_UNIX, SOCK_SEQPACKET, 0));
     require(connect(tracer, (const struct sockaddr *)&tracer_address, tracer_address_size) == 0);
 }
 
@@ -52,7 +51,7 @@ void tracer_receive_job(struct job *job, int fds[JOB_FD_COUNT])
     require(channel_receive(tracer, job, sizeof *job, &received) == 0);
     require(received.count == JOB_FD_COUNT + job->tool_descriptors.count);
     for (size_t i = 0; i < received.count; i++)
-        received.fds[i] = move_aside(received.fds[i]);
+        received.fds[i] = tracer_move_aside(received.fds[i]);
     for (size_t i = 0; i < job->tool_descriptors.count; i++) {
         require(dup2(received.fds[JOB_FD_COUNT + i], job->tool_descriptors.numbers[i]) >= 0);
         close(received.fds[JOB_FD_COUNT + i]);
@@ -105,7 +104,7 @@ void tracer_finish_job(struct lane_message *message, int result_fd)
 {
     struct descriptors sent = {0};
     if (result_fd >= 0)
-        sent.fds[sent.count++] = move_aside(result_fd);
+        sent.fds[sent.count++] = tracer_move_aside(result_fd);
     message->kind = LANE_FINISHED;
     send_last(message, &sent, SYS_exit_group);
 }
@@ -121,7 +120,7 @@ int tracer_await_answer(struct lane_answer *answer)
 {
     struct descriptors received;
     require(channel_receive(tracer, answer, sizeof *answer, &received) == 0);
-    return received.count > 0 ? move_aside(received.fds[0]) : -1;
+    return received.count > 0 ? tracer_move_aside(received.fds[0]) : -1;
 }
 
 int tracer_ask(enum lane_message_kind kind, uint64_t argument, struct lane_answer *answer)

@@ -157,9 +157,9 @@ void emit_fxsave(struct emitter *e, const void *slot);
 /* relocate.c */
 
 /* For an instruction that transfers no control. It may clobber one of `dead_registers`, or keep a
- * register in its slot of `scratch` for a moment. */
-void relocate_instruction(struct emitter *e, const uint64_t *scratch,
-                          const struct instruction *instruction, uint16_t dead_registers);
+ * register in its slot of `scratch` for a moment. Returns that register, or NO_REGISTER. */
+int relocate_instruction(struct emitter *e, const uint64_t *scratch,
+                         const struct instruction *instruction, uint16_t dead_registers);
 
 /* The same for an access through fs, so that it goes to `fs_base` whatever fs holds. */
 bool relocate_can_drop_fs(const struct instruction *instruction);

@@ -66,8 +66,8 @@ static enum gpr highest_register(uint16_t set)
     return (enum gpr)(31 - __builtin_clz(set));
 }
 
-void relocate_instruction(struct emitter *e, const uint64_t *scratch,
-                          const struct instruction *instruction, uint16_t dead_registers)
+int relocate_instruction(struct emitter *e, const uint64_t *scratch,
+                         const struct instruction *instruction, uint16_t dead_registers)
 {
     uint16_t bases = list_bases(instruction);
     if (!instruction->rip_relative) {
@@ -85,7 +85,9 @@ void relocate_instruction(struct emitter *e, const uint64_t *scratch,
         emit_store(e, &scratch[base], base);
         copy_with_base(e, instruction, base);
         emit_load(e, base, &scratch[base]);
+        return (int)base;
     }
+    return NO_REGISTER;
 }
 
 bool relocate_can_drop_fs(const struct instruction *instruction)

@@ -223,7 +223,9 @@ static void emit_repetitions_singly(struct action_writer *w)
         spills_restore_all(w);
         if_spent = emit_jump_if_spent(e, instruction);
     }
+    const uint8_t *start = e->at;
     emit_without_repeat(e, instruction);
+    fault_sites_note(w, start, NO_REGISTER);
     emit_on_memory(e, OPCODE_LEA, instruction->address_32 ? 4 : 8, RCX, memory_at(RCX, -1));
     patch_branch(if_spent, e->at);
     emit_point(w, AT_STEP_END, 0, 0);
@@ -294,8 +296,10 @@ void actions_emit_instruction(struct action_writer *w, struct span *span)
         spills_restore_for(w, instruction);
         span->pending = w->spills.pending;
         span->buffer = w->spills.buffer;
-        relocate_instruction(&w->cache->hot, w->cache->context->scratch, instruction,
-                             spills_spare(w));
+        const uint8_t *start = w->cache->hot.at;
+        const int borrowed = relocate_instruction(&w->cache->hot, w->cache->context->scratch,
+                                                  instruction, spills_spare(w));
+        fault_sites_note(w, start, borrowed);
     }
     if (instruction->sets_segment_base)
         emit_segment_bases_copy(w->cache);
@@ -307,6 +311,7 @@ void actions_begin_lookup(struct action_writer *w, const struct instruction *tra
     spills_store_cursor(w);
     spills_restore(w, transfer->registers_named);
     spills_reserve_these(w, REG_BIT(R11));
+    fault_sites_note_here(w);
     transfer_begin_lookup(w->cache, &w->cache->hot, transfer);
     if (w->insn != NULL && actions_exist_at(w, AT_TAKEN)) {
         actions_emit_after(w, AT_TAKEN);

@@ -37,6 +37,7 @@ struct action_writer {
     bool careful;
     bool checks_targets; /* two executable addresses may agree in their low 32 bits */
     bool is_precise;     /* an instruction may fault, so no touch of an LRU is made early */
+    bool is_direct;      /* the registers at a fault must be known */
     bool is_in_tier2;
     const struct basic_block *bb;
     const struct sdbi_insn *insn; /* the current instruction */
@@ -98,5 +99,23 @@ void spills_join(struct action_writer *w, struct spills state);
 
 /* Whether that would take no code. */
 bool spills_agree(const struct action_writer *w, struct spills state);
+
+/* fault_sites.c */
+
+/* Call once code has been written from `start` on that may fault, or with `start` at the end of the
+ * code before such is written. `borrowed` is from relocate_instruction. */
+void fault_sites_note(struct action_writer *w, const uint8_t *start, int borrowed);
+
+/* The site that holds at `code`, which lies in the main code of either tier; or NULL. */
+const struct fault_site *fault_sites_find(const struct cache *cache, code_offset code);
+
+/* Turns the registers of a fault at `code`, in the context, into the program's. */
+void fault_sites_restore(const struct fault_site *site, code_offset code,
+                         struct jit_context *context);
+
+static inline void fault_sites_note_here(struct action_writer *w)
+{
+    fault_sites_note(w, w->cache->hot.at, NO_REGISTER);
+}
 
 #endif

@@ -203,6 +203,7 @@ static void load_target(struct action_writer *w, enum gpr to)
         emit_load(&w->cache->hot, to, &w->cache->context->indirect_target);
     } else if (instruction->access_count > 0 && instruction->accesses[0].reads) {
         load_address(w, to, &instruction->accesses[0]);
+        fault_sites_note_here(w);
         emit_on_memory(&w->cache->hot, OPCODE_LOAD, 8, to, memory_at(to, 0));
     } else {
         spills_copy(w, to,
@@ -260,6 +261,7 @@ static void load_stack_argument(struct action_writer *w, enum gpr to, uint64_t i
     bool is_call = current(w)->flow == FLOW_CALL || current(w)->flow == FLOW_CALL_INDIRECT;
     bool has_return_address = !is_call || w->where == AT_TAKEN;
     uint64_t slot = index - COUNT_OF(argument_registers) + has_return_address;
+    fault_sites_note_here(w);
     emit_on_memory(&w->cache->hot, OPCODE_LOAD, 8, to, memory_at(RSP, (int32_t)(8 * slot)));
 }
 

@@ -262,6 +262,7 @@ static void emit_fixed_stubs(struct cache *cache)
 
     uint8_t *miss = cache_add_exit(cache, (struct exit){.kind = EXIT_MISS});
     cache->probe_stub = cache_add_exit(cache, (struct exit){.kind = EXIT_PROBE});
+    cache->halt_stub = cache_add_exit(cache, (struct exit){.kind = EXIT_HALT});
     cache->signal_stub = cache_add_exit(cache, (struct exit){.kind = EXIT_SIGNAL});
     cache->probe_cold = cold->at;
     cold->at += PROBE_COLD_BYTES;
@@ -302,6 +303,8 @@ void cache_init(struct cache *cache, void *arena, bool keeps_clock)
         .inlined_calls.icd.sz = sizeof(struct inlined_call),
         .detours.icd.sz = sizeof(struct detour),
         .plans.icd.sz = 1,
+        .fault_sites = {{.icd.sz = sizeof(struct fault_site)},
+                        {.icd.sz = sizeof(struct fault_site)}},
     };
     cache->context->leave = jit_leave;
     cache->context->pass_event = jit_pass_event;
@@ -321,6 +324,8 @@ void cache_clear(struct cache *cache)
     utarray_clear(&cache->inlined_calls);
     utarray_clear(&cache->detours);
     utarray_clear(&cache->plans);
+    for (size_t i = 0; i < COUNT_OF(cache->fault_sites); i++)
+        utarray_clear(&cache->fault_sites[i]);
     code_pages_forget(cache);
     start_empty(cache);
 }

@@ -81,6 +81,17 @@ struct early_add {
     uint8_t bytes, placed_at, first, last;
 };
 
+/* How the program's registers stand from `code` on, where it may fault. See struct spills. */
+struct fault_site {
+    guest_addr pc;         /* 0 in a block with no actions */
+    code_offset code, end; /* of the instruction itself, if that is known */
+    uint16_t spilled, pending;
+    uint8_t buffer;
+    int8_t clock;
+    int8_t borrowed; /* up to `end`: the register that is in its slot of `scratch`, if any */
+    bool flags_spilled, flags_in_rax;
+};
+
 struct inlined_call {
     code_offset code, end;
     uint64_t routine;
@@ -102,6 +113,7 @@ enum exit_kind {
     EXIT_HOT,         /* the block has run often in tier 1; `branch` is its code */
     EXIT_SPIN,        /* the awaited spin site has been passed */
     EXIT_PROBE,
+    EXIT_HALT, /* the context says which */
     EXIT_SIGNAL,
 
     /* From here on they are services: the engine works for an action, which then goes on. */
@@ -143,7 +155,7 @@ struct cache {
     uint8_t *arena;
     struct jit_context *context;
     struct emitter hot, aside, cold; /* for blocks, detours and stubs */
-    uint8_t *leave_stub, *miss_stub, *probe_stub, *signal_stub;
+    uint8_t *leave_stub, *miss_stub, *probe_stub, *halt_stub, *signal_stub;
     uint8_t *touch_stubs, *repetition_stub, *service_stub; /* see lru/lru.h */
     bool keeps_clock;    /* lookups have the LRUs' clock in LOOKUP_CLOCK */
     uint8_t *probe_cold; /* PROBE_COLD_BYTES for the probe's second test */
@@ -152,7 +164,8 @@ struct cache {
     uint32_t *lookup; /* by an address's low 32 bits: its pad, as an offset from the miss stub */
 
     UT_array blocks, translations, exits, adds, spans, early_adds, inlined_calls, detours;
-    UT_array plans; /* bytes, from plan_save */
+    UT_array plans;          /* bytes, from plan_save */
+    UT_array fault_sites[2]; /* of tier 1 and of tier 2, in order; only in a direct run */
     struct copies copies;
     uint32_t *index; /* open addressing by pc: a tag, and a block's number plus one */
     size_t index_capacity;

@@ -93,6 +93,7 @@ struct jit_context {
     const uint8_t *resume_address;
     void (*leave)(void), (*pass_event)(void);
     uint32_t exit_index;
+    uint32_t halt; /* the number of the one that has been reached */
 
     /* Used at spin sites. */
     uint32_t awaited_site; /* its low half; or 0 */

@@ -118,7 +118,7 @@ void bb_find_liveness(struct basic_block *bb, bool careful, uint16_t live_flags_
         }
         registers &= ~bb->observed_registers[i];
         flags &= ~bb->observed_flags[i];
-        bb->dead_registers[i] = registers & ~(1U << RSP);
+        bb->dead_registers[i] = bb->keeps_registers ? 0 : registers & ~(1U << RSP);
         bb->dead_flags[i] = flags;
     }
 }

@@ -138,8 +138,9 @@ static bool emit_exit_after(struct translator *t, const struct instruction *inst
 }
 
 /* mov [operand_address], where it stores; the instruction */
-static void emit_state_save(struct cache *cache, const struct instruction *instruction)
+static void emit_state_save(struct action_writer *w, const struct instruction *instruction)
 {
+    struct cache *cache = w->cache;
     struct jit_context *context = cache->context;
     emit_store(&cache->hot, &context->scratch[R11], R11);
     relocate_operand(&cache->hot, instruction, OPCODE_LEA);
@@ -147,7 +148,8 @@ static void emit_state_save(struct cache *cache, const struct instruction *instr
         emit_constant(&cache->hot, R11, 0); /* not known */
     emit_store(&cache->hot, &context->operand_address, R11);
     emit_load(&cache->hot, R11, &context->scratch[R11]);
-    relocate_instruction(&cache->hot, context->scratch, instruction, 0);
+    const uint8_t *start = cache->hot.at;
+    fault_sites_note(w, start, relocate_instruction(&cache->hot, context->scratch, instruction, 0));
 }
 
 static void emit_taken_path(struct translator *t, const struct instruction *instruction)
@@ -191,6 +193,7 @@ static bool emit_last(struct translator *t, const struct instruction *instructio
         return false;
     }
     spills_restore_all(&t->writer);
+    fault_sites_note_here(&t->writer);
     const struct spin_site *yield =
         instruction->flow == FLOW_SYSCALL ? spins_find(t, instruction->pc) : NULL;
     if (yield != NULL) /* it is an event, and so never awaited as a site */
@@ -214,7 +217,7 @@ static bool emit_last(struct translator *t, const struct instruction *instructio
     case FLOW_SAVE_LEGACY:
     case FLOW_SAVE_ALL:
     case FLOW_SAVE_IN_USE:
-        emit_state_save(&t->cache, instruction);
+        emit_state_save(&t->writer, instruction);
         break;
     case FLOW_READ_CONTROL:
         emit_bytes(&t->cache.hot, instruction->bytes, instruction->length);
@@ -246,6 +249,8 @@ static bool emit_span(struct translator *t, const struct sdbi_insn *insn,
         instruction_is_pause(insn->instruction) ? spins_find(t, insn->instruction->pc) : NULL;
     if (site != NULL)
         spins_emit_pass(t, site, t->bb.code.end);
+    if (t->is_direct && instruction_is_pause(insn->instruction))
+        cache_emit_exit(&t->cache, (struct exit){.kind = EXIT_SPIN, .pc = t->bb.code.end});
     INVARIANT(t->cache.hot.at - start <= UINT16_MAX);
     span.bytes = (uint16_t)(t->cache.hot.at - start);
     utarray_push_back(&t->cache.spans, &span);
@@ -284,14 +289,16 @@ static struct sdbi_block *plan_block(struct translator *t, size_t *deferred)
     const bool has_actions = utarray_len(&plan->actions) > 0;
     t->last_is_slow = has_actions || t->traits.counts_down;
     t->has_actions |= t->last_is_slow;
-    t->writer = (struct action_writer){
-        .cache = &t->cache,
-        .counters = t->counters,
-        .careful = t->careful,
-        .checks_targets = t->checks_targets,
-        .is_precise = t->careful || (has_actions && precise_is_needed(t, t->bb.code)),
-        .spills = NO_SPILLS,
-        .wanted = spills_in_lookup(&t->cache)};
+    t->writer =
+        (struct action_writer){.cache = &t->cache,
+                               .counters = t->counters,
+                               .careful = t->careful,
+                               .checks_targets = t->checks_targets,
+                               .is_precise = t->careful || t->is_direct ||
+                                             (has_actions && precise_is_needed(t, t->bb.code)),
+                               .is_direct = t->is_direct,
+                               .spills = NO_SPILLS,
+                               .wanted = spills_in_lookup(&t->cache)};
     if (has_actions && !t->careful)
         sums_simplify(&t->writer, plan);
     bb_find_liveness(&t->bb, t->careful, FLAGS_STATUS);
@@ -302,7 +309,9 @@ static struct block_summary summarise(struct translator *t, const struct sdbi_bl
 {
     struct block_summary summary = bb_summarise(&t->bb);
     summary.has_actions = utarray_len(&plan->actions) > 0;
-    summary.fits_tier2 &= !t->writer.is_precise && spins_find(t, bb_last(&t->bb)->pc) == NULL;
+    summary.fits_tier2 &= t->is_direct
+                              ? !t->careful && !instruction_is_pause(bb_last(&t->bb))
+                              : !t->writer.is_precise && spins_find(t, bb_last(&t->bb)->pc) == NULL;
     summary.first_fetches = touches_list_first_fetches(plan);
     summary.ends_fetched = true;
     for (size_t i = 0; i < lru_count; i++) {

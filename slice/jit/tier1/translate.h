@@ -25,6 +25,7 @@ struct translator {
     struct slice_counters *counters;
     struct jit_traits traits;
     bool careful;
+    bool is_direct;        /* no master has run first, so any instruction may fault */
     bool defers_sums;      /* the tool allows it, and no action so far can look at a variable */
     bool has_deferred;     /* some block has deferred sums since the cache was last emptied */
     bool has_actions;      /* somewhere, or for images; then a block may take any time */

@@ -72,6 +72,8 @@ static void borrow_emitters(struct writer *w, struct tier2 *t2, uint8_t *first, 
     t->writer = (struct action_writer){.cache = cache,
                                        .counters = t->counters,
                                        .checks_targets = t->checks_targets,
+                                       .is_precise = t->is_direct,
+                                       .is_direct = t->is_direct,
                                        .is_in_tier2 = true};
 }
 
@@ -212,12 +214,12 @@ const struct basic_block *code_decode(struct tier2 *t2, const struct node *node)
     return &t->bb;
 }
 
-void code_emit_instruction(struct tier2 *t2, struct emitter *e, const struct node *node,
-                           size_t index)
+int code_emit_instruction(struct tier2 *t2, struct emitter *e, const struct node *node,
+                          size_t index)
 {
     struct translator *t = t2->translator;
-    relocate_instruction(e, t->cache.context->scratch, &t->bb.instructions[index],
-                         t->bb.dead_registers[index] | free_in(spills_at(node)));
+    return relocate_instruction(e, t->cache.context->scratch, &t->bb.instructions[index],
+                                t->bb.dead_registers[index] | free_in(spills_at(node)));
 }
 
 static const struct edge *find_likeliest_edge(const struct tier2 *t2, const struct node *node)
@@ -264,11 +266,14 @@ static void emit_instructions(struct writer *w, const struct node *node, struct 
                 actions_emit_instruction(w->actions, &(struct span){0});
         }
     } else if (node->summary.is_verbatim) {
+        fault_sites_note_here(w->actions);
         emit_bytes(w->e, (const void *)node->pc, node->summary.straight_bytes);
     } else {
         const struct basic_block *bb = code_decode(w->t2, node);
-        for (size_t i = 0; i < bb->length && bb->instructions[i].flow == FLOW_NEXT; i++)
-            code_emit_instruction(w->t2, w->e, node, i);
+        for (size_t i = 0; i < bb->length && bb->instructions[i].flow == FLOW_NEXT; i++) {
+            const uint8_t *start = w->e->at;
+            fault_sites_note(w->actions, start, code_emit_instruction(w->t2, w->e, node, i));
+        }
     }
 }
 
@@ -301,6 +306,7 @@ static void emit_body(struct writer *w, struct node *node, struct sdbi_block *pl
         emit_branch(w->e, summary->condition ^ (layout_branching_edge(w->t2, node) == EDGE_NEXT),
                     w->e->at);
     } else if (summary->flow == FLOW_CALL) {
+        fault_sites_note_here(w->actions);
         transfer_push_return_address(w->cache, w->e, node->pc + summary->bytes);
     } else if (node_is_indirect(node) && plan != NULL) {
         actions_begin_lookup(w->actions, bb_last(plan->bb));
@@ -429,6 +435,7 @@ void code_write(struct tier2 *t2)
     struct cache *cache = &t2->translator->cache;
     struct writer w;
     borrow_emitters(&w, t2, cache_tier2_area(cache, TIER2_MAIN), TIER2_AREA_BYTES);
+    utarray_clear(&cache->fault_sites[true]);
     w.forwards = tool_allocate((t2->node_count * EDGE_KINDS + 1) * sizeof *w.forwards);
     const struct node *before = NULL;
     for (size_t i = 0; i < t2->node_count; i++) {

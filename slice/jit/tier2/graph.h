@@ -214,9 +214,9 @@ uint8_t *code_emit_passage(struct tier2 *t2, struct emitter *e, struct spills fr
 /* Leaves the node's block in the translator, as for a block with no actions. */
 const struct basic_block *code_decode(struct tier2 *t2, const struct node *node);
 
-/* An instruction of that block that transfers no control. */
-void code_emit_instruction(struct tier2 *t2, struct emitter *e, const struct node *node,
-                           size_t index);
+/* An instruction of that block that transfers no control. Returns as relocate_instruction. */
+int code_emit_instruction(struct tier2 *t2, struct emitter *e, const struct node *node,
+                          size_t index);
 
 /* locate.c: the node that has `code` in any of its areas or in its probed copy, or NULL. */
 const struct node *locate_node(const struct tier2 *t2, code_offset code);

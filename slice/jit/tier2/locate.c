@@ -101,3 +101,31 @@ const UT_array *tier2_list_inlined_calls(const struct tier2 *t2)
 {
     return &t2->inlined_calls;
 }
+
+code_offset tier2_find_first_copy(const struct tier2 *t2, code_offset code)
+{
+    const struct node *node = locate_node(t2, code);
+    size_t offset;
+    return node != NULL && !node->summary.has_actions && find_in_body(t2, node, code, &offset)
+               ? node->body + (code_offset)offset
+               : code;
+}
+
+/* A block that has made its first fetches must run, or they would be made twice. */
+bool tier2_find_starts(const struct tier2 *t2, code_offset code, struct block_starts *starts)
+{
+    const struct node *node = locate_node(t2, code);
+    if (node == NULL || (node->near_bytes != 0 && (code < node->body || code >= node->body_end)))
+        return false;
+    *starts = (struct block_starts){node->pc,
+                                    {node->body, node->near_bytes != 0 ? node->far_entrance : 0},
+                                    spills_at(node),
+                                    .is_in_tier2 = true};
+    return true;
+}
+
+void tier2_emit_way_out(struct tier2 *t2, struct emitter *e, struct spills spills,
+                        const uint8_t *target)
+{
+    code_emit_passage(t2, e, spills, NO_SPILLS, target);
+}

@@ -75,4 +75,22 @@ const struct block *tier2_locate(struct tier2 *t2, code_offset code, guest_addr 
 /* As the cache's `inlined_calls` are for tier 1. */
 const UT_array *tier2_list_inlined_calls(const struct tier2 *t2);
 
+/* The places at which a block's code is entered, each with room for a jump. */
+struct block_starts {
+    guest_addr pc;
+    code_offset places[2]; /* the second may be 0 */
+    struct spills spills;
+    bool is_in_tier2; /* so that leaving there is an early exit */
+};
+
+/* Returns false unless `code` is in tier 2, and past the places of its block. */
+bool tier2_find_starts(const struct tier2 *t2, code_offset code, struct block_starts *starts);
+
+/* Writes code that restores `spills`, and jumps to `target`. */
+void tier2_emit_way_out(struct tier2 *t2, struct emitter *e, struct spills spills,
+                        const uint8_t *target);
+
+/* For `code` in a ring, the same place in its first copy; otherwise `code`. */
+code_offset tier2_find_first_copy(const struct tier2 *t2, code_offset code);
+
 #endif

@@ -21,6 +21,7 @@ struct basic_block {
     struct range code;
     guest_addr origin; /* where the whole block starts, if this is only a piece */
     bool is_volatile;
+    bool keeps_registers; /* none counts as dead, since a fault's handler sees them all */
     const char *obstacle; /* why the length is 0 */
     struct instruction instructions[BLOCK_MAX_LENGTH];
     uint64_t *recalled; /* the counter for instruction_recall; or NULL, to do without that */

@@ -17,6 +17,7 @@ static struct {
     struct jit *begun[VARIANTS]; /* those that have begun in this slice; the others are NULL */
     enum variant current;
     bool careful, is_debug_replay;
+    const volatile uint32_t *wants_halt;
 } variants;
 
 static void add_for_block(sdbi_block *block, uint64_t *sum, uint64_t for_each_instruction)
@@ -95,7 +96,13 @@ static void make_current(enum variant variant)
         return;
     variants.begun[variant] = jit;
     jit_registers(jit)->pc = 0; /* so that a crash reports no stale pc */
+    jit_set_direct(jit, variants.wants_halt);
     jit_begin(jit, variants.careful);
+}
+
+void variants_run_directly(const volatile uint32_t *wants_halt)
+{
+    variants.wants_halt = wants_halt;
 }
 
 void variants_begin(enum variant first, bool careful)

@@ -28,6 +28,9 @@ bool variants_init(uint8_t *arenas, const struct sdbi_tool *tool, const struct w
 /* Makes this a lane for debug replays: VARIANT_COUNTDOWN gets this tool, and keeps dead flags. */
 void variants_debug_with(const struct sdbi_tool *tool);
 
+/* Call before variants_begin, with what jit_set_direct takes. */
+void variants_run_directly(const volatile uint32_t *wants_halt);
+
 /* Call the first before a slice runs, and the second after it. */
 void variants_begin(enum variant first, bool careful);
 void variants_end(void);

@@ -199,7 +199,7 @@ bool window_cursor_is_at_end(void)
 
 bool window_cursor_is_over(void)
 {
-    return cursor.job->serial && cursor.job->pass == PASS_PLACED &&
+    return (cursor.job->serial || cursor.job->is_direct) && cursor.job->pass == PASS_PLACED &&
            windows_are_over(cursor.windows, cursor.at);
 }
 

@@ -26,7 +26,8 @@ void window_cursor_stop_at(uint64_t offset);
 bool window_cursor_end_by_count(void);
 bool window_cursor_is_at_end(void);
 
-/* Under -sp 0, where a job may be the whole run: whether the tool has seen all that it will. */
+/* For a job that may be the whole run, as under -sp 0: whether the tool has seen all that it will.
+ */
 bool window_cursor_is_over(void);
 
 /* Puts the position into the message. Fails a whole slice whose length is not as counted. */

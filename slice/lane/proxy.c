@@ -1,0 +1,93 @@
+/* The process that has adopted a lane for a direct job. The program's threads run the lane's code,
+ * but its system calls are made here: so the tool has descriptors, a directory and rights of its
+ * own, and no sandbox of the program's sees it. See slice/contract/direct.h. */
+#include "slice/lane/lane.h"
+
+#include "slice/plan/program/runtime.h"
+#include "slice/replay/debug/debuggee.h"
+#include "slice/replay/direct/direct.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define OWN_STACK_BYTES MIB
+
+static struct {
+    bool is_serving; /* and so any other code of the lane runs in the program */
+    bool has_begun, has_message;
+    int orders_fd, result_fd;
+    struct lane_message message;
+} proxy;
+
+static void run_in_program(void)
+{
+    proxy.has_begun = true;
+    debuggee_begin(lane.tool, lane.job, proxy.orders_fd);
+    lane_begin_slice();
+    lane_end_slice(direct_run(lane.tool, lane.job));
+}
+
+void proxy_take_over(const struct lane_message *message, int result_fd)
+{
+    if (!proxy.is_serving)
+        return;
+    proxy.message = *message;
+    proxy.result_fd = result_fd;
+    proxy.has_message = true;
+    direct_leave();
+}
+
+/* The process has died, or has been let go while none of its threads could enter the lane. */
+static _Noreturn void finish_without_program(void)
+{
+    runtime.has_program = false;
+    signals_catch();
+    if (!proxy.has_begun)
+        lane_finish(
+            &(struct lane_message){.outcome = OUTCOME_VERIFIED, .position = lane.job->position},
+            -1);
+    if (!direct_can_conclude())
+        lane_fail(OUTCOME_CRASHED, "its process was killed while the tool or the engine ran");
+    direct_conclude();
+    lane_end_slice(runtime.ended ? OUTCOME_SAMPLED : OUTCOME_VERIFIED);
+}
+
+/* errno is the waiting thread's too. */
+static void make_calls(int socket)
+{
+    for (struct proxy_order order;;) {
+        const long size = syscall(SYS_read, socket, &order, sizeof order);
+        if (size != sizeof order)
+            _exit(EXIT_FAILURE);
+        if (order.kind == PROXY_FINISH)
+            return;
+        const int threads_errno = errno;
+        const int64_t result = proxy_make_call(&order);
+        errno = threads_errno;
+        if (syscall(SYS_write, socket, &result, sizeof result) != sizeof result)
+            _exit(EXIT_FAILURE);
+    }
+}
+
+void proxy_serve(int orders_fd)
+{
+    int ends[2];
+    proxy = (__typeof__(proxy)){.orders_fd = orders_fd};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        lane_fail(OUTCOME_CRASHED, "its proxy has no socket");
+    const int socket = tracer_move_aside(ends[0]);
+    struct mailbox *mailbox =
+        direct_open_door(run_in_program, (uint64_t)__builtin_frame_address(0) - OWN_STACK_BYTES);
+    signals_offer_handler(mailbox);
+    const int theirs = tracer_move_aside(ends[1]);
+    proxy.is_serving = true;
+    tracer_tell(&(struct lane_message){.kind = LANE_AWAITS_THREAD, .argument = (uint64_t)mailbox},
+                theirs);
+    make_calls(socket);
+    proxy.is_serving = false;
+    if (!proxy.has_message)
+        finish_without_program();
+    lane_finish(&proxy.message, proxy.result_fd);
+}

@@ -1,0 +1,24 @@
+/* Runs the program itself under the JIT, in its own threads. */
+#ifndef DIRECT_DIRECT_H
+#define DIRECT_DIRECT_H
+
+#include "slice/contract/direct.h"
+#include "slice/contract/job.h"
+
+#include <superdbi.h>
+
+/* Call in the proxy. The first thread that enters calls `start`, on the stack below `stack_top`. */
+struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top);
+
+/* As slice_run. Call window_cursor_begin first. */
+enum outcome direct_run(const struct sdbi_tool *tool, struct job *job);
+
+/* Hands the thread back for good. */
+_Noreturn void direct_leave(void);
+
+/* For the proxy, if the tracer has ended the job with no thread in the lane. The first tells
+ * whether the lane is sound: it may have been killed halfway through the engine or the tool. */
+bool direct_can_conclude(void);
+void direct_conclude(void);
+
+#endif
