@@ -92,8 +92,10 @@ struct options {
     bool serial, repeatable, aslr, quiet, careful, no_cpuid_trap, unguarded, no_follow, perf_map;
     bool shows_real_cpu; /* -cpu native */
     bool follows_execv, has_pause;
-    char **variables; /* of -env: each NAME or NAME=VALUE, ending with NULL; or NULL */
-    char **only;      /* the names of the programs to analyse, ending with NULL; or NULL for all */
+    bool is_direct;            /* -direct */
+    bool tool_changes_program; /* which implies that */
+    char **variables;          /* of -env: each NAME or NAME=VALUE, ending with NULL; or NULL */
+    char **only; /* the names of the programs to analyse, ending with NULL; or NULL for all */
     const char *outputs[OUTPUT_COUNT]; /* each a path, or NULL */
     struct window_options windows;
     uint64_t sample_ppm; /* slices in a million; 0 for all */

@@ -85,6 +85,33 @@ void stats_add_counters(struct run_stats *stats, const struct slice_counters *co
 #undef ADD_COUNTER
 }
 
+GArray *stats_list_direct_stretches(const struct run_stats *stats)
+{
+    GArray *list = g_array_new(FALSE, FALSE, sizeof(struct direct_stretch));
+    g_autofree guint *open = g_new0(guint, stats->processes->len); /* 1 more than its index */
+    for (guint i = 0; i < stats->slices->len; i++) {
+        const struct slice_entry *slice = &g_array_index(stats->slices, struct slice_entry, i);
+        if (slice->process >= stats->processes->len)
+            continue;
+        guint *own = &open[slice->process];
+        if (*own != 0 &&
+            g_array_index(list, struct direct_stretch, *own - 1).cause != slice->direct_cause)
+            *own = 0;
+        if (slice->direct_cause == NULL || slice->omission >= OMITTED_BY_WINDOWS)
+            continue;
+        if (*own == 0)
+            *own = g_array_append_val(list,
+                                      ((struct direct_stretch){slice->process, i,
+                                                               .start_ns = slice->master_start_ns,
+                                                               .cause = slice->direct_cause}))
+                       ->len;
+        struct direct_stretch *stretch = &g_array_index(list, struct direct_stretch, *own - 1);
+        stretch->last_slice = i;
+        stretch->end_ns = slice->master_end_ns;
+    }
+    return list;
+}
+
 const char *stats_reason_name(enum reason reason)
 {
     static const char *const names[] = {

@@ -22,7 +22,8 @@
     X(REASON_DEATH, "death")          \
     X(REASON_EXEC, "exec")            \
     X(REASON_EXIT, "exit")            \
-    X(REASON_RELEASE, "release")
+    X(REASON_RELEASE, "release")      \
+    X(REASON_DIRECT, "direct")
 
 enum reason {
 #define DECLARE_REASON(constant, name) constant,
@@ -58,6 +59,7 @@ struct slice_entry {
     uint64_t user_ns;                            /* by the kernel's ticks; 0 if it is not known */
     struct slice_run counting, analysis;
     uint64_t written_bytes;
+    const char *direct_cause; /* why the program ran it directly; or NULL */
     enum omission omission;
     unsigned runs;
     bool verified, missed, lost;
@@ -128,6 +130,16 @@ void stats_add_note(struct run_stats *stats, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void stats_add_wait(struct run_stats *stats, const char *place); /* unless it is there */
 void stats_add_counters(struct run_stats *stats, const struct slice_counters *counters);
+
+/* Successive slices of one process, which it ran directly for one cause. */
+struct direct_stretch {
+    uint64_t process, first_slice, last_slice;
+    uint64_t start_ns, end_ns;
+    const char *cause; /* it follows "the program" */
+};
+
+/* Returns struct direct_stretches, in the order of their starts. The caller frees them. */
+GArray *stats_list_direct_stretches(const struct run_stats *stats);
 
 /* Whether a process that is, or was, analysed has that id. */
 bool stats_has_pid(const struct run_stats *stats, pid_t pid);

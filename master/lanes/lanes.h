@@ -106,7 +106,7 @@ MUST_CHECK int lane_boot(struct lane *lane, pid_t program, pid_t parent);
 /* Both are idle again when `lane` says LANE_BOOTED. */
 MUST_CHECK int lane_clone(struct lane *lane, struct lane *clone);
 
-/* For a job that is no slice. The runner fills in what is the same in all jobs. */
+/* For a job that needs no snapshot. The runner fills in what is the same in all jobs. */
 MUST_CHECK int lane_start_job(struct lane *lane, struct job job);
 
 /* `process` is a fork of the start snapshot, and is killed on failure. `inputs` must last until the

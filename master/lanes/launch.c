@@ -109,7 +109,10 @@ int lane_start_job(struct lane *lane, struct job job)
     dead_man_switch_await_closing(copies);
     if (err)
         return err;
-    LOG(LOG_LANES, "process %d %s", pid, job.kind == JOB_CLONE ? "clones a lane" : "reports");
+    LOG(LOG_LANES, "process %d %s", pid,
+        job.kind == JOB_CLONE ? "clones a lane"
+        : job.is_direct       ? "is a proxy"
+                              : "reports");
     children_add(pid, ROLE_SLICE);
     give_job(lane, job, pid);
     return 0;

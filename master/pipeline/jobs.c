@@ -7,9 +7,11 @@
 #include "master/pipeline/sink.h"
 #include "master/pipeline/source.h"
 #include "master/schedule/policy.h"
+#include "slice/contract/direct.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/socket.h>
 
 /* A slice may start while the master is still in its interval, and follow it. It is told of the
  * journal in batches, since each answer costs the master a message and a wake-up. Batches
@@ -25,6 +27,7 @@ struct scheduled_lane {
     struct pipeline *pipeline;
     struct lane_slot *slot;
     bool awaits_journal;
+    bool hosts_program;           /* in its latest job */
     uint64_t told_bytes, told_ns; /* of the journal */
 };
 
@@ -118,7 +121,7 @@ static void on_finished(const struct scheduled_lane *own, const struct lane_mess
 static void tell_calls(const struct scheduled_lane *own)
 {
     struct call_history told;
-    own->pipeline->scheduler.rules.policy->slicing->tell_calls(own->slot->work.interval, &told);
+    scheduler_tell_calls(&own->pipeline->scheduler, own->slot->work.interval, &told);
     int fd = call_log_pack(&told, NULL);
     lane_answer(&own->lane, NULL, fd);
     close_if_open(&fd);
@@ -134,10 +137,50 @@ static void take_call_log(struct scheduled_lane *own, int fd)
         on_lost(&own->lane, "its log of calls cannot be read");
 }
 
+void jobs_dismiss_proxy(struct proxy *proxy)
+{
+    const struct proxy_order order = {.kind = PROXY_FINISH};
+    if (proxy->socket >= 0)
+        send(proxy->socket, &order, sizeof order, MSG_NOSIGNAL);
+    close_if_open(&proxy->socket);
+}
+
+static void take_proxy(struct scheduled_lane *own, guest_addr mailbox, int socket)
+{
+    const struct interval *interval = own->slot->work.interval;
+    interval->data->proxy = (struct proxy){socket, own->lane.pid, own->lane.entry.segment, mailbox};
+    own->hosts_program = true;
+    if (interval->is_sealed)
+        jobs_dismiss_proxy(&interval->data->proxy);
+}
+
+/* A thread of the program may be halfway through a block, so its lane outlasts the analysis. */
+static bool outlasts_discard(const struct scheduled_lane *own)
+{
+    return own->hosts_program && own->lane.state == LANE_BUSY &&
+           own->pipeline->scheduler.is_abandoned;
+}
+
+static void humour_discarded_lane(struct lane *lane, const struct lane_message *message, int fd)
+{
+    close_if_open(&fd);
+    if (message->kind == LANE_FINISHED)
+        lane_discard(lane);
+    else if (message->kind != LANE_HAS_SUM && message->kind != LANE_HAS_CALLS)
+        lane_answer(lane, NULL, -1);
+}
+
 static void on_message(struct lane *lane, const struct lane_message *message, int fd)
 {
     struct scheduled_lane *own = CONTAINER_OF(lane, struct scheduled_lane, lane);
+    if (own->slot->state == SLOT_COLD) {
+        humour_discarded_lane(lane, message, fd);
+        return;
+    }
     switch (message->kind) {
+    case LANE_AWAITS_THREAD:
+        take_proxy(own, message->argument, fd);
+        break;
     case LANE_BOOTED:
         post(own, (struct event){ON_BOOTED, .message = message});
         break;
@@ -245,6 +288,7 @@ void jobs_perform(struct pipeline *p, const struct action *action)
     struct scheduled_lane *own = find_runner(p, action->lane);
     struct lane *lane = &own->lane;
     int err;
+    own->hosts_program &= lane->state == LANE_BUSY;
     switch (action->type) {
     case DO_BOOT:
         err = lane_boot(lane, action->pid, action->parent);
@@ -255,7 +299,8 @@ void jobs_perform(struct pipeline *p, const struct action *action)
         note_launch(own, lane_clone(lane, &find_runner(p, action->clone)->lane));
         break;
     case DO_START:
-        if (action->interval != NULL)
+        own->awaits_journal = false;
+        if (action->interval != NULL && !interval_is_direct(action->interval))
             start_slice(own, action->interval);
         else
             note_launch(own, lane_start_job(lane, own->slot->job));
@@ -271,6 +316,7 @@ void jobs_perform(struct pipeline *p, const struct action *action)
         children_signal_with(lane->pid, SIGXCPU, action->blocks);
         break;
     default:
-        lane_discard(lane);
+        if (!outlasts_discard(own))
+            lane_discard(lane);
     }
 }

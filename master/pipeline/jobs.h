@@ -13,6 +13,9 @@ void jobs_feed(struct pipeline *p);
 /* Whether the interval's slice has been told all of its journal, and could be told more by now. */
 bool jobs_is_starved(const struct interval *interval);
 
+/* Has a direct job finished, if its proxy is there yet. */
+void jobs_dismiss_proxy(struct proxy *proxy);
+
 /* failures.c: the ON_LAUNCH_FAILED for a slice that `err` has kept from starting. */
 struct event failures_explain_start(const struct interval *interval, int err);
 

@@ -53,7 +53,8 @@ static void release(struct pipeline *p, struct interval *interval)
     struct interval_data *data = interval->data;
     snapshot_release(data->inputs.start);
     snapshot_release(data->inputs.reference);
-    journal_pool_take_back(&p->journals, &data->journal, find_pool_limit(p));
+    if (!interval_is_direct(interval))
+        journal_pool_take_back(&p->journals, &data->journal, find_pool_limit(p));
     close_if_open(&data->result_fd);
     g_free(data);
     g_free(interval);

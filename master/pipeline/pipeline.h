@@ -7,8 +7,17 @@
 #include "master/pipeline/journal_writer.h"
 #include "master/schedule/scheduler.h"
 
+/* The process that holds a direct interval's lane; see slice/contract/direct.h. */
+struct proxy {
+    int socket; /* -1 until the lane awaits a thread */
+    pid_t pid;
+    int segment;
+    guest_addr mailbox;
+};
+
 /* What an interval holds, from its opening to its release. */
 struct interval_data {
+    struct proxy proxy; /* only of a direct interval, which has no journal and no inputs */
     struct journal_writer journal;
     struct slice_inputs inputs; /* in a replay, with no start if the slice need not run */
     uint64_t events_offset;     /* in the journal, past the records that set the slice up */

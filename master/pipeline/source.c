@@ -91,6 +91,25 @@ void source_seal(struct pipeline *p, struct interval *interval, struct end_recor
     pipeline_post(p, (struct event){ON_SEAL, .interval = interval, .end = &end});
 }
 
+struct interval *source_open_direct(struct pipeline *p, struct timeline *timeline,
+                                    const char *cause, const struct registers *registers)
+{
+    struct interval_data *data = g_new(struct interval_data, 1);
+    *data = (struct interval_data){.proxy.socket = -1, .result_fd = -1};
+    struct interval *interval = g_new(struct interval, 1);
+    *interval = (struct interval){data, timeline, .can_run = true,
+                                  .starts_image = registers_start_image(registers),
+                                  .direct_cause = g_intern_string(cause)};
+    pipeline_post(p, (struct event){ON_OPEN, .interval = interval});
+    return interval;
+}
+
+void source_seal_direct(struct pipeline *p, struct interval *interval, struct interval_end end)
+{
+    jobs_dismiss_proxy(&interval->data->proxy);
+    pipeline_post(p, (struct event){ON_SEAL, .interval = interval, .end = &end});
+}
+
 bool source_needs_progress_point(const struct pipeline *p, const struct interval *interval)
 {
     return scheduler_wants_progress_points(&p->scheduler, interval) && jobs_is_starved(interval);

@@ -67,6 +67,12 @@ struct interval *source_open(struct pipeline *p, struct timeline *timeline, stru
 void source_seal(struct pipeline *p, struct interval *interval, struct end_record *record,
                  struct snapshot *reference, struct interval_end end);
 
+/* The same for an interval that the program is to run in a lane. It may do so from when the
+ * interval's proxy has a socket, and must have left the lane when the interval is sealed. */
+struct interval *source_open_direct(struct pipeline *p, struct timeline *timeline,
+                                    const char *cause, const struct registers *registers);
+void source_seal_direct(struct pipeline *p, struct interval *interval, struct interval_end end);
+
 /* Whether a slice that follows the master has been told all that the journal holds. */
 bool source_needs_progress_point(const struct pipeline *p, const struct interval *interval);
 

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -265,6 +266,31 @@ int tracee_leave_call(struct tracee *t)
     return err ? err : run_to_syscall_stop(t);
 }
 
+int tracee_skip_call(struct tracee *t)
+{
+    t->regs.orig_rax = UINT64_MAX;
+    int err = tracee_store_registers(t);
+    return err ? err : run_to_syscall_stop(t);
+}
+
+int tracee_enter_call(struct tracee *t)
+{
+    int err = tracee_begin_injection(t, 0);
+    if (err)
+        return err;
+    t->injection.at_syscall_entry = true;
+    return tracee_end_injection(t);
+}
+
+/* It is a whole number of pages, which an anonymous mmap takes as its offset. */
+uint64_t tracee_passphrase(void)
+{
+    static uint64_t passphrase;
+    while (passphrase == 0 && getrandom(&passphrase, sizeof passphrase, 0) > 0)
+        passphrase = page_floor(passphrase >> 1);
+    return passphrase;
+}
+
 bool tracee_has_trap_pending(const struct tracee *t)
 {
     siginfo_t pending[32];
@@ -310,6 +336,8 @@ long tracee_call(struct tracee *t, long number, const uint64_t args[6])
     regs->orig_rax = UINT64_MAX; /* or the kernel might restart the call that was interrupted */
     regs->eflags &= FLAGS_STATUS;
     tracee_set_arguments(t, args);
+    if (t->has_filter && (number != SYS_mmap || (args[3] & MAP_ANONYMOUS)))
+        regs->r9 = tracee_passphrase();
     int err = tracee_store_registers(t);
     if (err == 0)
         err = run_to_syscall_stop(t);
@@ -358,6 +386,7 @@ int tracee_clone(struct tracee *parent, uint64_t flags, struct tracee *child)
                              .regs = parent->regs,
                              .syscall_site = parent->syscall_site,
                              .is_foreign = parent->is_foreign,
+                             .has_filter = parent->has_filter,
                              .injection.is_open = true};
     int status, err = tracee_wait(child, &status);
     /* An attached process outlives superdbi, but its clones must not. Until this option is set, a

@@ -62,6 +62,7 @@ struct tracee {
     bool at_syscall_entry;
     bool ended;      /* it has died; its status is set aside for children_wait */
     bool is_foreign; /* an attached process or its copy, so no descendant of superdbi's */
+    bool has_filter; /* of seccomp, which lets calls with tracee_passphrase through */
     struct injection injection; /* in a clone that the tracer has made, it stays open for good */
 };
 
@@ -110,6 +111,15 @@ int tracee_back_out_of_call(struct tracee *t);
 
 /* The same at an entry, and then runs the thread on to the stop at the exit. */
 int tracee_leave_call(struct tracee *t);
+
+/* At an entry: stores `regs`, and runs the thread on to the stop at the exit with no call made. */
+MUST_CHECK int tracee_skip_call(struct tracee *t);
+
+/* For a thread whose `regs` are as at a call's entry: runs it from its instruction to that stop. */
+MUST_CHECK int tracee_enter_call(struct tracee *t);
+
+/* A random number. As a call's last argument, it marks the call as the tracer's. */
+uint64_t tracee_passphrase(void);
 
 /* Whether an instruction has raised a signal, and the stop for that is yet to come. */
 bool tracee_has_trap_pending(const struct tracee *t);

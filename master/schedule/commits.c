@@ -10,8 +10,7 @@ void on_asks_to_commit(struct scheduler *s, const struct event *event)
     const struct interval *interval = lane->work.interval;
     /* A slice that the tool has cut short gives no count, so it must be counted first. */
     if (!INVARIANT(s->rules.policy->may_commit != NULL) ||
-        (interval != NULL && event->outcome == OUTCOME_SAMPLED &&
-         placement_counts_itself(interval)))
+        (interval != NULL && placement_lacks_count(interval, event->outcome)))
         act(s, (struct action){DO_DENY_COMMIT, .lane = lane});
     else
         lane->work.commit = COMMIT_ASKED;

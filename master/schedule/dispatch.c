@@ -14,25 +14,29 @@ static void start_slice(struct scheduler *s, struct interval *interval, struct l
     interval->calls.is_wrong = false;
     lane->owner = slicing->keeps_state ? timeline : NULL;
     lane->last_process = timeline->process;
-    slot_start(s, lane,
-               (struct job){.kind = JOB_SLICE,
-                            .serial = slicing->keeps_state,
-                            .careful = interval->failed_runs > 0,
-                            .has_strayed = interval->has_strayed,
-                            .has_calls = slicing->tell_calls(interval, &(struct call_history){0}),
-                            .process = timeline->process,
-                            .slice = interval->index,
-                            .pass = interval->pass,
-                            .position = interval->position,
-                            .length = interval->is_counted ? interval->tally.instructions : NO_END},
-               interval);
+    slot_start(
+        s, lane,
+        (struct job){.kind = JOB_SLICE,
+                     .serial = slicing->keeps_state,
+                     .careful = interval->failed_runs > 0,
+                     .has_strayed = interval->has_strayed,
+                     .is_direct = interval_is_direct(interval),
+                     .has_calls = scheduler_tell_calls(s, interval, &(struct call_history){0}),
+                     .process = timeline->process,
+                     .slice = interval->index,
+                     .pass = interval->pass,
+                     .position = interval->position,
+                     .length = interval->is_counted ? interval->tally.instructions : NO_END},
+        interval);
 }
 
 static void try_to_start(struct scheduler *s, struct interval *interval)
 {
     const struct lane_policy *policy = s->rules.policy;
     if (interval->state != INTERVAL_WAITING || !interval->can_run ||
-        is_behind_barrier(s, interval) || !policy->slicing->may_start(s, interval))
+        is_behind_barrier(s, interval) ||
+        !(interval_is_direct(interval) ? direct_may_start : policy->slicing->may_start)(s,
+                                                                                        interval))
         return;
     /* It will need no count, once the counts that have begun are done. */
     if (interval->pass == PASS_COUNT && !scheduler_may_pass_windows(s, interval->timeline))

@@ -39,6 +39,11 @@ bool scheduler_may_spare_cuts(const struct scheduler *s)
            !windows_have_mark(s->windows, MARK_STOP) && !may_differ(s, true);
 }
 
+bool scheduler_hands_down_at_forks(const struct scheduler *s)
+{
+    return may_differ(s, true);
+}
+
 void on_fork(struct scheduler *s, const struct event *event)
 {
     struct timeline *parent = event->timeline;

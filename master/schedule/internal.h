@@ -105,6 +105,11 @@ void slots_stop_runs(struct scheduler *s, const struct interval *interval);
 event_handler on_dispatch, on_asks_to_commit;
 void commits_review(struct scheduler *s);
 
+/* direct.c */
+bool direct_may_start(const struct scheduler *s, const struct interval *interval);
+/* Those that have a lane, or wait for one. */
+size_t direct_count_intervals(const struct scheduler *s);
+
 /* results.c */
 
 event_handler on_region_sum, on_finished;
@@ -143,6 +148,8 @@ void placement_review(struct scheduler *s);
  * runs. If that run fails, it is taken back, to be counted first like any other. */
 void placement_choose_pass(const struct scheduler *s, struct interval *interval);
 bool placement_counts_itself(const struct interval *interval);
+/* Whether a run with this outcome has left the interval to be counted in another. */
+bool placement_lacks_count(const struct interval *interval, enum outcome outcome);
 void placement_run_again(struct interval *interval);
 
 /* Whether the interval is likely to count itself if it waits for its position; and whether it had

@@ -56,6 +56,7 @@ void on_open(struct scheduler *s, const struct event *event)
     entry->pid = timeline->pid;
     entry->process = timeline->process;
     entry->master_start_ns = s->now_ns;
+    entry->direct_cause = interval->direct_cause;
     timeline->live++;
     DL_APPEND(s->intervals, interval);
     if (s->is_abandoned)
@@ -133,7 +134,8 @@ static void describe_end(struct scheduler *s, const struct interval *interval)
     entry->user_ns = end->user_ns;
     entry->written_bytes = end->written_bytes;
     s->pacing.journal_bytes += end->journal_bytes;
-    pacing_note_interval(&s->pacing, end->native_ns, end->snapshot_ns, end->copying_ns);
+    if (!interval_is_direct(interval))
+        pacing_note_interval(&s->pacing, end->native_ns, end->snapshot_ns, end->copying_ns);
 }
 
 void on_seal(struct scheduler *s, const struct event *event)

@@ -158,6 +158,8 @@ static bool is_in_long_window(const struct scheduler *s, const struct timeline *
 /* A short window may lie anywhere in an open interval, and says little of the tool's cost. */
 static bool may_count_itself(const struct scheduler *s, const struct interval *interval)
 {
+    if (interval_is_direct(interval))
+        return interval->pass == PASS_COUNT;
     return interval->index == interval->timeline->placed && may_count_with_tool(s, interval) &&
            (is_in_long_window(s, interval->timeline) ||
             (interval->is_sealed && s->pacing.recent_with_tool.cpu_ns > 0));
@@ -208,6 +210,12 @@ bool placement_puts_off_counting(const struct scheduler *s, const struct interva
 bool placement_counts_itself(const struct interval *interval)
 {
     return interval->pass == PASS_PLACED && interval->index == interval->timeline->placed;
+}
+
+bool placement_lacks_count(const struct interval *interval, enum outcome outcome)
+{
+    return outcome == OUTCOME_SAMPLED && placement_counts_itself(interval) &&
+           !interval_is_direct(interval);
 }
 
 void placement_run_again(struct interval *interval)

@@ -22,7 +22,8 @@ bool recover(struct scheduler *s, struct interval *interval, enum outcome outcom
 {
     entry_of(s, interval)->missed |= outcome == OUTCOME_MISSED;
     interval->has_strayed |= outcome == OUTCOME_MISSED || outcome == OUTCOME_DIVERGED;
-    if (outcome != OUTCOME_UNSUPPORTED && slicing_of(s)->may_retry(interval)) {
+    if (outcome != OUTCOME_UNSUPPORTED && !interval_is_direct(interval) &&
+        slicing_of(s)->may_retry(interval)) {
         interval->failed_runs++;
         stats_add_note(s->stats, "slice %" PRIu64 " was run again: %s", interval->entry, cause);
         placement_run_again(interval);

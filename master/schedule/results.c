@@ -9,12 +9,15 @@ static void note_verified(struct scheduler *s, struct interval *interval,
     struct slice_run *run = run_of(s, interval);
     run->user_ns = message->user_ns;
     run->system_ns = message->system_ns;
+    entry->verified = interval->end.kind != END_CUT_SHORT;
+    if (interval_is_direct(interval)) /* it has no master to be compared with */
+        return;
     uint64_t lag_ns = run->end_ns - MAX(run->start_ns, entry->master_end_ns);
     pacing_note_slice(&s->pacing, (struct slice_times){interval->end.native_ns, run->user_ns,
                                                        run->system_ns, lag_ns, interval->is_counted,
                                                        interval->pass != PASS_COUNT,
                                                        message->counters.translation_ns});
-    entry->verified = interval->end.kind != END_CUT_SHORT;
+
     audit_slice(s, interval, message);
 }
 
@@ -81,8 +84,10 @@ static void accept_run(struct scheduler *s, struct lane_slot *lane, struct inter
 static void judge_run(struct scheduler *s, struct lane_slot *lane, struct interval *interval,
                       const struct lane_message *message)
 {
-    if (!call_checks_judge(s, interval) ||
-        (message->outcome == OUTCOME_SAMPLED && placement_counts_itself(interval)))
+    const bool is_right = call_checks_judge(s, interval);
+    if (!is_right && interval_is_direct(interval))
+        recover(s, interval, OUTCOME_UNSUPPORTED, "it has mistaken the calls under way", NULL);
+    else if (!is_right || placement_lacks_count(interval, message->outcome))
         placement_run_again(interval);
     else
         accept_run(s, lane, interval, message);

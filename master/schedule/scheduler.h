@@ -123,6 +123,9 @@ bool scheduler_wants_progress_points(const struct scheduler *s, const struct int
 /* Whether a child starts with a clone of its parent's lane, so that a fork must be a cut. */
 bool scheduler_clones_at_forks(const struct scheduler *s);
 
+/* Whether a child may inherit anything from its parent's intervals, so that a fork must end one. */
+bool scheduler_hands_down_at_forks(const struct scheduler *s);
+
 /* Whether a vfork or a signal may lie within an interval. Function hooks, windows, recordings and
  * the debugger all learn of those from a boundary. */
 bool scheduler_may_spare_cuts(const struct scheduler *s);
@@ -135,6 +138,10 @@ bool scheduler_is_past_windows(const struct scheduler *s, const struct timeline 
 
 /* Whether that is so, or may turn out so once the process's intervals are counted. */
 bool scheduler_may_pass_windows(const struct scheduler *s, const struct timeline *timeline);
+
+/* Whether the interval's run is told of the calls under way. If so, `told` gets a shallow copy. */
+bool scheduler_tell_calls(const struct scheduler *s, const struct interval *interval,
+                          struct call_history *told);
 
 /* What the slice in the lane is told beside its journal. */
 struct interval_facts scheduler_tell_facts(const struct scheduler *s, const struct lane_slot *lane,

@@ -27,7 +27,9 @@ struct lane_slot *slots_find_cold(struct scheduler *s)
         if (lane->state == SLOT_COLD && !lane->is_for_trials)
             return lane;
     }
-    return count_lanes(s) < slicing_of(s)->limit_lanes(s) ? add(s) : NULL;
+    return excess(count_lanes(s), direct_count_intervals(s)) < slicing_of(s)->limit_lanes(s)
+               ? add(s)
+               : NULL;
 }
 
 static bool is_warmer(const struct lane_slot *a, const struct lane_slot *b, uint64_t process,

@@ -52,6 +52,8 @@ struct interval {
     struct timeline *timeline;
     bool can_run;      /* a recording may have left out its snapshot */
     bool starts_image; /* it is the first after an execve */
+    /* If the program itself is to run in a lane, why; see direct.c. It is never freed. */
+    const char *direct_cause;
 
     uint64_t index, entry; /* its number in the timeline, and in the whole run */
     enum interval_state state;
@@ -75,6 +77,11 @@ struct interval {
 
     struct interval *prev, *next;
 };
+
+static inline bool interval_is_direct(const struct interval *interval)
+{
+    return interval->direct_cause != NULL;
+}
 
 /* The intervals of one process. The source allocates it, and frees it after ON_FORGET. */
 struct timeline {

@@ -19,7 +19,7 @@ void on_tick(struct scheduler *s, const struct event *event)
 {
     (void)event;
     EACH_LANE (lane, s) {
-        if (lane->work.interval != NULL)
+        if (lane->work.interval != NULL && !interval_is_direct(lane->work.interval))
             act(s, (struct action){DO_MEASURE, .lane = lane});
     }
 }

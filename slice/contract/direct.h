@@ -81,9 +81,11 @@ struct mailbox {
 
     /* From the lane, at each hand-over. */
     enum hand_over reason;
+    bool has_registers; /* or else the thread keeps those that it came with */
     struct registers registers;
-    uint64_t intercepted; /* a mask of signals */
-    bool delivers;        /* HAND_OVER_VERDICT */
+    volatile bool is_at_rest; /* until the next thread has come in */
+    uint64_t intercepted;     /* a mask of signals */
+    bool delivers;            /* HAND_OVER_VERDICT */
 
     /* From the tracer, at any time. */
     volatile uint32_t wants_yield;

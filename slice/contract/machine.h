@@ -87,6 +87,7 @@ enum {
     FLAG_TF = 0x100,
     FLAG_DF = 0x400,
     FLAG_OF = 0x800,
+    FLAG_RF = 0x10000,
     FLAG_AC = 0x40000,
     FLAG_ID = 0x200000,
     FLAGS_STATUS = FLAG_CF | FLAG_PF | FLAG_AF | FLAG_ZF | FLAG_SF | FLAG_OF,

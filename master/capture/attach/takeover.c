@@ -2,6 +2,7 @@
 #include "master/capture/attach/steps.h"
 
 #include "master/capture/lifecycle/lifecycle.h"
+#include "master/capture/residence/residence.h"
 #include "master/capture/transparency/call_state.h"
 #include "master/capture/transparency/planting.h"
 #include "master/capture/transparency/restarts.h"
@@ -145,7 +146,9 @@ static void start_analysing(struct process *p)
     }
     views_replace_image(&p->mappings.views, p->pid);
     discovery_add_views(&p->mappings.views, &first->tracee);
-    planting_start(first, false);
+    fallback_start_image(p);
+    if (p->direct.cause == NULL)
+        planting_start(first, false);
     p->mode = MODE_ANALYSED;
     lifecycle_begin_analysis(first);
     EACH_NODE (t, p->threads) {

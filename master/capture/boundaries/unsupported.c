@@ -1,5 +1,5 @@
-/* Calls past which a process cannot be followed, as when it enters a sandbox or gets another
- * tracer. The process is released only if the call succeeds, and changes something. */
+/* Calls past which slices cannot follow a process, as when it enters a sandbox or gets another
+ * tracer. If the call succeeds and changes something, the process goes direct, or is released. */
 
 #include "master/capture/boundaries/boundaries.h"
 #include "master/capture/lifecycle/lifecycle.h"
@@ -139,6 +139,30 @@ static void evict_file_servers(struct thread *t)
     tree->has_file_servers = false;
 }
 
+/* The call is made once the process has a lane. If it then fails, the process returns to slices. */
+static void go_direct_at_call(struct thread *t)
+{
+    boundary_at_call(t, REASON_DIRECT, true);
+    if (!thread_is_followed(t))
+        return;
+    process_go_direct(t->process, t->rule.release_cause, TERM_LAPSED);
+    t->visit.owes_call = true;
+    thread_park(t, PARKED_IN_PAUSE);
+}
+
+static void enter_filter(struct thread *t)
+{
+    const bool allows_direct = !t->rule.bars_direct && tree_allows_direct(t->process->tree);
+    if (allows_direct && t->process->mode == MODE_DIRECT)
+        return;
+    if (unsupported_dry_run_fails(t))
+        t->rule.handling = HANDLE_CUT;
+    else if (allows_direct)
+        go_direct_at_call(t);
+    else
+        boundary_release_at_call(t, t->rule.release_cause);
+}
+
 void unsupported_enter_call(struct thread *t)
 {
     if (needs_servers_released(t)) {
@@ -148,11 +172,11 @@ void unsupported_enter_call(struct thread *t)
     } else if (t->rule.handling == HANDLE_TRACE) {
         t->rule.handling = HANDLE_JOURNAL;
         make_way_for_tracer(t);
-    } else if (t->rule.handling == HANDLE_FILTER && t->process->mode == MODE_ANALYSED) {
-        if (unsupported_dry_run_fails(t))
-            t->rule.handling = HANDLE_CUT;
-        else
-            boundary_release_at_call(t, t->rule.release_cause);
+    } else if (t->rule.handling == HANDLE_FILTER && process_has_tool(t->process)) {
+        enter_filter(t);
+    } else if (t->rule.bars_lanes && t->process->mode == MODE_ANALYSED &&
+               tree_allows_direct(t->process->tree)) {
+        go_direct_at_call(t);
     } else if (t->rule.handling == HANDLE_MAPPING &&
                mapping_call_claims_scratch(&t->call, process_scratch(t->process)->mapped_bytes)) {
         boundary_release_at_call(
@@ -188,14 +212,23 @@ void unsupported_begin_call(struct thread *t)
 
 void unsupported_finish_call(struct thread *t)
 {
+    struct process *p = t->process;
+    const struct syscall_rule *rule = &t->rule;
     find_file_servers(t);
-    if (t->rule.handling != HANDLE_RELEASE || t->process->mode != MODE_ANALYSED)
+    if ((rule->handling != HANDLE_RELEASE && rule->handling != HANDLE_FILTER) ||
+        !process_has_tool(p))
         return;
-    if (call_failed(&t->call) ||
-        (t->rule.moves_thread && proc_find_other_namespace(t->tracee.pid) == NULL)) {
-        affinity_pin(&t->affinity, t->tracee.pid);
+    const bool has_effect =
+        !call_failed(&t->call) &&
+        !(rule->moves_thread && proc_find_other_namespace(t->tracee.pid) == NULL);
+    if (has_effect && !tree_allows_direct(p->tree)) {
+        release_process(p, rule->release_cause);
+        release_thread(t, 0);
         return;
     }
-    release_process(t->process, t->rule.release_cause);
-    release_thread(t, 0);
+    if (rule->handling == HANDLE_RELEASE)
+        affinity_pin(&t->affinity, t->tracee.pid);
+    if (has_effect)
+        process_go_direct(p, rule->release_cause, rule->ends_with_image ? TERM_IMAGE : TERM_LIFE);
+    p->direct.keeps_lane |= has_effect && rule->bars_lanes;
 }

@@ -1,5 +1,6 @@
 #include "master/capture/lifecycle/lifecycle.h"
 
+#include "master/capture/residence/residence.h"
 #include "master/capture/stub/stub.h"
 #include "master/capture/syscalls/syscall_table.h"
 #include "master/capture/transparency/settings.h"
@@ -52,6 +53,7 @@ void lifecycle_remove_thread(struct thread *t)
 {
     struct process *p = t->process;
     LOG(LOG_THREADS, "%d: %s", t->tracee.pid, t->is_detached ? "is detached" : "has ended");
+    residence_note_thread_end(t);
     pauses_end(t);
     turn_withdraw(t);
     scratch_free(&t->buffer, process_scratch(p));
@@ -82,7 +84,7 @@ int lifecycle_replace_image(struct thread *t)
     stub_forget(p);
     shared_memory_forget(&p->shared_memory);
     t->has_dispatch = false;
-    p->scratch.mapped_bytes = 0;
+    p->scratch.mapped_bytes = p->scratch.lane = 0;
     p->scratch.is_parents = false;
     return lifecycle_open_memory(t);
 }
@@ -142,18 +144,19 @@ static struct process *make_child_process(struct process *parent, pid_t pid, uin
         vforks_share(p, parent);
     p->serves_files = parent->serves_files;
     p->scratch.mapped_bytes = process_scratch(parent)->mapped_bytes;
+    p->scratch.lane = process_scratch(parent)->lane;
     p->scratch.is_parents = (flags & CLONE_VM) != 0;
-    p->inheritance =
-        parent->timeline != NULL && p->mode != MODE_RELEASED
-            ? source_fork(p->tree->pipeline, parent->timeline, p->mode == MODE_ANALYSED)
-            : parent->inheritance;
+    p->inheritance = parent->timeline != NULL && p->mode != MODE_RELEASED
+                         ? source_fork(p->tree->pipeline, parent->timeline, process_has_tool(p))
+                         : parent->inheritance;
     if (p->mode == MODE_RELEASED) {
         if (parent->mode == MODE_ANALYSED && shares_memory_with_child(parent))
             parent->mappings.views.outside_child = pid;
         return p;
     }
     views_inherit(&p->mappings.views, &parent->mappings.views);
-    if ((flags & CLONE_VM) || shares_memory_with_child(parent))
+    fallback_inherit(p, parent);
+    if ((flags & CLONE_VM) || (p->mode != MODE_DIRECT && shares_memory_with_child(parent)))
         memory_group_enter(p, parent->memory_group);
     if (p->mode == MODE_WATCHED)
         return p;
@@ -178,13 +181,20 @@ static void begin_vfork(struct thread *parent, struct thread *child, uint64_t fl
         parent->writes_unseen = true;
 }
 
-/* A watched process is released only for a CLONE_UNTRACED child, which may mean to trace it. */
+/* Why slices cannot follow the child that the thread has started; or NULL. */
+static const char *find_clones_obstacle(const struct thread *t)
+{
+    return t->call_state == CALL_ENTERED && t->rule.handling == HANDLE_CLONE ? t->rule.release_cause
+                                                                             : NULL;
+}
+
+/* A CLONE_UNTRACED child may mean to trace its parent. */
 static bool is_unsupported_clone(const struct thread *t)
 {
-    return t->call_state == CALL_ENTERED && t->rule.handling == HANDLE_CLONE &&
-           t->rule.release_cause != NULL &&
-           (t->process->mode == MODE_ANALYSED ||
-            (t->process->mode == MODE_WATCHED && (t->call.args[CLONE_FLAGS] & CLONE_UNTRACED)));
+    const struct process *p = t->process;
+    return find_clones_obstacle(t) != NULL && p->mode != MODE_RELEASED &&
+           ((t->call.args[CLONE_FLAGS] & CLONE_UNTRACED) ||
+            (process_has_tool(p) && !tree_allows_direct(p->tree)));
 }
 
 /* The parent's process has been released for that clone. Detaches both threads. */
@@ -217,7 +227,11 @@ static void adopt_child(struct thread *parent, pid_t tid)
     if (p != parent->process)
         parent->process->last_forker = parent->tracee.pid;
     struct thread *t = lifecycle_add_thread(p, tid);
+    if (find_clones_obstacle(parent) != NULL && process_has_tool(p))
+        process_go_direct(p, find_clones_obstacle(parent),
+                          proc_find_other_namespace(tid) != NULL ? TERM_LIFE : TERM_IMAGE);
     t->tracee.syscall_site = parent->tracee.syscall_site;
+    t->tracee.has_filter = parent->tracee.has_filter;
     t->tid_address = flags & CLONE_CHILD_CLEARTID ? call.args[CLONE_CHILD_TID] : 0;
     t->signals.program_mask = parent->signals.program_mask;
     t->affinity = affinity_inherit(&parent->affinity);
@@ -237,11 +251,11 @@ static void adopt_child(struct thread *parent, pid_t tid)
         detach_clone(parent, t, status);
     else if (p->mode == MODE_RELEASED)
         release_on_stop(t, status);
-    else if (err && p->mode == MODE_ANALYSED)
+    else if (err && process_has_tool(p))
         release_after_failure(t, 0, "read its memory", err);
     else
         turn_request(t, 0);
-    if (p != parent->process && p->mode == MODE_ANALYSED)
+    if (p != parent->process && process_has_tool(p))
         lifecycle_begin_analysis(t);
     if (flags & CLONE_VFORK)
         begin_vfork(parent, t, flags);
@@ -316,6 +330,7 @@ void lifecycle_end_process(struct process *p)
     p->has_ended = true;
     while (p->threads != NULL)
         lifecycle_on_thread_end(p->threads);
+    residence_seal(p, REASON_DEATH, SIGKILL);
     vforks_stop_sharing(p);
     stub_forget(p);
     shared_memory_forget(&p->shared_memory);
@@ -351,6 +366,7 @@ void lifecycle_free_process(struct process *p)
 {
     memory_group_leave(p);
     g_array_unref(p->ended_threads);
+    g_clear_pointer(&p->direct.notes, g_array_unref);
     shared_records_free_patches(p->patches);
     DL_DELETE(p->tree->processes, p);
     shared_records_free(p);

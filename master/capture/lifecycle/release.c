@@ -3,6 +3,7 @@
  * NULL if the problem has been reported already, or if there is none. */
 
 #include "master/capture/lifecycle/lifecycle.h"
+#include "master/capture/residence/residence.h"
 #include "master/capture/stub/stub.h"
 #include "master/capture/transparency/own_code.h"
 #include "master/capture/transparency/restarts.h"
@@ -147,6 +148,8 @@ static void release_one(struct process *p, const char *cause)
     if (p->journalled != NULL)
         stub_catch_up(p->journalled, true);
     journalling_close(p, REASON_RELEASE);
+    visit_cut_short(p);
+    residence_seal(p, REASON_RELEASE, -1);
     halt_holder(p);
     if (p->thread_count >
         1) /* another thread may restart a call before the holder's stop is seen */
@@ -176,7 +179,7 @@ void release_process(struct process *p, const char *cause)
 {
     release_one(p, cause);
     EACH_NODE (child, p->vfork_children > 0 ? p->tree->processes : NULL) {
-        if (child->vfork_parent == p && child->mode == MODE_ANALYSED)
+        if (child->vfork_parent == p && process_has_tool(child))
             release_one(child,
                         cause != NULL ? "shares its memory with a process that is let go" : NULL);
     }

@@ -179,7 +179,7 @@ static struct mapped_file *back_with_memfd(struct views *views, struct tracee *t
 {
     const uint64_t flags = call->args[3];
     if ((flags & MAP_TYPE) != MAP_SHARED || (flags & (MAP_HUGETLB | MAP_LOCKED | MAP_POPULATE)) ||
-        range_bytes(range) < SPARSE_BYTES || !is_anonymous(t, call) ||
+        range_bytes(range) < SPARSE_BYTES || t->has_filter || !is_anonymous(t, call) ||
         tracee_begin_injection(t, 0) != 0)
         return NULL;
     struct mapped_file *file = map_memfd(views, t, range, protection);

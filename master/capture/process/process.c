@@ -45,6 +45,26 @@ bool tree_wait_for_room(struct tree *tree, uint64_t *failing_since_ns)
     return !tree->scheduler->is_abandoned && now_ns() - *failing_since_ns < FORK_PATIENCE_NS;
 }
 
+bool tree_allows_direct(const struct tree *tree)
+{
+    return !tree->scheduler->rules.sink.snapshots && !tree->options->debug.is_wanted;
+}
+
+void process_go_direct(struct process *p, const char *cause, enum term term)
+{
+    if (p->direct.cause == NULL || term > p->direct.term) {
+        p->direct.cause = cause;
+        p->direct.term = term;
+    }
+    EACH_NODE (mate, p->memory_group->process_count > 1 ? p->tree->processes : NULL) {
+        if (mate->memory_group == p->memory_group && mate->mode == MODE_ANALYSED &&
+            mate->direct.cause == NULL) {
+            mate->direct.cause = SHARING_CAUSE;
+            mate->direct.term = TERM_IMAGE;
+        }
+    }
+}
+
 void thread_wake(struct thread *t)
 {
     t->process->wakings++;
@@ -65,7 +85,7 @@ void thread_park(struct thread *t, enum parking waiting_for)
 
 bool thread_may_inject(const struct thread *t)
 {
-    return t->process->mode == MODE_ANALYSED || !proc_has_own_filter(t->tracee.pid);
+    return process_has_tool(t->process) || !proc_has_own_filter(t->tracee.pid);
 }
 
 bool tree_analyses_program(const struct tree *tree, const char *path)

@@ -9,6 +9,7 @@
 #include "master/capture/memory/mapping_calls.h"
 #include "master/capture/memory/shared_memory.h"
 #include "master/capture/patches/patches.h"
+#include "master/capture/process/direct_state.h"
 #include "master/capture/process/usage_meter.h"
 #include "master/capture/syscalls/remainder.h"
 #include "master/capture/syscalls/scratch.h"
@@ -70,6 +71,7 @@ struct thread_settings {
     bool hides_fixed_addresses; /* it has that flag now, and has not asked for it */
     bool has_own_persona;       /* it has called personality, so gets that flag only for execve */
     bool reads_imply_exec;
+    bool is_strict; /* in seccomp's strict mode; see direct/sandboxes.c */
 };
 
 struct memory_settings {
@@ -80,6 +82,7 @@ struct memory_settings {
 enum parking {
     PARKED_NOT,
     PARKED_FOR_ROOM,
+    PARKED_FOR_LANE,   /* in a process that runs directly */
     PARKED_FOR_OTHERS, /* at a call's entry, until the processes that it affects have paused */
     PARKED_IN_PAUSE,   /* with no interval, during another process's call */
 };
@@ -148,6 +151,7 @@ struct thread {
     bool steps_own_code, has_dropped_traps; /* see own_code.c */
     bool is_detached;
     enum detach_request detach_request; /* once it is released */
+    struct visit visit;
     struct advance advance;
     struct signal_state signals;
     struct thread_settings settings;
@@ -216,7 +220,8 @@ struct stub {
 };
 
 enum mode {
-    MODE_ANALYSED,
+    MODE_ANALYSED, /* by slices */
+    MODE_DIRECT,   /* it runs in a lane itself, and has no journal; see direct/direct.h */
     MODE_WATCHED,  /* left out by -only or -shell, but traced; see watched.c */
     MODE_RELEASED, /* each thread is detached at its next stop */
 };
@@ -261,6 +266,7 @@ struct process {
     int journalled_core;          /* or -1; see planting.h */
     struct event_record cut_call; /* for the next journal: the cut's return, unless its pc is 0 */
     GArray *ended_threads;        /* struct thread_record, likewise for the next journal */
+    struct direct direct;
     struct usage_meter meter;
     uint64_t calls_recorded;
     int64_t yields; /* in the interval; negative once slices know the length of their loop */
@@ -352,6 +358,12 @@ static inline bool tree_is_one_process(const struct tree *tree)
     return tree->processes != NULL && tree->processes->next == NULL;
 }
 
+/* Whether the tool is shown the process, by slices or directly. */
+static inline bool process_has_tool(const struct process *p)
+{
+    return p->mode == MODE_ANALYSED || p->mode == MODE_DIRECT;
+}
+
 /* Whether the thread is alive, and its process still analysed. */
 static inline bool thread_is_followed(const struct thread *t)
 {
@@ -367,6 +379,13 @@ void tree_add_problem(struct process *p, const char *format, ...)
 /* After a fork has failed: lets the slices in flight finish. `*failing_since_ns` is 0 at first.
  * Returns false once it is of no use to try again. */
 bool tree_wait_for_room(struct tree *tree, uint64_t *failing_since_ns);
+
+/* Whether a process that slices cannot follow may run directly. If not, it has to be released. */
+bool tree_allows_direct(const struct tree *tree);
+
+/* Has a process that the tool is shown go direct, and with it all that share its memory. They end
+ * their intervals first. `cause` must last, and finishes a sentence that starts "the program". */
+void process_go_direct(struct process *p, const char *cause, enum term term);
 
 /* Interrupts a thread that waits in a call. The call then goes on, if it has time left. */
 void thread_wake(struct thread *t);

@@ -3,6 +3,7 @@
 
 #include "master/capture/boundaries/boundaries.h"
 #include "master/capture/lifecycle/lifecycle.h"
+#include "master/capture/residence/residence.h"
 #include "master/capture/transparency/planting.h"
 #include "master/capture/transparency/settings.h"
 #include "master/capture/transparency/signal_state.h"
@@ -87,7 +88,8 @@ void stops_start_image(struct thread *t)
     lifecycle_begin_analysis(t);
     views_replace_image(&p->mappings.views, t->tracee.pid);
     signal_state_start_image(t);
-    if (err == 0 && t->tracee.regs.cs == CODE_SEGMENT_64)
+    fallback_start_image(p);
+    if (err == 0 && t->tracee.regs.cs == CODE_SEGMENT_64 && p->direct.cause == NULL)
         planting_start(t, true);
     if (err || (err = traps_arm(t)) != 0)
         release_after_failure(t, 0, "take control of its clocks", err);

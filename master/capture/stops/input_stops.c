@@ -75,8 +75,8 @@ static void make_repeatable(struct thread *t, const struct instruction *instruct
     tracee_take_registers(&t->tracee, &after);
 }
 
-static void record_input(struct thread *t, const struct instruction *instruction,
-                         struct registers before)
+void stops_note_input(struct thread *t, const struct instruction *instruction,
+                      struct registers before)
 {
     const struct registers after = tracee_convert_registers(&t->tracee.regs);
     const enum input_instruction kind = identify(instruction);
@@ -93,7 +93,7 @@ static void record_input(struct thread *t, const struct instruction *instruction
 
 /* The thread is at an entry of the page. Makes the call that the kernel would make there, and
  * returns from it. Where the kernel would send a signal, the thread is left to get that. */
-static bool call_vsyscall(struct thread *t)
+bool stops_call_vsyscall(struct thread *t)
 {
     static const long numbers[] = {SYS_gettimeofday, SYS_time, SYS_getcpu};
     struct process *p = t->process;
@@ -135,13 +135,13 @@ bool stops_take_input(struct thread *t, const struct instruction *instruction)
     if (result != STEP_DONE)
         return false;
     if (instruction->flow == FLOW_INPUT) {
-        record_input(t, instruction, before);
+        stops_note_input(t, instruction, before);
         return true;
     }
     if (page_floor(t->tracee.regs.rip) != VSYSCALL_PAGE) /* the call only shares the function */
         patches_drop(process_patches(t->process), &t->tracee, PATCH_TRAP,
                      (struct range){instruction->pc, instruction_end(instruction)});
-    else if (call_vsyscall(t))
+    else if (stops_call_vsyscall(t))
         return true;
     stops_resume(t, 0);
     return false;

@@ -68,7 +68,7 @@ void stops_on_spin_site(struct thread *t, const struct instruction *site)
         return;
     }
     t->tracee.regs.rip = e.registers.pc;
-    t->tracee.regs.eflags &= ~(uint64_t)RESUME_FLAG;
+    t->tracee.regs.eflags &= ~(uint64_t)FLAG_RF;
     t->spins_in_a_row = t->spin_site == site->pc ? t->spins_in_a_row + 1 : 1;
     t->spin_site = site->pc;
     const bool has_passed = instruction_is_pause(site) || e.registers.pc == site->target;

@@ -6,10 +6,6 @@
 #include "master/capture/process/process.h"
 #include "slice/x86/instruction.h"
 
-enum {
-    RESUME_FLAG = 0x10000, /* which a trap leaves in the flags */
-};
-
 void stops_on_analysed(struct thread *t, int status);
 
 /* Resumes a thread that has just got the turn, and has no stop waiting to be dealt with. */
@@ -28,6 +24,20 @@ void stops_resume_watched(struct thread *t);
 /* Resumes the threads that need wait no longer, and interrupts one whose turn is over. Returns when
  * to call again, or UINT64_MAX. */
 uint64_t stops_poll_watched(struct process *p);
+
+/* The steps that a direct run shares. None resumes a thread, but the last. */
+
+/* For a cpuid or an rdtsc at the pc: carries it out, in `regs`. */
+void stops_answer_trap(struct thread *t, const struct instruction *instruction);
+/* After a step through rdrand or its kin. It may change `regs`. */
+void stops_note_input(struct thread *t, const struct instruction *instruction,
+                      struct registers before);
+bool stops_call_vsyscall(struct thread *t);
+void stops_redirect_outputs(struct thread *t);
+struct event_record stops_describe_call(const struct call *call);
+void stops_log_call(const struct thread *t);
+/* Lets the calls go ahead that have waited for others to pause. Returns when to call again. */
+uint64_t stops_poll_pauses(struct process *p);
 
 /* The rest is for the files of this folder. */
 

@@ -54,7 +54,7 @@ static struct call_plan plan_call(struct thread *t)
     }
 }
 
-static void redirect_outputs(struct thread *t)
+void stops_redirect_outputs(struct thread *t)
 {
     struct process *p = t->process;
     struct timespec deadline;
@@ -63,7 +63,8 @@ static void redirect_outputs(struct thread *t)
                        : -1;
     struct substitute substitute = {(size_t)argument, sizeof deadline,
                                     argument >= 0 ? &deadline : NULL};
-    bool waits = t->rule.waiting == WAITS_AT_TIMES || t->rule.waiting == WAITS_MOSTLY;
+    bool waits = p->mode == MODE_ANALYSED &&
+                 (t->rule.waiting == WAITS_AT_TIMES || t->rule.waiting == WAITS_MOSTLY);
     if (((waits && !process_runs_alone(p)) || argument >= 0) &&
         !scratch_redirect(&t->buffer, process_scratch(p), &t->tracee, &t->call, &t->rule,
                           substitute))
@@ -111,7 +112,7 @@ static void enter_planned_call(struct thread *t)
     if (t->rule.handling == HANDLE_MAPPING)
         mapping_call_begin(&t->tracee, &t->call);
     else
-        redirect_outputs(t);
+        stops_redirect_outputs(t);
 }
 
 static void exit_thread(struct thread *t)
@@ -122,11 +123,11 @@ static void exit_thread(struct thread *t)
         lifecycle_exit_thread(t);
 }
 
-/* Returns false if the thread is gone. */
+/* Returns false if the thread is gone, or is to make the call once it runs directly. */
 static bool enter_call(struct thread *t)
 {
     unsupported_enter_call(t);
-    if (!thread_is_followed(t))
+    if (!thread_is_followed(t) || t->visit.owes_call)
         return false;
     switch (t->rule.handling) {
     case HANDLE_EXIT:
@@ -175,7 +176,7 @@ void stops_on_call_entry(struct thread *t, bool was_interrupted)
         stops_resume(t, 0);
 }
 
-static struct event_record describe_call(const struct call *call)
+struct event_record stops_describe_call(const struct call *call)
 {
     struct event_record event = {.kind = call->number == -1 ? EVENT_SYSCALL_32 : EVENT_SYSCALL,
                                  .before = call->before};
@@ -228,13 +229,15 @@ static bool left_unknown_effects(const struct thread *t)
            (t->call.result == -EFAULT && t->rule.outputs[0].kind != OUTPUT_NONE);
 }
 
-static void log_call(const struct thread *t)
+void stops_log_call(const struct thread *t)
 {
     const uint64_t *a = t->call.args;
     LOG(LOG_SYSCALLS, "%d: call %ld(%#lx, %#lx, %#lx, %#lx, %#lx, %#lx) = %ld, %s%s", t->tracee.pid,
         t->call.number, a[0], a[1], a[2], a[3], a[4], a[5], t->call.result,
         t->rule.handling == HANDLE_SKIP ? "not made, " : "",
-        t->process->interval != NULL ? "journalled" : "cut");
+        t->process->interval != NULL      ? "journalled"
+        : t->process->mode == MODE_DIRECT ? "direct"
+                                          : "cut");
 }
 
 static void finish_call(struct thread *t)
@@ -247,8 +250,8 @@ static void finish_call(struct thread *t)
     else if (left_unknown_effects(t))
         journalling_close(p, REASON_SYSCALL);
     t->call_state = CALL_NONE;
-    log_call(t);
-    struct event_record event = describe_call(&t->call);
+    stops_log_call(t);
+    struct event_record event = stops_describe_call(&t->call);
     if (p->interval == NULL) {
         if (!t->image_replaced)
             p->cut_call = event;

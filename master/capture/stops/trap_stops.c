@@ -41,11 +41,11 @@ static void emulate_timestamp(struct thread *t, bool with_core)
         regs->rcx = repeatable ? 0 : affinity_find_node(core) << NODE_SHIFT | (unsigned)core;
 }
 
-static void carry_out(struct thread *t, const struct instruction *instruction)
+void stops_answer_trap(struct thread *t, const struct instruction *instruction)
 {
     struct user_regs_struct *regs = &t->tracee.regs;
     regs->rip = instruction_end(instruction);
-    regs->eflags &= ~(uint64_t)RESUME_FLAG;
+    regs->eflags &= ~(uint64_t)FLAG_RF;
     struct event_record event = {
         .kind = instruction->flow == FLOW_CPUID ? EVENT_CPUID : EVENT_TIMESTAMP,
         .before = tracee_convert_registers(regs),
@@ -66,7 +66,7 @@ static void carry_out_further_reads(struct thread *t, const struct instruction *
     rdtsc_loop_open(&loop, process_patches(t->process), &t->tracee, site);
     for (int i = 0; i < READS_AT_A_STOP && (read = rdtsc_loop_advance(&loop, &t->tracee)) != NULL;
          i++) {
-        carry_out(t, read);
+        stops_answer_trap(t, read);
         t->process->tree->stats->stops_spared++;
     }
 }
@@ -91,7 +91,7 @@ bool stops_emulate_trap(struct thread *t, const siginfo_t *info)
     }
     const bool is_emulated = instruction.flow == FLOW_CPUID || instruction.flow == FLOW_TIMESTAMP;
     if (is_emulated)
-        carry_out(t, &instruction);
+        stops_answer_trap(t, &instruction);
     else if (!stops_take_input(t, &instruction))
         return true;
     if (is_emulated && !t->process->tree->options->careful)

@@ -130,7 +130,7 @@ static void watch_call(struct thread *t, bool was_interrupted)
         go_on(t, 0);
 }
 
-static uint64_t poll_pauses(struct process *p)
+uint64_t stops_poll_pauses(struct process *p)
 {
     uint64_t deadline = UINT64_MAX;
     EACH_NODE (t, p->tree->pause_requesters != NULL ? p->threads : NULL) {
@@ -170,7 +170,7 @@ static uint64_t poll_turn(struct process *p)
 
 uint64_t stops_poll_watched(struct process *p)
 {
-    const uint64_t for_pauses = poll_pauses(p), for_turn = poll_turn(p);
+    const uint64_t for_pauses = stops_poll_pauses(p), for_turn = poll_turn(p);
     return MIN(for_pauses, for_turn);
 }
 

@@ -410,7 +410,9 @@ void scratch_unmap(struct scratch_area *area, struct tracee *t)
 {
     if (area->mapped_bytes != 0 && !area->is_parents)
         TRACEE_CALL(t, SYS_munmap, SCRATCH_START, area->mapped_bytes);
-    area->mapped_bytes = 0;
+    if (area->lane != 0 && !area->is_parents)
+        TRACEE_CALL(t, SYS_shmdt, LANE_START);
+    area->mapped_bytes = area->lane = 0;
 }
 
 /* Returns false if the program's memory cannot be written. */

@@ -11,7 +11,8 @@
 /* The mapping that holds a process's buffers. A fork inherits it. */
 struct scratch_area {
     uint64_t mapped_bytes;
-    bool is_parents;                /* after vfork */
+    bool is_parents; /* after vfork */
+    int lane;        /* in a direct run, 1 more than the segment that is attached below; or 0 */
     struct scratch_buffer *buffers; /* of the calls in progress, in address order */
     struct scratch_buffer *rover;   /* one of them that likely has a gap below it, or NULL */
     uint64_t used_bytes;

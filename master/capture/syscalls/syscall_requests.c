@@ -162,8 +162,8 @@ static const struct request requests[] = {
     {SYS_prctl, PRCTL_GET_MEMORY_MERGE,        SETTING(NOTHING)},
     {SYS_prctl, PR_GET_TSC,                    SETTING(ONE(1, int))},
     {SYS_prctl, PR_GET_PDEATHSIG,              SETTING(ONE(1, int))},
-    {SYS_prctl, PRCTL_SET_SYSCALL_USER_DISPATCH, FILTERS("has its calls sent to a handler, which would get superdbi's too")},
-    {SYS_prctl, PRCTL_SET_MDWE,                RELEASES("forbids memory that is writable and executable, as a lane is")},
+    {SYS_prctl, PRCTL_SET_SYSCALL_USER_DISPATCH, FILTERS("has its calls sent to a handler, which would get superdbi's too", .bars_direct = true)},
+    {SYS_prctl, PRCTL_SET_MDWE,                RELEASES("forbids memory that is writable and executable, as a lane is", .bars_lanes = true)},
     {SYS_prctl, PR_SET_CHILD_SUBREAPER,        RELEASES("adopts orphans, and would get the snapshots too")},
     {SYS_prctl, PR_SET_SECCOMP,                FILTERS(FILTER_CAUSE)},
 

@@ -18,8 +18,8 @@
 #define NOTHING                 {OUTPUT_NONE, 0, 0, 0, WRITTEN_ALWAYS}
 #define HANDLED(how)            {.handling = (how)}
 #define REFUSED(error)          {.handling = HANDLE_SKIP, .skip_result = -(error)}
-#define RELEASES(cause)         {.handling = HANDLE_RELEASE, .release_cause = (cause)}
-#define FILTERS(cause)          {.handling = HANDLE_FILTER, .release_cause = (cause)}
+#define RELEASES(cause, ...) {.handling = HANDLE_RELEASE, .release_cause = (cause), __VA_ARGS__}
+#define FILTERS(cause, ...) {.handling = HANDLE_FILTER, .release_cause = (cause), __VA_ARGS__}
 #define MOVES_THREAD            {.handling = HANDLE_RELEASE, .release_cause = NAMESPACE_CAUSE, .moves_thread = true}
 #define SETTING(...)            {.handling = HANDLE_JOURNAL, .is_setting = true, .outputs = {__VA_ARGS__}}
 #define VARIES(function)        {.variant = (function)}

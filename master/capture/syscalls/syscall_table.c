@@ -88,6 +88,14 @@ static struct syscall_rule rule_for_getsockopt(const struct call *call)
                : RULE HANDLED(HANDLE_CUT);
 }
 
+/* Lanes are System V segments, which another IPC namespace does not have. */
+static struct syscall_rule rule_for_namespaces(const struct call *call)
+{
+    struct syscall_rule rule = MOVES_THREAD;
+    rule.bars_lanes = call->args[call->number == SYS_setns] & CLONE_NEWIPC;
+    return rule;
+}
+
 static struct syscall_rule rule_for_open(const struct call *call)
 {
     bool is_at = call->number == SYS_openat;
@@ -143,7 +151,8 @@ static struct syscall_rule rule_for_setuid(const struct call *call)
 {
     uid_t effective = (uid_t)call->args[call->number == SYS_setuid ? 0 : 1];
     bool changes = effective != geteuid() && effective != (uid_t)-1;
-    return changes ? RULE RELEASES("becomes another user, who may not use the lanes") : RULE PLAIN;
+    return changes ? RULE RELEASES("becomes another user, whose slices could not use the lanes")
+                   : RULE PLAIN;
 }
 
 /* clang-format off */
@@ -317,7 +326,7 @@ static const struct syscall_rule rules[] = {
     [SYS_get_mempolicy]   = VARIES(rule_for_get_mempolicy),
     [SYS_set_mempolicy]   = PLAIN,
     [SYS_pkey_alloc]      = REFUSED(ENOSPC), /* slices do not keep the rights of keys */
-    [SYS_memfd_secret]    = RELEASES("makes secret memory, which no snapshot can read"),
+    [SYS_memfd_secret]    = RELEASES("makes secret memory, which no snapshot can read", .ends_with_image = true),
     [SYS_membarrier]      = PLAIN,
     [SYS_futex]           = VARIES(rule_for_request),
 
@@ -419,8 +428,8 @@ static const struct syscall_rule rules[] = {
     [SYS_clone3]          = VARIES(rule_for_clone),
     [SYS_fork]            = VARIES(rule_for_clone),
     [SYS_vfork]           = VARIES(rule_for_clone),
-    [SYS_unshare]         = MOVES_THREAD,
-    [SYS_setns]           = MOVES_THREAD,
+    [SYS_unshare] = VARIES(rule_for_namespaces),
+    [SYS_setns] = VARIES(rule_for_namespaces),
     [SYS_chroot]          = MOVES_THREAD,
     [SYS_seccomp]         = VARIES(rule_for_seccomp),
     [SYS_landlock_restrict_self] = RELEASES("enters a sandbox, where slices could not follow"),

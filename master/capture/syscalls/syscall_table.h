@@ -14,8 +14,8 @@ enum handling {
     HANDLE_CLONE,
     HANDLE_EXEC,
     HANDLE_EXIT,
-    HANDLE_RELEASE, /* a cut; if it succeeds, the process is released for `release_cause` */
-    HANDLE_FILTER,  /* the same, but released first: no call can be injected afterwards */
+    HANDLE_RELEASE, /* a cut; if it succeeds, the process leaves slices for `release_cause` */
+    HANDLE_FILTER,  /* the same, but it leaves first: the filter would see injected calls */
     HANDLE_TRACE,   /* it gives a thread a tracer */
 };
 
@@ -133,6 +133,9 @@ struct syscall_rule {
     bool sets_low_water_mark; /* after which reads may wait for more than one byte */
     bool sets_linger;         /* after which closing a socket may wait */
     bool is_setting;          /* it touches one that superdbi needs otherwise; see settings.h */
+    bool ends_with_image;     /* what `release_cause` names does not outlast an execve */
+    bool bars_lanes;          /* none can be attached afterwards */
+    bool bars_direct;         /* a lane's own calls would not reach the tracer */
     bool moves_thread;        /* to namespaces or a root, perhaps those that it is in already */
     enum {
         SERVES_NOTHING,

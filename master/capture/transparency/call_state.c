@@ -109,7 +109,7 @@ void call_state_enter(struct thread *t)
         t->call.number = -1;
     t->rule = call_state_is_foreign_rseq(t) ? (struct syscall_rule){.handling = HANDLE_CUT}
                                             : syscall_rule_for(&t->call);
-    if (t->rule.handling == HANDLE_SKIP && t->process->mode != MODE_ANALYSED)
+    if (t->rule.handling == HANDLE_SKIP && !process_has_tool(t->process))
         t->rule.handling = HANDLE_CUT; /* nothing is refused to such a process */
     t->plan = (struct call_plan){0};
     t->vfork_child = 0;

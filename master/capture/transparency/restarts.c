@@ -86,7 +86,7 @@ static bool restart_as_kernel_would(struct thread *t)
 static bool is_any_at_signal(const struct process *p)
 {
     siginfo_t info;
-    EACH_NODE (t, p->mode != MODE_ANALYSED ? p->threads : NULL) {
+    EACH_NODE (t, !process_has_tool(p) ? p->threads : NULL) {
         if (ptrace(PTRACE_GETSIGINFO, t->tracee.pid, NULL, &info) == 0 && info.si_signo != SIGTRAP)
             return true;
     }

@@ -53,10 +53,10 @@ bool signal_state_are_queued(const struct thread *t)
 bool signal_state_is_dropped_natively(const struct thread *t, int signal)
 {
     const struct process *p = t->process;
-    if (p->mode != MODE_ANALYSED &&
+    if (!process_has_tool(p) &&
         (t->tracee.pid != p->pid || (tracee_signal_mask(&t->tracee) & SIGNAL_BIT(signal))))
         return false;
-    EACH_NODE (other, p->mode == MODE_ANALYSED ? p->threads : NULL) {
+    EACH_NODE (other, process_has_tool(p) ? p->threads : NULL) {
         if (other->signals.program_mask & SIGNAL_BIT(signal))
             return false;
     }

@@ -5,6 +5,7 @@
 #include <asm/prctl.h>
 #include <elf.h>
 #include <errno.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -88,6 +89,8 @@ void traps_disarm(struct thread *thread, int signal)
         scratch_unmap(&p->scratch, t);
         guards_free_key(p->patches, t);
     }
+    if (thread->settings.is_strict) /* no call can follow */
+        TRACEE_CALL(t, SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
     if ((tracee_end_injection(t) != 0 || result < 0) && !t->ended)
         stats_add_note(p->tree->stats, "rdtsc or cpuid may still be trapped in process %d", p->pid);
 }

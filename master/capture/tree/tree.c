@@ -1,6 +1,8 @@
 #include "master/capture/tree/tree.h"
 
+#include "master/capture/direct/direct.h"
 #include "master/capture/lifecycle/lifecycle.h"
+#include "master/capture/residence/residence.h"
 #include "master/capture/stops/stops.h"
 #include "master/capture/transparency/call_state.h"
 #include "master/capture/transparency/restarts.h"
@@ -71,7 +73,9 @@ bool tree_on_status(struct tree *tree, pid_t pid, int status)
         children_set_aside(pid, status, true);
     else if (t->process->mode == MODE_ANALYSED && t->process->memory_group->holder == t)
         stops_on_analysed(t, status);
-    else if (t->process->mode == MODE_ANALYSED)
+    else if (t->process->mode == MODE_DIRECT && t->process->memory_group->holder == t)
+        direct_on_stop(t, status);
+    else if (process_has_tool(t->process))
         turn_request(t, status);
     else if (t->process->mode == MODE_WATCHED)
         stops_on_watched(t, status);
@@ -89,6 +93,8 @@ static uint64_t hand_turn_on(struct process *p)
         return deadline;
     if (granted->process->mode == MODE_WATCHED)
         stops_resume_watched(granted);
+    else if (granted->process->mode == MODE_DIRECT)
+        direct_take_turn(granted);
     else if (granted->waiting_status != 0)
         stops_on_analysed(granted, granted->waiting_status);
     else
@@ -112,6 +118,12 @@ static uint64_t poll_analysed(struct process *p)
         deadline = MIN(deadline, own);
     }
     return deadline;
+}
+
+static uint64_t poll_direct(struct process *p)
+{
+    const uint64_t for_turn = hand_turn_on(p), own = p->mode == MODE_DIRECT ? direct_poll(p) : 0;
+    return MIN(for_turn, own);
 }
 
 static void forget_detached(struct process *p)
@@ -189,7 +201,10 @@ static uint64_t poll_process(struct process *p)
         last_window_poll(p);
     uint64_t deadline = UINT64_MAX;
     if (is_kept(p))
-        deadline = p->mode == MODE_ANALYSED ? poll_analysed(p) : stops_poll_watched(p);
+        deadline = fallback_poll(p)           ? 0
+                   : p->mode == MODE_ANALYSED ? poll_analysed(p)
+                   : p->mode == MODE_DIRECT   ? poll_direct(p)
+                                              : stops_poll_watched(p);
     if (is_kept(p) && p->tree->is_leaving && may_detach(p))
         release_process(p, NULL);
     if (!p->has_ended && p->mode == MODE_RELEASED)
@@ -217,8 +232,7 @@ static void release_idle_survivors(struct tree *tree)
     tree->idle = (__typeof__(tree->idle)){now, cpu_ns, tree->stats->slices->len};
     EACH_NODE (p, is_idle ? tree->processes : NULL) {
         if (is_kept(p))
-            release_process(p,
-                            p->mode == MODE_ANALYSED ? "outlived the program, and sat idle" : NULL);
+            release_process(p, process_has_tool(p) ? "outlived the program, and sat idle" : NULL);
     }
 }
 
@@ -241,6 +255,8 @@ bool tree_runs_lone_thread(const struct tree *tree, pid_t tid)
     const struct thread *t = tree->thread_count == 1 ? tree_find_thread(tree, tid) : NULL;
     if (t == NULL || t->process->memory_group->holder != t)
         return false;
+    if (t->process->mode == MODE_DIRECT)
+        return direct_runs_on(t);
     const struct interval *interval = t->process->interval;
     return t->parked == PARKED_NOT && interval != NULL &&
            interval->data->journal.bytes >

@@ -70,10 +70,10 @@ static bool must_join(const struct thread *t, const struct process *p)
            maps_or_is_mapping(p, t->plan.file);
 }
 
-/* What a watched process writes with a call is in no journal, so it takes a new snapshot. */
+/* What any other process writes with a call is in no journal, so it takes a new snapshot. */
 static bool must_sit_out(const struct thread *t, const struct process *p)
 {
-    return t->plan.takes_turns && t->process->mode == MODE_WATCHED &&
+    return t->plan.takes_turns && t->process->mode != MODE_ANALYSED &&
            t->rule.handling != HANDLE_MAPPING && p->mode == MODE_ANALYSED &&
            maps_or_is_mapping(p, t->plan.file);
 }
@@ -158,7 +158,7 @@ static bool has_slices_left(const struct process *p)
     struct barrier *barrier = pipeline_barrier_of(p->tree->pipeline, p->timeline);
     if (barrier != NULL)
         barrier->must_forget = barrier->kept_from < barrier->kept_to;
-    return (p->timeline != NULL && p->timeline->live > 0) ||
+    return (p->timeline != NULL && p->timeline->live > (p->direct.interval != NULL)) ||
            (barrier != NULL && barrier->must_forget);
 }
 
@@ -166,7 +166,7 @@ static bool has_slices_left(const struct process *p)
  * done. Other calls may wait for a paused process's lock, lease or pipe, so end the pause. */
 static bool lasts_through_call(const struct thread *t)
 {
-    return t->pauses_for_kill || t->process->mode == MODE_WATCHED;
+    return t->pauses_for_kill || t->process->mode != MODE_ANALYSED;
 }
 
 void pauses_end_if_asleep(struct thread *t)
@@ -177,18 +177,29 @@ void pauses_end_if_asleep(struct thread *t)
         pauses_end(t);
 }
 
+/* What a direct process writes is in no journal, so the other has to go direct too. */
+static void join(struct process *caller, struct process *p)
+{
+    if (caller->mode == MODE_DIRECT || p->mode == MODE_DIRECT)
+        process_go_direct(p->mode == MODE_DIRECT ? caller : p, SHARING_CAUSE, TERM_IMAGE);
+    else
+        memory_group_absorb(p->tree, caller->memory_group, p->memory_group);
+}
+
 bool pauses_try_to_finish(struct thread *t)
 {
     struct tree *tree = t->process->tree;
     EACH_NODE (p, tree->processes) {
-        if (is_affected(t, p) && (p->interval != NULL || (must_drain(t, p) && has_slices_left(p))))
+        if (is_affected(t, p) &&
+            (p->interval != NULL || (t->pauses_for_kill && p->direct.tenant != NULL) ||
+             (must_drain(t, p) && has_slices_left(p))))
             return false;
     }
     if (t->plan.kind == PLAN_DRAIN)
         children_await_dying();
     EACH_NODE (p, tree->processes) {
         if (must_join(t, p))
-            memory_group_absorb(tree, t->process->memory_group, p->memory_group);
+            join(t->process, p);
     }
     if (!lasts_through_call(t))
         pauses_end(t);
@@ -199,8 +210,8 @@ bool pauses_hold(const struct process *p)
 {
     const struct thread *t;
     LL_FOREACH2 (p->tree->pause_requesters, t, next_requester) {
-        if (is_affected(t, p))
+        if ((p->mode != MODE_DIRECT || t->pauses_for_kill) && is_affected(t, p))
             return true;
     }
-    return p->tree->is_leaving;
+    return p->tree->is_leaving || (p->mode == MODE_ANALYSED && p->direct.cause != NULL);
 }

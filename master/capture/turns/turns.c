@@ -163,7 +163,7 @@ static void take_turn(struct thread *t)
     turn_restart_clock(group);
     struct process *last = group->last_process, *p = t->process;
     group->last_process = p;
-    if (last == p)
+    if (last == p || p->mode == MODE_DIRECT)
         return;
     vforks_take_over(p);
     sharers_switch(last, p);
@@ -245,6 +245,8 @@ static uint64_t find_patience_ns(const struct thread *t)
     char state = find_writers_state(t);
     if (state != 'S' && state != 'D' && t->vfork_child == 0)
         return UINT64_MAX;
+    if (t->process->mode == MODE_DIRECT) /* no slice has to know what the call writes */
+        return 0;
     if (state != 'S')
         return is_contained(t) ? BLOCKED_NS : UNSEEN_BLOCKED_NS;
     if (t->vfork_child != 0)

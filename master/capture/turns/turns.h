@@ -114,7 +114,8 @@ void pauses_end(struct thread *t);
 /* For a watched thread whose call has gone ahead: it may be waiting for a paused process. */
 void pauses_end_if_asleep(struct thread *t);
 
-/* Whether the process must end its interval, and open no other yet. */
+/* Whether the process must end its interval, and open no other yet. One that runs directly need
+ * only keep out of its lane. */
 bool pauses_hold(const struct process *p);
 
 #endif

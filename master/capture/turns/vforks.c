@@ -145,7 +145,7 @@ void vforks_take_over(struct process *p)
 void vforks_pass_mappings_on(const struct process *p)
 {
     EACH_SHARER (other, p) {
-        if (other->mode != MODE_ANALYSED)
+        if (!process_has_tool(other))
             continue;
         if (other->open_vfork != NULL)
             journalling_close(other, REASON_THREAD);
@@ -171,7 +171,7 @@ void vforks_note_release(const struct process *p)
 bool vforks_has_followed_child(const struct process *p)
 {
     EACH_SHARER (other, p) {
-        if (other->vfork_parent == p && other->mode == MODE_ANALYSED)
+        if (other->vfork_parent == p && process_has_tool(other))
             return true;
     }
     return false;

@@ -191,6 +191,8 @@ const struct option option_table[] = {
      INTO(value_size, memory_bytes)},
     {ANALYSIS, "sp", "0", "one lane, and one tool state that sees the whole run in order",
      WITHIN(value_mode, serial, 0, 1)},
+    {ANALYSIS & ~REPLAY, "direct", NULL, "run the program itself under the tool, with no replay",
+     SWITCH(is_direct)},
     {SLICING, "skip", "N", "show the tool nothing of the first N instructions, such as 100M or 2G",
      INTO(value_instructions, windows.skip)},
     {SLICING, "length", "N", "show it N instructions, and then let the program run natively",

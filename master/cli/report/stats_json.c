@@ -55,6 +55,19 @@ static json_t *describe_processes(const struct run_stats *stats)
     return list;
 }
 
+/* NULL if there are none. */
+static json_t *describe_direct_stretches(const struct run_stats *stats)
+{
+    g_autoptr(GArray) stretches = stats_list_direct_stretches(stats);
+    json_t *list = stretches->len > 0 ? json_array() : NULL;
+    GARRAY_FOREACH (const struct direct_stretch, stretch, stretches)
+        json_array_append_new(
+            list, json_pack("{sI sI sI so}", "process", (json_int_t)stretch->process, "first_slice",
+                            (json_int_t)stretch->first_slice, "last_slice",
+                            (json_int_t)stretch->last_slice, "cause", text(stretch->cause)));
+    return list;
+}
+
 static json_t *describe_variables(char *const *variables)
 {
     json_t *object = json_object();
@@ -84,9 +97,10 @@ json_t *stats_json_provenance(const struct run_stats *stats, const struct run_fa
         json_object_set_new(run, "recording", json_string(facts->recording));
     json_t *waits = stats->waits->len > 0 ? line_list(stats->waits) : NULL;
     json_t *spun = stats->spun > 0 ? json_integer((json_int_t)stats->spun) : NULL;
-    return json_pack("{ss so so* so* so so}", "result", stats_quality(stats), "problems",
+    return json_pack("{ss so so* so* so* so so}", "result", stats_quality(stats), "problems",
                      line_list(stats->problems), "waits_cut_short", waits, "instructions_in_waits",
-                     spun, "run", run, "processes", describe_processes(stats));
+                     spun, "direct", describe_direct_stretches(stats), "run", run, "processes",
+                     describe_processes(stats));
 }
 
 static void set_count(json_t *object, const char *key, uint64_t count)
@@ -133,6 +147,8 @@ static json_t *describe_slice(const struct run_stats *stats, const struct slice_
     json_object_set_new(entry, "lost", json_boolean(slice->lost));
     set_count(entry, "process", slice->process);
     set_count(entry, "pid", (uint64_t)slice->pid);
+    if (slice->direct_cause != NULL)
+        json_object_set_new(entry, "direct", text(slice->direct_cause));
     if (slice->reason == REASON_SYSCALL)
         json_object_set_new(entry, "syscall", json_integer(slice->detail));
     return entry;

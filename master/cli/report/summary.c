@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 
 static void print_lines(const char *label, const GPtrArray *lines)
@@ -37,6 +38,37 @@ static void print_lack_of_keys(const struct run_stats *stats)
                 "superdbi: note: %" PRIu64 " calls stopped the program, since this host has no "
                 "protection keys; -unguarded would be much faster\n",
                 stats->stops_for_want_of_guards);
+}
+
+/* One line for each cause. */
+static void print_direct_stretches(const struct run_stats *stats)
+{
+    g_autoptr(GArray) stretches = stats_list_direct_stretches(stats);
+    g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
+    GARRAY_FOREACH (const struct direct_stretch, first, stretches) {
+        if (!g_hash_table_add(told, (void *)first->cause))
+            continue;
+        uint64_t others = 0, length_ns = 0;
+        GARRAY_FOREACH (const struct direct_stretch, each, stretches) {
+            others += each->cause == first->cause && each->process != first->process;
+            length_ns += each->cause == first->cause && each->process == first->process
+                             ? excess(each->end_ns, each->start_ns)
+                             : 0;
+        }
+        const struct process_entry *process =
+            &g_array_index(stats->processes, struct process_entry, first->process);
+        g_autofree char *who =
+            first->process == 0
+                ? g_strdup("the program")
+                : g_strdup_printf("process %d (%s)", process->pid, basename(process->executable));
+        fprintf(stderr,
+                "superdbi: note: %s %s, so it ran directly from slice %" PRIu64 " on, for %.2f s",
+                who, first->cause, first->first_slice, to_seconds(length_ns));
+        if (others > 0)
+            fprintf(stderr, "; likewise in %" PRIu64 " stretch%s of other processes", others,
+                    others == 1 ? "" : "es");
+        fputc('\n', stderr);
+    }
 }
 
 static double find_sampled_share(const struct run_stats *stats)
@@ -117,6 +149,7 @@ void summary_print(const struct run_stats *stats, const struct run_facts *facts)
                     "superdbi: note: threads spent about %" PRIu64 " instructions in loops that "
                     "wait for another\n",
                     stats->spun);
+        print_direct_stretches(stats);
         print_lack_of_memory(stats);
         print_lack_of_keys(stats);
         if (facts->options->subcommand == SUBCOMMAND_RECORD)

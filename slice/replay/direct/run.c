@@ -13,6 +13,7 @@
 
 enum {
     DOOR_SAVED_REGISTERS = 6,
+    SYSCALL_BYTES = 2,
     /* A loop may pause many times between two looks, and a switch costs as much as this many. */
     PAUSES_FOR_A_YIELD = 32,
 };
@@ -30,8 +31,9 @@ static struct {
     const struct sdbi_tool *tool;
     struct job *job;
     bool has_registers;
-    bool is_at_rest; /* no thread is in the lane */
-    bool is_over;    /* the tracer has ended the job */
+    bool is_taking_notes;
+    bool owes_call; /* the pc is past a call that the tracer has not been given */
+    bool is_over;   /* the tracer has ended the job */
     unsigned pauses;
     guest_addr last_obstacle;
 } direct;
@@ -47,6 +49,7 @@ struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top)
     mailbox.door = (uint64_t)door_enter;
     mailbox.fs_base = (uint64_t)__builtin_thread_pointer();
     mailbox.note_count = mailbox.wants_yield = 0;
+    mailbox.is_at_rest = true;
     variants_run_directly(&mailbox.wants_yield);
     return &mailbox;
 }
@@ -54,14 +57,16 @@ struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top)
 static void hand_over(enum hand_over reason)
 {
     mailbox.reason = reason;
-    if (direct.has_registers) {
+    mailbox.has_registers = direct.has_registers && !direct.is_taking_notes;
+    if (mailbox.has_registers) {
         mailbox.registers = *variants_registers();
         door_vectors = *jit_vectors(variants_jit());
-        jit_let_engine_read(variants_jit(), false);
     }
-    direct.is_at_rest = true;
+    if (direct.has_registers)
+        jit_let_engine_read(variants_jit(), false);
+    mailbox.is_at_rest = true;
     door_hand_over();
-    direct.is_at_rest = false;
+    mailbox.is_at_rest = false;
     jit_let_engine_read(variants_jit(), true);
 }
 
@@ -137,10 +142,12 @@ static bool apply_note(const struct note *note)
 static bool apply_notes(void)
 {
     bool owes_verdict = false;
+    direct.is_taking_notes = true;
     *jit_vectors(variants_jit()) = door_vectors;
     for (size_t i = 0; i < mailbox.note_count; i++)
         owes_verdict |= apply_note(&mailbox.notes[i]);
     mailbox.note_count = 0;
+    direct.is_taking_notes = false;
     return owes_verdict;
 }
 
@@ -163,9 +170,11 @@ static void on_syscall(enum flow flow)
         registers->gpr[RCX] = registers->pc;
         registers->gpr[R11] = registers->flags;
     }
+    direct.owes_call = true;
     syscall_callbacks_before(direct.tool, flow);
     jit_finish_instruction(variants_jit());
     window_cursor_update();
+    direct.owes_call = false;
     visit_tracer(flow == FLOW_SYSCALL ? HAND_OVER_CALL : HAND_OVER_CALL_32);
 }
 
@@ -246,6 +255,7 @@ enum outcome direct_run(const struct sdbi_tool *tool, struct job *job)
 {
     direct.tool = tool;
     direct.job = job;
+    mailbox.is_at_rest = false;
     thread_callbacks_begin();
     take_notes();
     thread_callbacks_note_running();
@@ -260,24 +270,23 @@ enum outcome direct_run(const struct sdbi_tool *tool, struct job *job)
                             : OUTCOME_PAST_WINDOWS;
 }
 
-/* Until the first note is applied, the thread has just the registers that the tracer knows. */
 void direct_leave(void)
 {
     const bool is_lost = direct.has_registers && jit_is_amid_block(variants_jit());
-    if (!direct.has_registers)
-        mailbox.registers.pc = 0;
+    if (direct.owes_call)
+        variants_registers()->pc -= SYSCALL_BYTES;
     for (;;)
         hand_over(is_lost ? HAND_OVER_LOST : HAND_OVER_END);
 }
 
 bool direct_can_conclude(void)
 {
-    return direct.has_registers && (direct.is_at_rest || jit_runs_translated_code(variants_jit()));
+    return direct.has_registers && (mailbox.is_at_rest || jit_runs_translated_code(variants_jit()));
 }
 
 void direct_conclude(void)
 {
-    if (!direct.is_at_rest)
+    if (!mailbox.is_at_rest)
         jit_give_up_block(variants_jit());
     apply_notes();
     thread_callbacks_finish(direct.tool);

@@ -26,6 +26,8 @@ static const char *const settings[] = {
     SHORT_SLICES,
     "-spmsec 7 -spmp 1 -careful -no_cpuid_trap",
     "-spsysrecs 0 -spmp 8",
+    "-direct",
+    "-direct -spmsec 10 -careful",
 };
 
 /* libc picks other code by the unfiltered cpuid, so these are compared only with each other. */

@@ -1,0 +1,56 @@
+/* What the tracer does at each stop of a process that runs directly. Its threads take turns in one
+ * lane, which lies in the process itself; see residence/residence.h. System calls, signals and
+ * faults happen outside the lane, with the program's own registers, and so are the kernel's work.
+ */
+#ifndef DIRECT_STOPS_H
+#define DIRECT_STOPS_H
+
+#include "master/capture/process/process.h"
+
+/* These two are for the turn's holder. The second deals with any stop that has waited. */
+void direct_on_stop(struct thread *t, int status);
+void direct_take_turn(struct thread *t);
+
+/* Does what is due. Returns when to call again at the latest, or UINT64_MAX. */
+uint64_t direct_poll(struct process *p);
+
+/* Whether nothing is due before the thread's next stop. */
+bool direct_runs_on(const struct thread *t);
+
+/* The rest is for the files of this folder. All take a thread that is stopped outside the lane, and
+ * resume it, park it or pass its turn on. */
+
+/* running.c */
+void direct_go_on(struct thread *t);
+
+/* Sends the thread into the lane to end the interval. The process must have a live lane. */
+void direct_end_interval(struct thread *t, enum errand errand, enum reason reason, long detail);
+
+/* Attaches the open interval's lane again, if that has been hidden. Returns whether it is there. */
+bool direct_has_lane(struct thread *t);
+
+/* hand_overs.c */
+void hand_overs_take(struct thread *t, bool was_interrupted);
+
+/* calls.c. With `was_interrupted`, a PTRACE_INTERRUPT may be pending. */
+void calls_on_entry(struct thread *t, bool was_interrupted);
+void calls_on_exit(struct thread *t);
+/* For a call that has been entered. */
+void calls_begin(struct thread *t);
+/* For a call that was to be restarted, when a handler runs after all. It does not resume. */
+void calls_end_interrupted(struct thread *t);
+
+/* signals.c */
+void signals_on_stop(struct thread *t, const siginfo_t *info);
+/* After the visits that a signal has led to. */
+void signals_take_verdict(struct thread *t, bool delivers);
+void signals_go_on_dying(struct thread *t);
+
+/* sandboxes.c: keeps the program's seccomp filters to its own calls. These do not resume. */
+void sandboxes_begin_call(struct thread *t);
+void sandboxes_restart_call(struct thread *t);
+
+/* code_notes.c: at a call's exit, tells the lanes of the code that it may have changed. */
+void code_notes_finish_call(const struct thread *t);
+
+#endif

@@ -1,0 +1,278 @@
+#include "master/capture/residence/residence.h"
+
+#include "master/capture/stub/stub.h"
+#include "master/os/host.h"
+#include "master/os/proc.h"
+#include "slice/contract/address_space.h"
+#include "tools/base/invariant.h"
+#include "tools/base/log.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* An interval ends now and then only so that its result does not grow without bound. */
+#define USUAL_INTERVAL_NS SECOND_NS
+#define SHORTEST_INTERVAL_NS (10 * MILLISECOND_NS)
+#define LONGEST_REVIEW_NS (200 * MILLISECOND_NS)
+
+static uint64_t find_length_ns(const struct process *p)
+{
+    const uint64_t fixed_ns = p->tree->scheduler->pacing.fixed_slice_ns;
+    return fixed_ns != 0 ? MAX(fixed_ns, SHORTEST_INTERVAL_NS) : USUAL_INTERVAL_NS;
+}
+
+bool residence_is_live(const struct process *p)
+{
+    return p->direct.mailbox != NULL && !p->direct.has_lost_proxy &&
+           p->direct.interval->state == INTERVAL_RUNNING;
+}
+
+/* The time is counted from when the lane has begun to run the program, which thus always gets on.
+ */
+void residence_review(struct process *p)
+{
+    struct direct *direct = &p->direct;
+    if (direct->running_since_ns == 0 || recent_ns() < direct->next_review_ns)
+        return;
+    const uint64_t cpu_ns = clock_ns(p->meter.clock);
+    if (direct->start_cpu_ns == 0)
+        direct->start_cpu_ns = direct->tick_cpu_ns = cpu_ns;
+    const bool has_limit = !direct->keeps_lane && !p->tree->scheduler->pacing.is_serial;
+    const uint64_t left_ns =
+        has_limit ? excess(find_length_ns(p), cpu_ns - direct->start_cpu_ns) : UINT64_MAX;
+    direct->is_due = left_ns == 0;
+    direct->next_review_ns = recent_ns() + CLAMP(left_ns, MILLISECOND_NS, LONGEST_REVIEW_NS);
+    if (cpu_ns - direct->tick_cpu_ns >= SECOND_NS) {
+        direct->tick_cpu_ns = cpu_ns;
+        direct->signal_for_lane = SIGNAL_OF_TICK;
+    }
+}
+
+static void open_interval(struct thread *t)
+{
+    struct process *p = t->process;
+    const struct registers registers = tracee_convert_registers(&t->tracee.regs);
+    p->direct.interval =
+        source_open_direct(p->tree->pipeline, p->timeline, p->direct.cause, &registers);
+    p->direct.start_cpu_ns = p->direct.next_review_ns = p->direct.running_since_ns = 0;
+    p->direct.is_due = false;
+    p->mappings.views.current_slice = p->direct.interval->index;
+    usage_meter_restart(&p->meter);
+}
+
+static void move_out(struct process *p)
+{
+    struct direct *direct = &p->direct;
+    if (!direct->has_lost_proxy)
+        event_loop_forget(&p->tree->pipeline->loop, direct->interval->data->proxy.socket);
+    shmdt(direct->lane);
+    direct->lane = direct->mailbox = NULL;
+    direct->awaits_proxy = direct->has_lost_proxy = false;
+    direct->signal_for_lane = 0;
+}
+
+static void seal(struct process *p, struct interval_end end)
+{
+    struct direct *direct = &p->direct;
+    if (direct->interval == NULL || !INVARIANT(direct->tenant == NULL))
+        return;
+    LOG(LOG_BOUNDARY, "%d: direct interval %" PRIu64 " ends: %s %ld", p->pid,
+        direct->interval->index, stats_reason_name(end.reason), end.detail);
+    if (end.reason == REASON_DEATH && direct->noted_thread != 0)
+        notes_add_last_thread_ends(p);
+    notes_post(p);
+    if (direct->mailbox != NULL)
+        move_out(p);
+    direct->noted_thread = 0;
+    end.native_ns = p->has_ended ? 0 : usage_meter_read(&p->meter).native_ns;
+    source_seal_direct(p->tree->pipeline, g_steal_pointer(&direct->interval), end);
+}
+
+void residence_seal(struct process *p, enum reason reason, long detail)
+{
+    seal(p, (struct interval_end){.kind = END_AT_ONCE, .reason = reason, .detail = detail});
+}
+
+void residence_note_thread_end(const struct thread *t)
+{
+    struct process *p = t->process;
+    if (p->direct.tenant != t)
+        return;
+    p->direct.tenant = NULL;
+    if (p->direct.mailbox->is_at_rest)
+        return;
+    tree_add_problem(p, "was killed without warning, halfway through a block of a direct run");
+    p->is_dying = true;
+    seal(p,
+         (struct interval_end){.kind = END_CUT_SHORT, .reason = REASON_DEATH, .detail = SIGKILL});
+}
+
+static int move_in(struct process *p)
+{
+    struct direct *direct = &p->direct;
+    const struct proxy *proxy = &direct->interval->data->proxy;
+    uint8_t *lane = shmat(proxy->segment, NULL, 0);
+    if ((intptr_t)lane == -1)
+        return -errno;
+    direct->watcher.on_input = lane_calls_take_answer;
+    const int err = event_loop_watch(&p->tree->pipeline->loop, proxy->socket, &direct->watcher);
+    if (err) {
+        shmdt(lane);
+        return err;
+    }
+    madvise(lane, LANE_BYTES, MADV_DONTFORK);
+    direct->lane = lane;
+    direct->mailbox = (struct mailbox *)(lane + (proxy->mailbox - LANE_START));
+    return 0;
+}
+
+/* The lane reads the program's code, and must find it as it is. */
+static void remove_patches(struct thread *t)
+{
+    struct patches *patches = process_patches(t->process);
+    stub_withdraw(t);
+    guards_vacate(patches, &t->tracee, ALL_ADDRESSES);
+    patches->wants_pauses = false;
+    t->process->direct.is_prepared = true;
+}
+
+static bool uses_lanes_addresses(pid_t tid)
+{
+    struct regions regions = {0};
+    bool is_found = false;
+    (void)!address_space_read(tid, &regions);
+    EACH_ITEM (region, &regions)
+        is_found |=
+            region->protection != PROT_NONE &&
+            ranges_overlap(region->range, (struct range){LANE_START, LANE_START + LANE_BYTES});
+    free(regions.items);
+    return is_found;
+}
+
+static bool has_other_segments(pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/ns/ipc", tid);
+    struct stat its, own;
+    return stat(path, &its) == 0 && stat("/proc/self/ns/ipc", &own) == 0 &&
+           its.st_ino != own.st_ino;
+}
+
+/* A segment's creator keeps its rights, so superdbi's own processes can still attach it. */
+static long attach_as_other_user(struct tracee *t, int segment)
+{
+    g_autofree char *status = read_status(t->pid);
+    const char *ids = strstr(status, "\nUid:\t");
+    struct shmid_ds own;
+    if (ids == NULL || shmctl(segment, IPC_STAT, &own) != 0)
+        return -EACCES;
+    struct shmid_ds lent = own;
+    lent.shm_perm.uid = (uid_t)number_after(ids + strlen("\nUid:\t"), "\t", 10, own.shm_perm.uid);
+    shmctl(segment, IPC_SET, &lent);
+    const long result =
+        TRACEE_CALL(t, SYS_shmat, (uint64_t)segment, LANE_START, SHM_EXEC | SHM_REMAP);
+    shmctl(segment, IPC_SET, &own);
+    return result;
+}
+
+/* After mlockall, the kernel would fill all of the lane. */
+static int attach(struct tracee *t, int segment, bool is_first)
+{
+    int err = tracee_begin_injection(t, 0);
+    if (err)
+        return err;
+    if (is_first && proc_status_number(t->pid, "\nVmLck:", 10) != 0)
+        TRACEE_CALL(t, SYS_munlockall, 0);
+    long result = TRACEE_CALL(t, SYS_shmat, (uint64_t)segment, LANE_START, SHM_EXEC | SHM_REMAP);
+    if (result == -EACCES)
+        result = attach_as_other_user(t, segment);
+    if (result >= 0)
+        TRACEE_CALL(t, SYS_madvise, LANE_START, LANE_BYTES, MADV_DONTDUMP);
+    err = tracee_end_injection(t);
+    return result < 0 ? (int)result : err;
+}
+
+/* Returns why the lane cannot be attached, or NULL. */
+static const char *furnish(struct thread *t)
+{
+    struct process *p = t->process;
+    struct scratch_area *area = process_scratch(p);
+    const int segment = p->direct.interval->data->proxy.segment;
+    int err = p->direct.mailbox == NULL ? move_in(p) : 0;
+
+    if (err == 0 && !residence_is_attached(p)) {
+        if (area->lane == 0 && uses_lanes_addresses(t->tracee.pid))
+            return "uses the addresses where lanes lie";
+        if (has_other_segments(t->tracee.pid))
+            return "needs a lane in an IPC namespace of its own, which has none";
+        err = attach(&t->tracee, segment, area->lane == 0);
+    }
+    if (err == 0) {
+        area->lane = segment + 1;
+        return NULL;
+    }
+    g_autofree char *cause = g_strdup_printf("cannot attach a lane to run in (%s)", strerror(-err));
+    return g_intern_string(cause);
+}
+
+bool residence_is_attached(struct process *p)
+{
+    return process_scratch(p)->lane == p->direct.interval->data->proxy.segment + 1;
+}
+
+void residence_hide(struct thread *t)
+{
+    struct scratch_area *area = process_scratch(t->process);
+    if (area->lane != 0 && TRACEE_INJECT(&t->tracee, SYS_shmdt, LANE_START) == 0)
+        area->lane = 0;
+}
+
+static enum lodging run_natively(struct process *p)
+{
+    notes_post(p);
+    p->direct.noted_thread = 0;
+    return LODGING_NONE;
+}
+
+/* Only the job's result tells whether the tool wants the program ended. */
+static enum lodging await_dismissal(struct process *p)
+{
+    if (p->timeline->live > 0)
+        return LODGING_AWAITED;
+    p->direct.is_dismissed = false;
+    p->direct.native_until_ns = now_ns() + find_length_ns(p);
+    return run_natively(p);
+}
+
+enum lodging residence_prepare(struct thread *t, const char **obstacle)
+{
+    struct process *p = t->process;
+    struct direct *direct = &p->direct;
+    if (direct->interval != NULL &&
+        (direct->interval->state > INTERVAL_RUNNING || direct->has_lost_proxy)) {
+        residence_seal(p, REASON_TIMER, -1);
+        direct->is_dismissed = true;
+    }
+    if (p->is_killed || p->timeline->is_to_exit)
+        return LODGING_AWAITED;
+    if (!direct->is_prepared)
+        remove_patches(t);
+    if (direct->is_dismissed)
+        return await_dismissal(p);
+    if (direct->interval == NULL) {
+        if (recent_ns() < direct->native_until_ns ||
+            scheduler_is_past_windows(p->tree->scheduler, p->timeline))
+            return run_natively(p);
+        if (tracee_fetch_registers(&t->tracee) != 0) /* its process is being killed */
+            return LODGING_AWAITED;
+        open_interval(t);
+    }
+    if (direct->interval->data->proxy.socket < 0)
+        return LODGING_AWAITED;
+    *obstacle = furnish(t);
+    return *obstacle == NULL ? LODGING_READY : LODGING_FAILED;
+}

@@ -1,0 +1,231 @@
+#include "master/capture/residence/residence.h"
+
+#include "master/capture/transparency/delivery.h"
+#include "master/capture/transparency/signal_state.h"
+#include "master/capture/turns/turns.h"
+#include "master/os/children.h"
+#include "master/os/host.h"
+
+#include <sys/wait.h>
+
+#define HURRY_GAP_NS (MILLISECOND_NS / 5)
+
+void visit_begin(struct thread *t, enum errand errand, int signal)
+{
+    struct process *p = t->process;
+    struct mailbox *mailbox = p->direct.mailbox;
+    struct user_regs_struct *regs = &t->tracee.regs;
+    notes_post(p);
+    t->visit.errand = errand;
+    t->visit.outside = *regs;
+    if (t->tracee.at_syscall_entry && tracee_skip_call(&t->tracee) != 0)
+        return;
+    mailbox->faults_at = (t->settings.traps_cpuid ? FAULTS_AT_CPUID : 0) |
+                         (t->settings.traps_counter ? FAULTS_AT_TIMESTAMP : 0);
+    regs->rip = mailbox->door;
+    regs->fs_base = mailbox->fs_base;
+    regs->eflags &= ~(uint64_t)(FLAGS_PROGRAM | FLAG_TF);
+    regs->orig_rax = UINT64_MAX;
+    tracee_store_registers(&t->tracee);
+    p->direct.tenant = t;
+    tracee_resume(&t->tracee, PTRACE_SYSCALL, signal);
+}
+
+static bool is_at_door(const struct thread *t)
+{
+    return t->tracee.regs.rip == t->process->direct.mailbox->door;
+}
+
+static void put_outside(struct thread *t)
+{
+    t->process->direct.tenant = NULL;
+    t->tracee.regs = t->visit.outside;
+    tracee_store_registers(&t->tracee);
+}
+
+/* If the signal is blocked and pending, a fault delivers that one in the place of its own. */
+static bool take_fault(struct thread *t, siginfo_t info)
+{
+    const int signal = info.si_signo;
+    const uint64_t blocked = t->signals.program_mask | t->signals.held_mask;
+    if (!(FAULT_SIGNALS & SIGNAL_BIT(signal)) || is_at_door(t) ||
+        (info.si_code <= 0 && !(blocked & SIGNAL_BIT(signal))))
+        return false;
+    if (info.si_code <= 0) {
+        tracee_requeue_signal(&t->tracee, signal);
+        info = (siginfo_t){.si_signo = signal, .si_code = SI_KERNEL};
+    }
+    if (signal_state_action(t->process, signal) != NULL)
+        signal_state_repair(t, signal);
+    if (!lane_signals_answer_trap(t, &info))
+        lane_signals_enter_handler(t, &info);
+    tracee_store_registers(&t->tracee);
+    tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
+    return true;
+}
+
+/* Any signal but a fault waits until the thread has left the lane. */
+static enum visit_stop take_signal(struct thread *t)
+{
+    siginfo_t info;
+    if (ptrace(PTRACE_GETSIGINFO, t->tracee.pid, NULL, &info) != 0 || take_fault(t, info))
+        return VISIT_GOES_ON;
+    if (is_at_door(t) && t->visit.errand == ERRAND_RUN) {
+        put_outside(t);
+        return VISIT_TURNED_BACK;
+    }
+    const uint64_t bit = SIGNAL_BIT(info.si_signo);
+    delivery_note_sender(t, &info);
+    if (!signal_state_note_arrival(t, info.si_signo) ||
+        (t->process->direct.mailbox->intercepted & bit)) {
+        if (t->signals.held_mask == 0)
+            t->signals.hold_until_ns = 0;
+        signal_state_hold(t, t->signals.held_mask | ~FAULT_SIGNALS | bit);
+    }
+    tracee_resume(&t->tracee, PTRACE_SYSCALL, info.si_signo);
+    return VISIT_GOES_ON;
+}
+
+static void take_interruption(struct thread *t, int signal)
+{
+    struct process *p = t->process;
+    if (p->pid == p->tree->root)
+        p->tree->root_stop_signal = signal != SIGTRAP ? signal : 0;
+    t->is_listening = signal != SIGTRAP && !p->direct.mailbox->wants_yield;
+    t->owes_stop = signal != SIGTRAP && !t->is_listening;
+    const int given = p->direct.signal_for_lane;
+    /* A fault's signal is yet to come if the thread was stopped on its way to it. */
+    if (!t->is_listening && given != 0 && !is_at_door(t) && !lane_signals_is_in_handler(t) &&
+        p->direct.running_since_ns != 0 && !tracee_has_trap_pending(&t->tracee)) {
+        lane_signals_enter_handler(
+            t, &(siginfo_t){.si_signo = given,
+                            .si_code = given == SIGNAL_OF_TICK ? SI_KERNEL : SI_USER});
+        tracee_store_registers(&t->tracee);
+    }
+    p->direct.signal_for_lane = 0;
+    tracee_resume(&t->tracee, t->is_listening ? PTRACE_LISTEN : PTRACE_SYSCALL, 0);
+}
+
+enum visit_stop visit_take_stop(struct thread *t, int status)
+{
+    struct direct *direct = &t->process->direct;
+    if (direct->running_since_ns == 0 && direct->mailbox->note_count == 0)
+        direct->running_since_ns = recent_ns();
+    if (stop_event(status) != 0) {
+        take_interruption(t, WSTOPSIG(status));
+        return VISIT_GOES_ON;
+    }
+    if (WSTOPSIG(status) != SYSCALL_STOP)
+        return take_signal(t);
+    t->tracee.at_syscall_entry = true;
+    if (t->tracee.regs.orig_rax != SYSCALL_HAND_OVER) {
+        lane_calls_enter(t);
+        return VISIT_GOES_ON;
+    }
+    direct->tenant = NULL;
+    direct->mailbox->wants_yield = false;
+    direct->next_hurry_ns = 0;
+    t->visit.must_settle = t->visit.is_fresh_from_signal = false;
+    return VISIT_HANDED_OVER;
+}
+
+void visit_take_registers(struct thread *t)
+{
+    struct direct *direct = &t->process->direct;
+    struct registers given = direct->mailbox->registers;
+    struct user_regs_struct *regs = &t->tracee.regs;
+    *regs = t->visit.outside;
+    if (direct->mailbox->has_registers) {
+        given.flags =
+            (regs->eflags & ~(uint64_t)(FLAGS_PROGRAM | FLAG_RF)) | (given.flags & FLAGS_PROGRAM);
+        tracee_take_registers(&t->tracee, &given);
+        regs->fs_base = given.fs_base;
+        regs->gs_base = given.gs_base;
+    }
+    regs->orig_rax = UINT64_MAX;
+    direct->noted = tracee_convert_registers(regs);
+}
+
+bool visit_leave(struct thread *t)
+{
+    visit_take_registers(t);
+    return tracee_skip_call(&t->tracee) == 0;
+}
+
+/* Translated code never looks at the flag, so the lane's handler is called until it has halted. */
+uint64_t visit_hurry(struct process *p)
+{
+    struct direct *direct = &p->direct;
+    const uint64_t now = now_ns();
+    direct->mailbox->wants_yield = true;
+    if (direct->awaits_proxy || direct->tenant->interrupt_sent)
+        return UINT64_MAX;
+    if (now < direct->next_hurry_ns)
+        return direct->next_hurry_ns;
+    direct->signal_for_lane = direct->signal_for_lane ?: SIGNAL_TO_YIELD;
+    thread_interrupt(direct->tenant);
+    return direct->next_hurry_ns = now + HURRY_GAP_NS;
+}
+
+void visit_note_loss(struct thread *t)
+{
+    struct process *p = t->process;
+    tree_add_problem(
+        p, "had to be killed, since its lane failed halfway through a block of a direct run");
+    p->is_killed = true;
+    kill(p->pid, SIGKILL);
+    residence_seal(p, REASON_DEATH, SIGKILL);
+}
+
+/* What was to happen outside will happen there anyway, once the thread runs natively. */
+static void come_to_rest(struct thread *t)
+{
+    const enum hand_over reason = t->process->direct.mailbox->reason;
+    if (reason == HAND_OVER_LOST) {
+        visit_note_loss(t);
+        return;
+    }
+    if (!visit_leave(t))
+        return;
+    if (t->visit.errand == ERRAND_END_AT_CALL) {
+        t->tracee.regs = t->visit.outside;
+        tracee_back_out_of_call(&t->tracee);
+    } else if (t->visit.errand == ERRAND_JUDGE || t->visit.errand == ERRAND_END_AT_DEATH) {
+        put_outside(t);
+        tgkill(t->tracee.tgid, t->tracee.pid, t->visit.signal.si_signo);
+    } else if (reason == HAND_OVER_CALL || reason == HAND_OVER_CALL_32) {
+        t->tracee.regs.rip -= SYSCALL_INSTRUCTION_BYTES;
+        tracee_store_registers(&t->tracee);
+    }
+    turn_pass(t, READY_PREEMPTED);
+}
+
+void visit_cut_short(struct process *p)
+{
+    for (struct thread *t; (t = p->direct.tenant) != NULL;) {
+        int status;
+        const pid_t found = children_wait(t->tracee.pid, &status, WNOHANG);
+        if (found == 0) {
+            pipeline_wait(p->tree->pipeline, MIN(visit_hurry(p), now_ns() + MILLISECOND_NS));
+            children_gather_news();
+            continue;
+        }
+        if (found < 0 || !WIFSTOPPED(status) || tracee_fetch_registers(&t->tracee) != 0) {
+            if (found > 0 && !WIFSTOPPED(status))
+                children_set_aside(found, status, false);
+            residence_note_thread_end(t);
+            return;
+        }
+        t->interrupt_sent = false;
+        p->direct.mailbox->wants_yield = true;
+        const enum visit_stop stop = visit_take_stop(t, status);
+        if (stop == VISIT_HANDED_OVER) {
+            come_to_rest(t);
+        } else if (stop == VISIT_TURNED_BACK) {
+            turn_withdraw(t);
+            turn_request(t, status);
+        } else if (t->tracee.ended) {
+            residence_note_thread_end(t);
+        }
+    }
+}
