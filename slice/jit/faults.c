@@ -217,7 +217,7 @@ static bool is_programs_access(struct jit *jit, const ucontext_t *interrupted)
     if (!cache_holds_code(cache, (uint64_t)code))
         return false;
     const struct fault_site *site = find_site(jit, cache_offset(cache, code));
-    return site == NULL || site->pc == 0 || cache_offset(cache, code) < site->end;
+    return site != NULL && cache_offset(cache, code) < site->end;
 }
 
 /* A program may turn alignment checks on, as Java does to detect a 386. Unaligned accesses of the

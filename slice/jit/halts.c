@@ -19,6 +19,7 @@ static struct emitter find_stub(const struct jit *jit)
                             jit->halt_count * HALT_STUB_BYTES};
 }
 
+/* The running code must not go on in the middle of the jump. */
 static bool may_overwrite(const struct jit *jit, const struct block_starts *starts,
                           code_offset running)
 {
@@ -26,7 +27,8 @@ static bool may_overwrite(const struct jit *jit, const struct block_starts *star
         if (halt->starts.places[0] == starts->places[0])
             return false;
     }
-    return jit->halt_count < HALTS_MAX && running - starts->places[0] >= JUMP_BYTES;
+    return jit->halt_count < HALTS_MAX &&
+           (running <= starts->places[0] || running >= starts->places[0] + JUMP_BYTES);
 }
 
 /*     mov dword [halt], its number; restore what is spilled; jmp halt_stub */

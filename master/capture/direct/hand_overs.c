@@ -87,7 +87,7 @@ static void yield(struct thread *t, enum readiness why)
     const struct process *p = t->process;
     const bool takes_signal = t->signals.held_mask != 0;
     signal_state_stop_holding(t);
-    if (!takes_signal && p->memory_group->ready != NULL &&
+    if (!takes_signal && !t->owes_stop && p->memory_group->ready != NULL &&
         (why == READY_SPINNING || turn_is_due_at_call(p->memory_group)))
         turn_pass(t, why);
     else

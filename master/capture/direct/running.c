@@ -197,8 +197,8 @@ static uint64_t find_yield_ns(const struct thread *t)
     if (direct->is_due || t->owes_stop || pauses_hold(p) || !residence_is_live(p))
         return 0;
     const uint64_t for_signal = t->signals.held_mask != 0 ? t->signals.hold_until_ns : UINT64_MAX;
-    if (direct->running_since_ns == 0 || t->is_listening)
-        return t->is_listening ? UINT64_MAX : for_signal;
+    if (direct->running_since_ns == 0)
+        return for_signal;
     return MIN(for_signal, find_turn_end_ns(p->memory_group, direct->running_since_ns));
 }
 
@@ -215,8 +215,7 @@ static uint64_t poll_tenant(struct thread *t)
     const uint64_t yield_ns = find_yield_ns(t);
     if (yield_ns <= recent_ns())
         return visit_hurry(p);
-    if (direct->signal_for_lane != 0 && !direct->awaits_proxy && !t->interrupt_sent &&
-        !t->is_listening)
+    if (direct->signal_for_lane != 0 && !direct->awaits_proxy && !t->interrupt_sent)
         thread_interrupt(t);
     return MIN(yield_ns,
                direct->running_since_ns != 0 ? direct->next_review_ns : recent_ns() + RETRY_NS);

@@ -91,11 +91,10 @@ static void take_interruption(struct thread *t, int signal)
     struct process *p = t->process;
     if (p->pid == p->tree->root)
         p->tree->root_stop_signal = signal != SIGTRAP ? signal : 0;
-    t->is_listening = signal != SIGTRAP && !p->direct.mailbox->wants_yield;
-    t->owes_stop = signal != SIGTRAP && !t->is_listening;
+    t->owes_stop = signal != SIGTRAP; /* the others need the turn to stop too */
     const int given = p->direct.signal_for_lane;
     /* A fault's signal is yet to come if the thread was stopped on its way to it. */
-    if (!t->is_listening && given != 0 && !is_at_door(t) && !lane_signals_is_in_handler(t) &&
+    if (given != 0 && !is_at_door(t) && !lane_signals_is_in_handler(t) &&
         p->direct.running_since_ns != 0 && !tracee_has_trap_pending(&t->tracee)) {
         lane_signals_enter_handler(
             t, &(siginfo_t){.si_signo = given,
@@ -103,7 +102,7 @@ static void take_interruption(struct thread *t, int signal)
         tracee_store_registers(&t->tracee);
     }
     p->direct.signal_for_lane = 0;
-    tracee_resume(&t->tracee, t->is_listening ? PTRACE_LISTEN : PTRACE_SYSCALL, 0);
+    tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
 }
 
 enum visit_stop visit_take_stop(struct thread *t, int status)

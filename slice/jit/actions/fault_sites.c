@@ -16,7 +16,7 @@ static bool is_in_tier2(const struct cache *cache, code_offset code)
 static bool holds_nothing(const struct fault_site *site)
 {
     return site->spilled == 0 && !site->flags_spilled && site->borrowed == NO_REGISTER &&
-           site->pc == 0;
+           site->pc == 0 && site->code == site->end;
 }
 
 void fault_sites_note(struct action_writer *w, const uint8_t *start, int borrowed)
