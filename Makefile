@@ -122,8 +122,19 @@ $(SYSCALL_NAMES): | $(SETUP_FIRST)
 	echo '#include <asm/unistd.h>' | $(CC) $(CPPFLAGS) -E -dM - | \
 	    sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9][0-9]*\)$$/[\2] = "\1",/p' >$@ && test -s $@
 
+# failcall takes those names, and the errors' too.
+ERRNO_NAMES := $(BUILD)/generated/errno_names.inc
+FAILCALL := $(LIB)/tools/failcall.so $(BUILD)/lint/tools/failcall.c.passed
+$(FAILCALL): private LANGUAGE += -I$(dir $(SYSCALL_NAMES))
+$(FAILCALL): private TOOL_FLAGS := -I$(dir $(SYSCALL_NAMES))
+$(FAILCALL): $(SYSCALL_NAMES) $(ERRNO_NAMES)
+$(ERRNO_NAMES): | $(SETUP_FIRST)
+	@mkdir -p $(@D)
+	echo '#include <errno.h>' | $(CC) $(CPPFLAGS) -E -dM - | \
+	    sed -n 's/^#define \(E[A-Z0-9]*\) [0-9][0-9]*$$/[\1] = "\1",/p' >$@ && test -s $@
+
 # A bundled tool sees the public headers alone.
-BUILD_TOOL = mkdir -p $(@D) && $(CC) -std=gnu11 -D_GNU_SOURCE -Itools/include $(WARNINGS) $(CPPFLAGS) \
+BUILD_TOOL = mkdir -p $(@D) && $(CC) -std=gnu11 -D_GNU_SOURCE -Itools/include $(TOOL_FLAGS) $(WARNINGS) $(CPPFLAGS) \
     $(CFLAGS) $(NO_VECTORS) $(LDFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $(filter %.c,$^)
 TOOL_NEEDS := $(PUBLIC_HEADERS) $(wildcard tools/common/*.h) Makefile | $(SETUP_FIRST)
 

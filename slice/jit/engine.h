@@ -22,7 +22,9 @@ struct jit {
     uint64_t blocks_delivered;     /* in this slice */
     size_t translations_delivered; /* how many existed at the last delivery */
     uint64_t reinstrumentations;   /* how many of the runtime's it has carried out */
-    uint64_t services, entries;
+    uint64_t services, entries, flushes;
+    size_t return_sites;      /* how many of returns.sites its code watches */
+    uint64_t returns_awaited; /* returns.total when its lookups were last made to catch them */
     uint64_t mapping_changes; /* how many it has been told of in this slice */
     code_offset past_mark;    /* where to go on after STOP_MARK, or 0 */
 
@@ -59,7 +61,7 @@ struct jit {
     bool steps_unaligned;
     volatile sig_atomic_t interrupted;
     volatile struct {
-        int signal;
+        int signal, cause;
         guest_addr address;
         code_offset code;
         uint64_t flags;
@@ -98,6 +100,16 @@ bool pieces_on_countdown(struct jit *jit, struct exit exit);
 
 /* Makes the split block's next piece ready. Returns false if the countdown is at 0. */
 bool pieces_prepare(struct jit *jit);
+
+/* changes.c */
+
+/* For EXIT_CHANGE and EXIT_MISS. Runs the changing routines that are due. Returns true if the
+ * program goes on behind `exit`, which is then a service; and otherwise how the cache has been
+ * left. */
+bool changes_serve(struct jit *jit, struct exit *exit);
+
+/* Makes the code catch the returns that routines wait for, if another JIT has run them. */
+void changes_catch_up(struct jit *jit);
 
 /* deliver.c: these hand the tool what translated code has counted and recorded for it. */
 void deliver_adds(const struct cache *cache, size_t first, size_t end, uint64_t times);

@@ -152,8 +152,10 @@ static guest_addr restore_registers(struct jit *jit, code_offset code)
 
 struct jit_stop account_for_fault(struct jit *jit)
 {
-    struct jit_stop stop = {
-        .kind = STOP_FAULT, .signal = jit->fault.signal, .address = jit->fault.address};
+    struct jit_stop stop = {.kind = STOP_FAULT,
+                            .signal = jit->fault.signal,
+                            .cause = jit->fault.cause,
+                            .address = jit->fault.address};
     jit->fault.signal = 0;
     /* A trap is reported after its instruction, a fault at it. */
     bool completed = stop.signal == SIGTRAP;
@@ -254,6 +256,7 @@ bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interru
         !divert_to_engine(jit, interrupted))
         return false;
     jit->fault.signal = info->si_signo;
+    jit->fault.cause = info->si_code;
     jit->fault.address = (guest_addr)info->si_addr;
     return true;
 }

@@ -88,6 +88,7 @@ void engine_flush(struct jit *jit)
     code_map_forget_past(&jit->translator.map);
     tier2_forget(jit->tier2);
     jit->probe.installed = jit->probe.just_stopped = false;
+    jit->flushes++;
     jit->past_mark = 0;
     jit->pieces = jit->translations_delivered = 0;
     jit->translator.has_deferred = false;
@@ -428,9 +429,14 @@ static struct exit enter(struct jit *jit)
         INVARIANT(cache->context->exit_index < utarray_len(&cache->exits));
         struct exit exit =
             *(const struct exit *)_utarray_eltptr(&cache->exits, cache->context->exit_index);
-        if (exit.kind < EXIT_CALL)
+        if (exit.kind == EXIT_CHANGE || exit.kind == EXIT_MISS) {
+            if (!changes_serve(jit, &exit))
+                return exit;
+        } else if (exit.kind < EXIT_CALL) {
             return exit;
-        serve(jit, exit);
+        } else {
+            serve(jit, exit);
+        }
         const code_offset site = exit.kind == EXIT_LRU ? lru_find_caller(cache) : exit.branch - 1;
         if (jit->translator.is_direct) { /* the program goes on, so its block must end first */
             runtime.reinstrumentations += runtime.ended;
@@ -470,8 +476,8 @@ void jit_finish_instruction(struct jit *jit)
     guest_addr pc = cache->context->saved.registers.pc;
     cache->context->resume_address = cache_code(cache, jit->actions_after);
     jit->actions_after = 0;
-    enter(jit);
-    cache->context->saved.registers.pc = pc;
+    struct exit exit = enter(jit); /* a changing routine may go on elsewhere */
+    cache->context->saved.registers.pc = exit.kind == EXIT_LINK ? exit.pc : pc;
 }
 
 struct jit_stop jit_run(struct jit *jit)
@@ -479,7 +485,10 @@ struct jit_stop jit_run(struct jit *jit)
     struct translator *t = &jit->translator;
     struct jit_context *context = t->cache.context;
     struct exit exit = {.kind = EXIT_LINK};
+    changes_catch_up(jit);
     while (!jit->interrupted && !runtime.ended) {
+        if (runtime.raised.number != 0)
+            return (struct jit_stop){.kind = STOP_RAISED};
         if (must_halt(jit))
             return (struct jit_stop){.kind = STOP_HALT};
         if (jit->past_mark != 0) {

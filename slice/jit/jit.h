@@ -25,6 +25,7 @@ enum stop_kind {
     STOP_MARK,           /* the instruction at the pc has `mark` */
     STOP_COUNTDOWN,      /* the countdown is at 0; dead status flags may have been cleared */
     STOP_HALT,           /* as asked, and a block starts at the pc */
+    STOP_RAISED,         /* the tool has raised a signal, and a block starts at the pc */
     STOP_INTERRUPTED,
     STOP_ENDED, /* by the tool */
 };
@@ -36,7 +37,7 @@ struct jit_stop {
     enum stop_kind kind;
     enum flow flow;
     enum mark mark;
-    int signal;
+    int signal, cause; /* si_code */
     guest_addr address;
     const char *obstacle;
 };
@@ -147,6 +148,10 @@ void jit_write_perf_map(struct jit *const *jits, size_t count);
 /* Returns false if the fault is a crash of the tool or the engine. After a fault of the program,
  * jit_run returns once the handler has. */
 bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interrupted);
+
+/* For such a crash: calls the tool's handler, if it has one. Returns whether that has mended it.
+ * `jit` is NULL in a job with no program. */
+bool jit_offer_fault(const struct jit *jit, const siginfo_t *info, ucontext_t *interrupted);
 
 /* Makes jit_run_with_events stop at the next event. */
 void jit_withdraw_events(struct jit *jit);

@@ -193,6 +193,7 @@ void lane_adopt(void)
     runtime.has_program = job.kind == JOB_SLICE;
     if (job.kind == JOB_CLONE)
         run_copy();
+    runtime.is_direct = job.is_direct;
     runtime.pid = job.pid;
     runtime.parent = job.parent;
     if (lane.has_lost_arenas) {

@@ -86,6 +86,13 @@ static void yield(const siginfo_t *info, ucontext_t *interrupted)
         jit_hurry_to_halt(variants_jit(), interrupted);
 }
 
+/* The tool's handler may crash too. */
+static bool offer_to_tool(const siginfo_t *info, ucontext_t *interrupted)
+{
+    sigprocmask(SIG_UNBLOCK, &faults, NULL);
+    return jit_offer_fault(runtime.has_program ? variants_jit() : NULL, info, interrupted);
+}
+
 static __attribute__((noinline)) void handle(const siginfo_t *info, ucontext_t *interrupted)
 {
     bool was_sent = info->si_code <= 0;
@@ -105,7 +112,7 @@ static __attribute__((noinline)) void handle(const siginfo_t *info, ucontext_t *
         return;
     } else if (crash.text[0] != '\0') {
         lane_fail(crash.outcome, crash.text);
-    } else {
+    } else if (!offer_to_tool(info, interrupted)) {
         crash_append_cause(crash.text, sizeof crash.text, info);
         explain_and_fail(OUTCOME_CRASHED, interrupted);
     }

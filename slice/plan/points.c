@@ -1,4 +1,5 @@
 /* The API's points and actions. */
+#include "slice/plan/changes.h"
 #include "slice/plan/hooks/hooks.h"
 #include "slice/x86/safe_copy.h"
 #include "tools/sdk/buffer.h"
@@ -69,8 +70,7 @@ sdbi_point sdbi_with_rank(sdbi_point point, int rank)
 {
     if (rank < SDBI_FIRST_RANK || rank > SDBI_LAST_RANK)
         tool_misuse("a rank lies from %d to %d", SDBI_FIRST_RANK, SDBI_LAST_RANK);
-    point.where_ = (uint16_t)((unsigned)rank << RANK_SHIFT | point.where_ % (1U << RANK_SHIFT));
-    return point;
+    return point_with_any_rank(point, rank);
 }
 
 static void check_address(uint64_t address)
@@ -95,12 +95,12 @@ static void check_values(const sdbi_values *values)
 static struct action make_action(enum action_kind kind, uint64_t target, size_t bytes,
                                  const sdbi_values *values)
 {
-    if (kind != ACTION_RECORD && kind != ACTION_FILTER)
+    if (kind != ACTION_RECORD && kind != ACTION_FILTER && kind != ACTION_SET)
         check_address(target);
     check_values(values);
     struct action action = {
         .kind = kind, .bytes = (uint8_t)bytes, .target = target, .values = *values};
-    if (kind < ACTION_CALL && action_takes(&action, VALUE_CONTEXT))
+    if ((kind < ACTION_CALL || kind == ACTION_SET) && action_takes(&action, VALUE_CONTEXT))
         tool_misuse("sdbi_all_registers can only be passed to a routine");
     return action;
 }
@@ -218,4 +218,28 @@ sdbi_point sdbi_if(sdbi_point point, size_t result_size, sdbi_routine *test, sdb
         tool_misuse("a test must return an integer of 1, 2, 4 or 8 bytes");
     point.test_ = add_action(point, ACTION_TEST, (uint64_t)test, result_size, &arguments);
     return point;
+}
+
+void sdbi_set(sdbi_point point, sdbi_reg reg, sdbi_value value)
+{
+    changes_require_direct("sdbi_set");
+    if (reg > SDBI_R15 || point.where_ % (1U << RANK_SHIFT) == AT_ACCESS)
+        tool_misuse("sdbi_set takes a general register, and no point of an access");
+    add_action(point, ACTION_SET, reg, 0, &(sdbi_values){1, {value}});
+}
+
+void sdbi_change(sdbi_point point, sdbi_routine *routine, sdbi_values arguments)
+{
+    changes_require_direct("SDBI_CHANGE");
+    if (point.where_ % (1U << RANK_SHIFT) == AT_ACCESS)
+        tool_misuse("SDBI_CHANGE takes no point of an access");
+    add_action(point, ACTION_CHANGE, (uint64_t)routine, 0, &arguments);
+}
+
+void sdbi_replace(sdbi_function *function, sdbi_routine *routine, sdbi_values arguments)
+{
+    changes_require_direct("SDBI_REPLACE");
+    struct action call = make_action(ACTION_REPLACE, (uint64_t)routine, 0, &arguments);
+    call.result = (uint64_t)function;
+    plan_add(point_with_any_rank(sdbi_on_entry(function), RANK_OF_ENGINE), call);
 }

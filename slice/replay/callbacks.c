@@ -2,6 +2,7 @@
 #include "slice/plan/program/runtime.h"
 #include "slice/replay/base/variants.h"
 #include "slice/replay/effects.h"
+#include "slice/replay/syscall_changes.h"
 #include "tools/sdk/results/threads.h"
 
 #include <sys/syscall.h>
@@ -27,22 +28,23 @@ bool syscall_callbacks_are_wanted(const struct sdbi_tool *tool)
     return (tool->before_syscall != NULL || tool->after_syscall != NULL) && !runtime.is_hidden;
 }
 
-void syscall_callbacks_before(const struct sdbi_tool *tool, enum flow flow)
+bool syscall_callbacks_before(const struct sdbi_tool *tool, enum flow flow)
 {
+    syscall_changes_undo();
     if (!syscall_callbacks_are_wanted(tool))
-        return;
+        return true;
     jit_deliver_records(variants_jit());
     sdbi_syscall call = describe(variants_registers(), flow == FLOW_SYSCALL_32);
-    if (tool->before_syscall != NULL && runtime_shows_events())
-        tool->before_syscall(&call);
+    return syscall_changes_before(tool, &call);
 }
 
 void syscall_callbacks_after(const struct sdbi_tool *tool, const struct event_record *event)
 {
     sdbi_syscall call = describe(&event->before, event->kind == EVENT_SYSCALL_32);
     call.result = (int64_t)event->after[RAX];
-    if (tool->after_syscall != NULL && runtime_shows_events() && call.number != SYS_rt_sigreturn)
-        tool->after_syscall(&call);
+    syscall_changes_undo();
+    if (call.number != SYS_rt_sigreturn)
+        syscall_changes_after(tool, &call);
 }
 
 void thread_callbacks_begin(void)
@@ -90,6 +92,8 @@ void thread_callbacks_note_running(void)
 
 void thread_callbacks_apply(const struct sdbi_tool *tool, const struct thread_record *record)
 {
+    if (record->change == THREAD_STARTS) /* a child returns from its parent's call */
+        syscall_changes_undo();
     threads_note_sole(record->is_sole);
     running_has_ended &= record->change == THREAD_ENDS || record->change == THREAD_ENDS_LAST;
     if (record->change == THREAD_ENDS_LAST) {
@@ -100,7 +104,9 @@ void thread_callbacks_apply(const struct sdbi_tool *tool, const struct thread_re
             end_thread(tool, record);
     } else if (record->change == THREAD_STARTS && tool->thread_start != NULL && is_told(tool)) {
         switch_quietly(tool, record->number, record->system_id);
+        runtime.changeable = (sdbi_context *)jit_context(variants_jit());
         tool->thread_start(record->number);
+        runtime.changeable = NULL;
     } else {
         switch_to(tool, record->number, record->system_id);
     }

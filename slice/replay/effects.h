@@ -11,8 +11,8 @@
 
 bool syscall_callbacks_are_wanted(const struct sdbi_tool *tool);
 
-/* Call with the pc past the instruction. */
-void syscall_callbacks_before(const struct sdbi_tool *tool, enum flow flow);
+/* Call with the pc past the instruction. Returns false if the tool has skipped the call. */
+bool syscall_callbacks_before(const struct sdbi_tool *tool, enum flow flow);
 
 /* Call once the system call's effects have been applied. */
 void syscall_callbacks_after(const struct sdbi_tool *tool, const struct event_record *event);

@@ -107,6 +107,10 @@ struct instruction {
 
     uint8_t access_count;
 
+    /* A tool's changes. The second is 0, or a variable that holds the ModRM operand's address. */
+    bool is_skipped;
+    uint64_t moved_to;
+
     /* The encoding of its ModRM operand. */
     bool rip_relative;
     bool loads_address; /* a lea of 32 or 64 bits */

@@ -11,6 +11,8 @@ enum {
     MODRM_SIB = 0x04,
     SIB_ABSOLUTE = 0x25,
     PREFIX_FS = 0x64,
+    PREFIX_GS = 0x65,
+    PREFIX_ADDRESS_32 = 0x67,
     PREFIX_DS = 0x3e, /* it changes nothing */
     REX_B = 0x1,
     REX_R = 0x4,
@@ -66,10 +68,31 @@ static enum gpr highest_register(uint16_t set)
     return (enum gpr)(31 - __builtin_clz(set));
 }
 
+/* mov [scratch], base; mov base, variable; mov base, [base]; op [base]; mov base, [scratch] */
+static enum gpr copy_moved(struct emitter *e, const uint64_t *scratch,
+                           const struct instruction *instruction)
+{
+    static const char legacy_prefixes[] = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
+    enum gpr base = highest_register(list_bases(instruction) & ~instruction->registers_named);
+    emit_store(e, &scratch[base], base);
+    emit_constant(e, base, instruction->moved_to);
+    emit_on_memory(e, OPCODE_LOAD, 8, base, memory_at(base, 0));
+    uint8_t *byte = e->at;
+    copy_through(e, instruction, base);
+    for (; memchr(legacy_prefixes, *byte, sizeof legacy_prefixes - 1) != NULL; byte++) {
+        if (*byte == PREFIX_FS || *byte == PREFIX_GS || *byte == PREFIX_ADDRESS_32)
+            *byte = PREFIX_DS;
+    }
+    emit_load(e, base, &scratch[base]);
+    return base;
+}
+
 int relocate_instruction(struct emitter *e, const uint64_t *scratch,
                          const struct instruction *instruction, uint16_t dead_registers)
 {
     uint16_t bases = list_bases(instruction);
+    if (instruction->moved_to != 0)
+        return (int)copy_moved(e, scratch, instruction);
     if (!instruction->rip_relative) {
         emit_bytes(e, instruction->bytes, instruction->length);
     } else if (instruction->loads_address) {
@@ -124,6 +147,12 @@ void relocate_without_fs(struct emitter *e, const uint64_t *scratch,
 
 void relocate_operand(struct emitter *e, const struct instruction *instruction, enum opcode opcode)
 {
+    if (instruction->moved_to != 0) {
+        emit_constant(e, R11, instruction->moved_to);
+        emit_on_memory(e, OPCODE_LOAD, 8, R11, memory_at(R11, 0));
+        emit_on_memory(e, opcode, 8, R11, memory_at(R11, 0));
+        return;
+    }
     if (instruction->rip_relative)
         emit_constant(e, R11, instruction->target);
     if (instruction->segment_prefix != 0)

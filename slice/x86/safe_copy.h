@@ -8,6 +8,7 @@
 
 /* Returns how many bytes a fault has left uncopied. */
 size_t safe_copy(void *to, guest_addr from, size_t size);
+size_t safe_copy_out(guest_addr to, const void *from, size_t size);
 
 /* The handler of faults must call this first. Returns true if the fault only ends a safe_copy.
  * `original` is 0, or the instruction of which a copy has faulted. */

@@ -518,6 +518,107 @@ SDBI_PUBLIC sdbi_stack sdbi_thread_stack(void);
 /* Whether the user has given -pid, so that the run starts in the middle of the program. */
 SDBI_PUBLIC bool sdbi_is_attached(void);
 
+/* Whether the lane runs in the program itself, and not in a copy that repeats it. */
+SDBI_PUBLIC bool sdbi_is_direct(void);
+
+typedef struct sdbi_signal {
+    int number, code; /* as in siginfo_t; the code of a fault is above 0 */
+    uint64_t address; /* of a fault: si_addr */
+    bool has_handler; /* in the program */
+} sdbi_signal;
+
+/* Has `handler` called when the tool's own code faults, with the `ucontext_t` of the fault. In a
+ * callback or a changing routine it may return true, to go on with that context, and it may end a
+ * changing routine. Otherwise the tool has crashed. */
+typedef bool sdbi_fault_handler(const sdbi_signal *fault, void *ucontext);
+SDBI_PUBLIC void sdbi_catch_faults(sdbi_fault_handler *handler);
+
+/* ---- Changing the program. A tool that uses any of these runs directly, in the program's own
+ * process, and in one lane for each process. It cannot be given a recording. */
+
+/* An action that sets a general register. */
+SDBI_PUBLIC void sdbi_set(sdbi_point point, sdbi_reg reg, sdbi_value value);
+
+/* The instruction does nothing, and control goes on to the next. It is still counted, and its
+ * actions run, but for those of sdbi_on_taken. */
+SDBI_PUBLIC void sdbi_skip(sdbi_insn *insn);
+
+/* The operand makes its access at the address that the variable holds after the actions before the
+ * instruction, or before each step of a `rep`. sdbi_address still gives the program's own. It is
+ * not for gathers, scatters and the xsave family, nor for `enter`, `push rsp` and `pop rsp`. */
+SDBI_PUBLIC void sdbi_move_access(sdbi_insn *insn, size_t operand, const uint64_t *address);
+
+/* SDBI_CHANGE(point, routine, value, ...) is SDBI_CALL for a changing routine: one that may use all
+ * that follows, and sdbi_current_context. It costs some hundreds of nanoseconds, and has a stack of
+ * 256 KiB. It is not for the points of accesses. */
+#define SDBI_CHANGE(point, ...) \
+    ((void)(__typeof__(SDBI_TRY_(__VA_ARGS__)) *)0, sdbi_change(point, SDBI_ROUTINE_(__VA_ARGS__)))
+SDBI_PUBLIC void sdbi_change(sdbi_point point, sdbi_routine *routine, sdbi_values arguments);
+
+/* SDBI_REPLACE(function, routine, value, ...) has a changing routine called in the function's
+ * place, and gives the caller the integer or pointer that it returns. The function's own points are
+ * passed only if the original is called. Other functions of that name, such as clones, stay as they
+ * are. For instrument_image and instrument_function. */
+#define SDBI_REPLACE(function, ...)                 \
+    ((void)(__typeof__(SDBI_TRY_(__VA_ARGS__)) *)0, \
+     sdbi_replace(function, SDBI_ROUTINE_(__VA_ARGS__)))
+SDBI_PUBLIC void sdbi_replace(sdbi_function *function, sdbi_routine *routine,
+                              sdbi_values arguments);
+
+/* The function without its replacement, for changing routines: cast it to its type and call it, or
+ * give it to sdbi_call_function. `stack_words` says how many of its arguments lie on the stack,
+ * which is none for up to six integers and eight reals. SDBI_SOME_WORDS passes nine. */
+#define SDBI_SOME_WORDS SIZE_MAX
+SDBI_PUBLIC sdbi_routine *sdbi_original(sdbi_function *function, size_t stack_words);
+
+#define SDBI_MAX_ARGUMENTS 32
+typedef struct sdbi_arguments {
+    size_t count;
+    uint64_t integers[SDBI_MAX_ARGUMENTS]; /* those after the sixth go on the stack */
+    size_t real_count;
+    double reals[8]; /* a float lies in the first four bytes */
+} sdbi_arguments;
+
+typedef struct sdbi_result {
+    uint64_t integer; /* rax */
+    double real;      /* xmm0 */
+} sdbi_result;
+
+/* For a changing routine: runs one of the program's functions as the running thread, instrumented
+ * as usual, and then puts the registers back. Meanwhile other threads and routines may run. If
+ * longjmp or an exception leaves the function, the routine is dropped where it stands. */
+SDBI_PUBLIC sdbi_result sdbi_call_function(uint64_t address, const sdbi_arguments *arguments);
+
+/* These end a changing routine. The program goes on at `address`; or it returns `result` to the
+ * address on top of its stack, as from a function's entry; or it faults where it stands, with
+ * SIGSEGV, SIGBUS, SIGFPE, SIGILL or SIGTRAP. */
+SDBI_PUBLIC void sdbi_go_to(uint64_t address) __attribute__((noreturn));
+SDBI_PUBLIC void sdbi_return(uint64_t result) __attribute__((noreturn));
+SDBI_PUBLIC void sdbi_raise(const sdbi_signal *fault) __attribute__((noreturn));
+
+/* For changing routines, thread_start, and the callbacks for system calls and signals. The first is
+ * for registers up to SDBI_GS_BASE, and the second is the reverse of sdbi_context_read. A new
+ * SDBI_RIP takes effect when the tool's function returns; in before_syscall, only with
+ * sdbi_skip_syscall. */
+SDBI_PUBLIC void sdbi_set_register(sdbi_reg reg, uint64_t value);
+SDBI_PUBLIC void sdbi_write_register(sdbi_reg reg, const void *bytes, size_t size);
+
+/* For before_syscall: the call is not made, but has this result, and no after_syscall. */
+SDBI_PUBLIC void sdbi_skip_syscall(int64_t result);
+
+/* In before_syscall, makes the call with this number and these arguments; the program gets its own
+ * registers back afterwards. In after_syscall, gives the program this result. */
+SDBI_PUBLIC void sdbi_change_syscall(const sdbi_syscall *call);
+
+/* Has `callback` called before each such signal reaches the program, which gets it only if that
+ * returns true. NULL ends this. Returns false for SIGKILL, SIGSTOP and what is no signal. */
+typedef bool sdbi_signal_callback(const sdbi_signal *signal);
+SDBI_PUBLIC bool sdbi_intercept_signal(int number, sdbi_signal_callback *callback);
+
+/* Copies to the program's memory, up to the first byte that the program could not write itself.
+ * Returns how many. For any routine or callback. */
+SDBI_PUBLIC size_t sdbi_write(uint64_t address, const void *bytes, size_t size);
+
 /* ---- Debugging. docs/debugging.md tells more. */
 
 /* Whether the user has given -appdebug. */

@@ -17,6 +17,9 @@ void on_syscall_exit(const sdbi_syscall *call);
 void on_start_of_child();
 bool watches_syscalls();
 
+/* signals.cc: for PIN_UnblockSignal, before each system call. */
+void signals_keep_open(const sdbi_syscall *call);
+
 /* debugger.cc */
 bool on_debug_command(const char *command, FILE *reply);
 

@@ -3,6 +3,7 @@
 #include "tools/pin/calls/contexts.h"
 #include "tools/pin/events.h"
 
+#include <pin/changes.h>
 #include <pin/process.h>
 
 #include <sched.h>
@@ -77,12 +78,35 @@ static void ask_to_follow(const sdbi_syscall *call)
         leave_silently();
 }
 
-void on_syscall_entry(const sdbi_syscall *call)
+/* Returns false if the tool has sent the program elsewhere, in place of the call. */
+static bool take_changes(CONTEXT &context, sdbi_syscall &call)
+{
+    if (context.changed_ == 0 && !context.is_saved_)
+        return true;
+    bool stays = context.general_[SDBI_RIP] == call.address - SYSCALL_BYTES;
+    apply_changes(context);
+    if (!stays) {
+        sdbi_skip_syscall(static_cast<int64_t>(context.general_[SDBI_RAX]));
+        return false;
+    }
+    sdbi_set_register(SDBI_RIP, call.address);
+    if (call.number != -1)
+        call.number = static_cast<INT32>(context.general_[SDBI_RAX]);
+    for (UINT32 i = 0; i < std::size(call.arguments); i++)
+        call.arguments[i] = PIN_GetSyscallArgument(&context, SYSCALL_STANDARD_IA32E_LINUX, i);
+    return true;
+}
+
+void on_syscall_entry(const sdbi_syscall *given)
 {
     CONTEXT context;
+    sdbi_syscall changed = *given, *call = &changed;
     take_context(context)->general_[SDBI_RIP] = call->address - SYSCALL_BYTES;
-    last_number = context.syscall_number_;
     entry_callbacks(PIN_ThreadId(), &context, standard_of(call));
+    last_number = context.syscall_number_;
+    if (!take_changes(context, changed))
+        return;
+    signals_keep_open(call);
     if (is_fork(call))
         fork_callbacks[FPOINT_BEFORE](PIN_ThreadId(), &context);
     if ((call->number == SYS_execve || call->number == SYS_execveat) &&
@@ -97,6 +121,7 @@ void on_syscall_entry(const sdbi_syscall *call)
 static void leave_call(CONTEXT &context, SYSCALL_STANDARD standard)
 {
     exit_callbacks(PIN_ThreadId(), &context, standard);
+    apply_changes(context);
     call_after_syscall(std::exchange(current_thread->after_syscall, nullptr), context);
 }
 
@@ -147,6 +172,18 @@ ADDRINT PIN_GetSyscallNumber(const CONTEXT *context, SYSCALL_STANDARD /* standar
 ADDRINT PIN_GetSyscallArgument(const CONTEXT *context, SYSCALL_STANDARD standard, UINT32 index)
 {
     return PIN_GetContextReg(context, syscall_register(standard, index));
+}
+
+VOID PIN_SetSyscallNumber(CONTEXT *context, SYSCALL_STANDARD /* standard */, ADDRINT number)
+{
+    PIN_SetContextReg(context, REG_RAX, number);
+    context->syscall_number_ = number;
+}
+
+VOID PIN_SetSyscallArgument(CONTEXT *context, SYSCALL_STANDARD standard, UINT32 index,
+                            ADDRINT value)
+{
+    PIN_SetContextReg(context, syscall_register(standard, index), value);
 }
 
 PIN_CALLBACK PIN_AddForkFunction(FPOINT point, FORK_CALLBACK function, VOID *value)

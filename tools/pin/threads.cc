@@ -70,6 +70,7 @@ static void announce_start()
 {
     CONTEXT context;
     start_callbacks(current_thread->id, take_context(context), 0);
+    apply_changes(context);
 }
 
 static bool tool_keeps_thread_data()

@@ -1,6 +1,7 @@
 /* Reads a subcommand's command line into struct options. */
 
 #include "master/cli/options/catalogue.h"
+#include "master/cli/options/tool_changes.h"
 #include "master/cli/options/words.h"
 #include "master/os/executable.h"
 #include "master/os/host.h"
@@ -77,6 +78,7 @@ static void take_tool(struct options *options, char **word)
         mistake_in_tool_name(word[1], errno);
     options->tool_has_main = executable_exports(options->tool_path, "sdbi_main");
     show_tool_help_if_asked(options);
+    tool_changes_choose_mode(options);
 }
 
 static void check_operands(struct options *options)

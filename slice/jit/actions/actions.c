@@ -63,6 +63,10 @@ static uint8_t *emit_action(struct action_writer *w, const struct action *action
     /* Reading the target may fault, and the records before it must not be lost then. */
     if (action_takes(action, VALUE_TARGET) && instruction_is_indirect(w->insn->instruction))
         spills_store_cursor(w);
+    if (action->kind >= ACTION_SET) {
+        change_emit(w, action);
+        return NULL;
+    }
     if (action->kind == ACTION_ADD)
         emit_sum(w, action);
     else if (action->kind == ACTION_STORE)
@@ -303,6 +307,15 @@ void actions_emit_instruction(struct action_writer *w, struct span *span)
     }
     if (instruction->sets_segment_base)
         emit_segment_bases_copy(w->cache);
+    actions_emit_after(w, AT_AFTER);
+}
+
+void actions_emit_skipped(struct action_writer *w)
+{
+    if (w->insn->instruction->repeat != REPEAT_NONE) {
+        emit_point(w, AT_STEP, 0, 0);
+        emit_point(w, AT_STEP_END, 0, 0);
+    }
     actions_emit_after(w, AT_AFTER);
 }
 

@@ -18,6 +18,9 @@ void actions_emit_before(struct action_writer *w);
 /* An instruction that transfers no control, and the actions after it. Sets `span`'s records. */
 void actions_emit_instruction(struct action_writer *w, struct span *span);
 
+/* In place of an instruction of any kind that the tool has skipped. */
+void actions_emit_skipped(struct action_writer *w);
+
 /* The first half of an indirect branch's lookup, and its actions AT_TAKEN. It leaves things as
  * spills_in_lookup says. */
 void actions_begin_lookup(struct action_writer *w, const struct instruction *transfer);

@@ -161,3 +161,33 @@ void call_emit(struct action_writer *w, const struct action *action)
     else
         emit_light(w, routine);
 }
+
+static void emit_set(struct action_writer *w, enum gpr reg, sdbi_value value)
+{
+    enum gpr holder = value_fetch(w, value);
+    if (holder == reg) { /* which may be a spilled register that was free to hold a copy */
+        w->spills.spilled &= (uint16_t)~REG_BIT(reg);
+    } else {
+        spills_restore(w, REG_BIT(reg));
+        emit_move(&w->cache->hot, reg, holder);
+    }
+    w->spills.saved &= (uint16_t)~REG_BIT(reg);
+}
+
+/* With nothing spilled or held, the code behind the exit can be entered with any registers. */
+void change_emit(struct action_writer *w, const struct action *action)
+{
+    struct jit_context *context = w->cache->context;
+    if (action->kind == ACTION_SET) {
+        emit_set(w, (enum gpr)action->target, action->values.list[0]);
+        return;
+    }
+    for (size_t i = 0; i < action->values.count; i++)
+        store_value(w, &context->arguments[i], action->values.list[i]);
+    store_value(w, &context->service_value, sdbi_constant(action->target));
+    store_value(w, &context->replaced, sdbi_constant(action->result));
+    store_value(w, &context->saved.registers.pc, sdbi_register(SDBI_RIP));
+    spills_restore_all(w);
+    value_emit_service(w, EXIT_CHANGE, action->insn);
+    w->counters->calls_by_engine++;
+}

@@ -34,6 +34,9 @@ void value_note_detour(struct action_writer *w);
 /* After an ACTION_TEST, the result is in rax, and the flags are spilled. */
 void call_emit(struct action_writer *w, const struct action *action);
 
+/* For ACTION_SET and those after it. */
+void change_emit(struct action_writer *w, const struct action *action);
+
 /* elements.c */
 
 struct element_loop {

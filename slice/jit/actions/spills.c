@@ -279,6 +279,8 @@ struct memory spills_claim_record(struct action_writer *w, unsigned buffer, unsi
 struct spills spills_fork(struct action_writer *w)
 {
     spills_store_cursor(w);
+    if (w->insn != NULL && w->insn->block->has_changes) /* one path may set a register */
+        w->spills.saved &= w->spills.spilled;
     return w->spills;
 }
 

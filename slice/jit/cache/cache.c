@@ -1,6 +1,7 @@
 #include "slice/jit/cache/cache.h"
 
 #include "slice/jit/cache/sequences.h"
+#include "slice/plan/hooks/returns.h"
 #include "tools/sdk/tool.h"
 
 #include <stdlib.h>
@@ -186,7 +187,13 @@ void cache_link(struct cache *cache, uint8_t *displacement, guest_addr target)
 
 void cache_set_pad(struct cache *cache, guest_addr pc, code_offset pad)
 {
-    cache->lookup[(uint32_t)pc] = pad - cache_offset(cache, cache->miss_stub);
+    if (!returns_are_awaited_at(pc))
+        cache->lookup[(uint32_t)pc] = pad - cache_offset(cache, cache->miss_stub);
+}
+
+void cache_clear_pad(struct cache *cache, guest_addr pc)
+{
+    cache->lookup[(uint32_t)pc] = 0;
 }
 
 void cache_replace_pad(struct cache *cache, guest_addr pc, code_offset former, code_offset pad)

@@ -118,6 +118,7 @@ enum exit_kind {
 
     /* From here on they are services: the engine works for an action, which then goes on. */
     EXIT_CALL,
+    EXIT_CHANGE,     /* `detail` is the instruction's index */
     EXIT_CALLED,     /* a full call has returned, and has left work for the engine */
     EXIT_BATCH,      /* `detail` is the buffer */
     EXIT_LRU,        /* the misses fill their buffer, or a table needs another hash */
@@ -226,9 +227,13 @@ void cache_emit_event(struct cache *cache, struct exit record, enum event_kind k
 /* Aims the branch at the block for `target`, or at an exit that will link it later. */
 void cache_link(struct cache *cache, uint8_t *displacement, guest_addr target);
 
-/* These make lookups of `pc` lead to `pad`; the second only if they lead to `former`. */
+/* These make lookups of `pc` lead to `pad`: the first unless a return there is awaited, and the
+ * second only if they lead to `former`. */
 void cache_set_pad(struct cache *cache, guest_addr pc, code_offset pad);
 void cache_replace_pad(struct cache *cache, guest_addr pc, code_offset former, code_offset pad);
+
+/* Makes lookups of `pc` leave the cache. */
+void cache_clear_pad(struct cache *cache, guest_addr pc);
 
 uint8_t *cache_tier2_area(const struct cache *cache, enum tier2_area area);
 

@@ -108,6 +108,7 @@ struct jit_context {
     uint8_t spilled_vectors[16][16];
     uint64_t service_value; /* what the engine is asked, and then its answer */
     uint64_t arguments[SDBI_MAX_VALUES];
+    sdbi_function *replaced; /* by the routine of an EXIT_CHANGE; or NULL */
     uint64_t elements_left;
     guest_addr element_base, element_address;
     _Alignas(64) uint8_t element_indices[64];

@@ -34,7 +34,7 @@ static struct counter_place place_counter(const struct basic_block *bb, uint64_t
         if ((bb->dead_flags[i] & changed_by_inc) == changed_by_inc)
             return (struct counter_place){COUNT_IN_FLAGS, i, count};
     }
-    if (instruction_is_indirect(bb_last(bb)))
+    if (instruction_is_indirect(bb_last(bb)) && !bb_last(bb)->is_skipped)
         return (struct counter_place){COUNT_IN_LOOKUP, bb->length, count};
     for (size_t i = 0; i < bb->length; i++) {
         if (bb->dead_registers[i] != 0)
@@ -239,7 +239,9 @@ static bool emit_span(struct translator *t, const struct sdbi_insn *insn,
     if (t->writer.point == place.index)
         emit_counter(t, place);
     actions_emit_before(&t->writer);
-    if (insn->instruction->flow == FLOW_NEXT)
+    if (insn->instruction->is_skipped)
+        actions_emit_skipped(&t->writer);
+    else if (insn->instruction->flow == FLOW_NEXT)
         actions_emit_instruction(&t->writer, &span);
     else
         falls_through = emit_last(t, insn->instruction, place);
@@ -299,7 +301,7 @@ static struct sdbi_block *plan_block(struct translator *t, size_t *deferred)
                                .is_direct = t->is_direct,
                                .spills = NO_SPILLS,
                                .wanted = spills_in_lookup(&t->cache)};
-    if (has_actions && !t->careful)
+    if (has_actions && !t->careful && !plan->has_changes)
         sums_simplify(&t->writer, plan);
     bb_find_liveness(&t->bb, t->careful, FLAGS_STATUS);
     return plan;
@@ -312,6 +314,7 @@ static struct block_summary summarise(struct translator *t, const struct sdbi_bl
     summary.fits_tier2 &= t->is_direct
                               ? !t->careful && !instruction_is_pause(bb_last(&t->bb))
                               : !t->writer.is_precise && spins_find(t, bb_last(&t->bb)->pc) == NULL;
+    summary.fits_tier2 &= !plan->has_changes;
     summary.first_fetches = touches_list_first_fetches(plan);
     summary.ends_fetched = true;
     for (size_t i = 0; i < lru_count; i++) {

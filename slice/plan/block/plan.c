@@ -20,6 +20,7 @@ struct sdbi_block *plan_begin(struct basic_block *bb, size_t length, UT_array *a
     block.bb = bb;
     block.length = length;
     block.adds = adds;
+    block.has_changes = false;
     block.first_add = adds != NULL ? utarray_len(adds) : 0;
     bb_observe_nothing(bb);
     for (size_t i = 0; i < length; i++)
@@ -100,6 +101,8 @@ static void note_all_observed(struct basic_block *bb, const struct action *actio
     size_t point = (size_t)action->insn + (action->where > AT_ACCESS);
     for (size_t i = 0; i < action->values.count; i++)
         note_observed(bb, point, action->values.list[i]);
+    if (action->kind >= ACTION_CHANGE)
+        note_observed(bb, point, sdbi_all_registers());
     if (action->where == AT_STEP_END) /* the flags may end the repetitions */
         bb->observed_flags[point] = FLAGS_STATUS;
 }
@@ -135,6 +138,7 @@ static uint32_t append(struct sdbi_insn *insn, struct action *action)
 {
     struct sdbi_block *block = insn->block;
     action->insn = (uint8_t)(insn - block->insns);
+    block->has_changes |= action->kind >= ACTION_SET;
     memcpy(extend(block), action, count_used_bytes(action));
     note_all_observed(block->bb, action);
     link_action(block, utarray_len(&block->actions));

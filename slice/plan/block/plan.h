@@ -70,6 +70,9 @@ enum action_kind {
     ACTION_CALL,
     ACTION_TEST,
     ACTION_TOUCH, /* of an LRU's lines; at AT_BEFORE it is a fetch */
+    ACTION_SET,   /* this and the rest change the program */
+    ACTION_CHANGE,
+    ACTION_REPLACE, /* its `result` is the function */
 };
 
 enum {
@@ -77,6 +80,12 @@ enum {
     RANK_SHIFT = 4,
     RANK_OF_ENGINE = SDBI_FIRST_RANK - 1,
 };
+
+static inline sdbi_point point_with_any_rank(sdbi_point point, int rank)
+{
+    point.where_ = (uint16_t)((unsigned)rank << RANK_SHIFT | point.where_ % (1U << RANK_SHIFT));
+    return point;
+}
 
 /* Actions are named by their place in the plan plus one; 0 is none. */
 struct action {
@@ -87,7 +96,7 @@ struct action {
     uint8_t insn;    /* its index in the block */
     uint32_t test;   /* the name of the test that must pass first, or 0 */
     uint32_t next;   /* the next action of the same instruction */
-    uint64_t target; /* an address, a routine, or the number of a buffer, a filter or an LRU */
+    uint64_t target; /* an address, a routine, or a register, buffer, filter or LRU by number */
     union {
         uint64_t result; /* the address for a call's result, or 0 */
         uint32_t label;  /* ACTION_TOUCH */
@@ -108,6 +117,7 @@ struct sdbi_block {
     UT_array actions;
     UT_array *adds; /* of struct block_add; the block's are appended from `first_add` on */
     size_t first_add;
+    bool has_changes;                   /* so its code is tier 1's, and no addition is made early */
     guest_addr fetched_lines[LRUS_MAX]; /* by LRU: the line that the block has fetched last */
 };
 

@@ -3,6 +3,7 @@
 #include "slice/plan/hooks/entrances.h"
 #include "slice/plan/hooks/frames.h"
 #include "slice/plan/hooks/ifuncs.h"
+#include "slice/plan/hooks/returns.h"
 #include "slice/plan/hooks/tracking.h"
 #include "tools/sdk/tool.h"
 
@@ -15,6 +16,7 @@ static const UT_icd action_icd = {.sz = sizeof(struct action)};
 
 static bool has_hooks; /* on any function, or a watched IFUNC */
 static bool tracks_calls;
+static bool changes_at_returns;
 
 static void track_calls(void)
 {
@@ -48,6 +50,10 @@ uint32_t hooks_add(struct sdbi_function *function, const struct action *action)
     if (action->where == AT_RETURN) {
         function->has_return_actions = true;
         track_calls();
+    }
+    if (action->where == AT_RETURN && action->kind >= ACTION_SET && !changes_at_returns) {
+        changes_at_returns = true;
+        sdbi_reinstrument();
     }
     return utarray_len(function->actions);
 }
@@ -92,6 +98,7 @@ static uint64_t has_bits(uint64_t word, uint64_t mask)
 struct guard {
     const uint64_t *variable;
     uint64_t mask;
+    bool is_namesake; /* which may take other arguments, and so is not replaced */
 };
 
 /* Copies the function's actions here, none below `lowest_rank`. Returns the highest rank. */
@@ -103,7 +110,7 @@ static int copy_actions(struct sdbi_insn *insn, const struct sdbi_function *func
     if (function->actions == NULL)
         return highest_rank;
     UT_FOREACH (struct action, original, function->actions) {
-        if (original->where != where)
+        if (original->where != where || (original->kind == ACTION_REPLACE && guard.is_namesake))
             continue;
         struct action copy = *original;
         copy.where = AT_BEFORE;
@@ -154,8 +161,10 @@ static int instrument_entry(struct sdbi_insn *insn, bool is_shown)
     for (size_t i = 0; is_shown && i < entrances.count; i++) {
         if (entrances.list[i].is_resolver)
             continue;
-        int highest = copy_actions(insn, entrances.list[i].function, AT_ENTRY,
-                                   (struct guard){entered, (uint64_t)1 << i}, RANK_OF_ENGINE);
+        int highest = copy_actions(
+            insn, entrances.list[i].function, AT_ENTRY,
+            (struct guard){entered, (uint64_t)1 << i, entrances.list[i].namesake != NULL},
+            RANK_OF_ENGINE);
         rank = MAX(rank, highest);
     }
     return rank;
@@ -176,10 +185,11 @@ static void instrument_return(struct sdbi_insn *insn, bool is_shown, int rank)
     step = add_test(insn, step, tracking_return_quickly,
                     VALUES(sdbi_register(SDBI_RSP), sdbi_target(), sdbi_constant(key)));
     step.is_engines = false; /* it runs the tool's actions */
+    step.kind = changes_at_returns ? ACTION_CHANGE : ACTION_CALL;
     add_step(insn, step, tracking_return, VALUES(sdbi_all_registers(), sdbi_constant(is_shown)));
     if (key != 0 && is_shown)
         copy_actions(insn, owner, AT_RETURN,
-                     (struct guard){&tracking_outcome.owner_returns, UINT64_MAX}, rank);
+                     (struct guard){&tracking_outcome.owner_returns, UINT64_MAX, false}, rank);
 }
 
 /* Both routines get rsp and `address`. The slow one is called only if the quick one asks for it. */
@@ -229,6 +239,9 @@ void hooks_instrument(struct sdbi_block *block, bool is_shown)
     ifuncs_note_translated(block->bb->code);
     for (size_t i = 0; has_hooks && i < block->length; i++)
         instrument_insn(&block->insns[i], is_shown);
+    struct sdbi_insn *last = &block->insns[block->length - 1];
+    if (returns_watch_call(last->instruction))
+        track(last, AT_BEFORE, returns_note_call_quickly, returns_note_call, 0);
 }
 
 void hooks_begin_slice(void)

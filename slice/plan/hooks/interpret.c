@@ -58,6 +58,10 @@ static bool carry_out(const struct action *action, sdbi_context *context)
     uint64_t v[SDBI_MAX_VALUES] = {0}, word = 0;
     for (size_t i = 0; i < action->values.count; i++)
         v[i] = evaluate(action->values.list[i], context);
+    if (action->kind == ACTION_SET) {
+        context->registers.gpr[action->target] = v[0];
+        return false;
+    }
     if (action->kind == ACTION_RECORD)
         write_record(action, v, context);
     else if (action->kind == ACTION_STORE)

@@ -28,7 +28,10 @@ struct runtime {
     bool ended;        /* the tool wants no more of its slice */
     bool wants_engine; /* the engine has work to do as soon as a routine returns */
     bool is_hidden;    /* the program is outside the windows */
+    bool is_direct;    /* it is the program itself, and no copy */
     uint64_t reinstrumentations;
+    sdbi_context *changeable; /* while the tool may set the program's registers; or NULL */
+    sdbi_signal raised;       /* by the tool, and not yet delivered; or its number is 0 */
     pid_t pid, parent;
 };
 

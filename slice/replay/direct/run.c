@@ -2,9 +2,11 @@
  * the thread over, and apply the tracer's notes. */
 #include "slice/replay/direct/direct.h"
 
+#include "slice/plan/changes.h"
 #include "slice/plan/hooks/hooks.h"
 #include "slice/plan/program/runtime.h"
 #include "slice/replay/base/variants.h"
+#include "slice/replay/direct/interception.h"
 #include "slice/replay/effects.h"
 #include "slice/replay/windows/window_cursor.h"
 #include "slice/x86/xstate.h"
@@ -49,6 +51,7 @@ struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top)
     mailbox.door = (uint64_t)door_enter;
     mailbox.fs_base = (uint64_t)__builtin_thread_pointer();
     mailbox.note_count = mailbox.wants_yield = 0;
+    mailbox.intercepted = interception_mask();
     mailbox.is_at_rest = true;
     variants_run_directly(&mailbox.wants_yield);
     return &mailbox;
@@ -57,6 +60,7 @@ struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top)
 static void hand_over(enum hand_over reason)
 {
     mailbox.reason = reason;
+    mailbox.intercepted = interception_mask();
     mailbox.has_registers = direct.has_registers && !direct.is_taking_notes;
     if (mailbox.has_registers) {
         mailbox.registers = *variants_registers();
@@ -91,20 +95,20 @@ static void note_file(uint64_t inode)
         note_code(&(struct mapping_record){.range = {0, UINT64_MAX}});
 }
 
+static void note_return(const struct event_record *call)
+{
+    const struct registers before = *variants_registers();
+    syscall_callbacks_after(direct.tool, call);
+    interception_note_return(&before);
+}
+
 static void note_handler(const struct note *note)
 {
+    interception_mend_frame(note->handler.frame.start, note->handler.is_for_fault);
     hooks_end_slice(
         &(struct end_record){.kind = note->handler.is_for_fault ? END_AT_FAULT : END_AT_ONCE,
                              .state.registers = *variants_registers(),
                              .signal_frame = note->handler.frame});
-}
-
-/* Returns whether a signal is to be delivered that `mailbox.intercepted` names. */
-static bool judge_signal(const siginfo_t *info, bool has_handler)
-{
-    (void)info;
-    (void)has_handler;
-    return true;
 }
 
 /* Returns whether the tracer waits for a verdict. */
@@ -118,7 +122,7 @@ static bool apply_note(const struct note *note)
         thread_callbacks_apply(direct.tool, &note->thread);
         break;
     case NOTE_RETURN:
-        syscall_callbacks_after(direct.tool, &note->call);
+        note_return(&note->call);
         break;
     case NOTE_CODE:
         note_code(&note->code);
@@ -127,7 +131,7 @@ static bool apply_note(const struct note *note)
         note_file(note->inode);
         break;
     case NOTE_SIGNAL:
-        mailbox.delivers = judge_signal(&note->signal.info, note->signal.has_handler);
+        mailbox.delivers = interception_judge(&note->signal.info, note->signal.has_handler);
         break;
     case NOTE_HANDLER:
         note_handler(note);
@@ -148,6 +152,7 @@ static bool apply_notes(void)
         owes_verdict |= apply_note(&mailbox.notes[i]);
     mailbox.note_count = 0;
     direct.is_taking_notes = false;
+    interception_forget_return();
     return owes_verdict;
 }
 
@@ -171,11 +176,12 @@ static void on_syscall(enum flow flow)
         registers->gpr[R11] = registers->flags;
     }
     direct.owes_call = true;
-    syscall_callbacks_before(direct.tool, flow);
+    const bool is_made = syscall_callbacks_before(direct.tool, flow);
     jit_finish_instruction(variants_jit());
     window_cursor_update();
     direct.owes_call = false;
-    visit_tracer(flow == FLOW_SYSCALL ? HAND_OVER_CALL : HAND_OVER_CALL_32);
+    if (is_made)
+        visit_tracer(flow == FLOW_SYSCALL ? HAND_OVER_CALL : HAND_OVER_CALL_32);
 }
 
 static void on_instruction(enum flow flow)
@@ -207,6 +213,13 @@ static void on_obstacle(void)
 
 static void on_fault(const struct jit_stop *stop)
 {
+    if (changes_undo_moves(variants_registers()) && stop->signal != SIGNAL_TO_YIELD) {
+        /* Natively the instruction would make another access. */
+        const bool is_access = stop->signal == SIGSEGV || stop->signal == SIGBUS;
+        runtime.raised = (sdbi_signal){stop->signal, stop->cause,
+                                       is_access ? stop->address : variants_registers()->pc, false};
+        return;
+    }
     if (stop->signal == SIGTRAP) /* it has completed, and the kernel must see it once more */
         variants_registers()->pc = jit_last_instruction(variants_jit());
     window_cursor_update();
@@ -232,6 +245,11 @@ static void run_to_next_stop(void)
         break;
     case STOP_UNTRANSLATABLE:
         on_obstacle();
+        break;
+    case STOP_RAISED:
+        window_cursor_update();
+        interception_aim_at_fault();
+        visit_tracer(HAND_OVER_FAULT);
         break;
     case STOP_HALT:
         visit_tracer(HAND_OVER_YIELD);

@@ -133,6 +133,18 @@ static void test_pin_counter(void **state)
     assert_says(&outcome, expected);
 }
 
+static void test_cushion(void **state)
+{
+    (void)state;
+    write_file("kept", "", 0, 0644);
+    struct outcome outcome = run_tool("", "./cushion.so", WORDS("rm", "kept"));
+    assert_exact(&outcome);
+    assert_exit_status(&outcome, 1);
+    run_script("test -e kept", "");
+    outcome = run_tool("", "./cushion.so", WORDS(PROGRAM("special/changed"), "allocation"));
+    assert_string_equal(outcome.output, "40 ");
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +153,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_gshare),     cmocka_unit_test(test_call_log),
         cmocka_unit_test(test_plugin),     cmocka_unit_test(test_installation_finds_its_parts),
         cmocka_unit_test(test_calls_made), cmocka_unit_test(test_pin_counter),
+        cmocka_unit_test(test_cushion),
     };
     return run_chosen_tests(tests, LENGTH(tests), build_examples, argc, argv);
 }

@@ -271,19 +271,16 @@ static char *compile(const char *standard, const char *body)
                       standard);
 }
 
-static void test_changing_the_program_does_not_compile(void **state)
+static void test_only_what_is_lacking_does_not_compile(void **state)
 {
     (void)state;
-    const char *const changes[] = {
-        "INS_Delete(ins)", "RTN_Replace(rtn, 0)", "PIN_SetContextReg(context, REG_RAX, 0)",
-        "INS_InsertCall(ins, IPOINT_BEFORE, 0, IARG_REG_REFERENCE, REG_RAX, IARG_END)"};
-    for (size_t i = 0; i < G_N_ELEMENTS(changes); i++) {
-        char *said = compile("gnu++17", changes[i]);
-        assert_non_null(strstr(lines_matching(said, "error"), "cannot work under superdbi"));
-        assert_true(g_str_has_suffix(said, "status 1\n"));
-    }
+    char *said = compile("gnu++17", "PIN_SpawnInternalThread(0, 0, 0, 0)");
+    assert_non_null(strstr(lines_matching(said, "error"), "is not provided by superdbi"));
+    assert_true(g_str_has_suffix(said, "status 1\n"));
     const char *harmless =
-        "PIN_SetContextReg(context, REG_INST_G1, LEVEL_BASE::REG_RAX); SP_Init(NULL)";
+        "PIN_SetContextReg(context, REG_INST_G1, LEVEL_BASE::REG_RAX); SP_Init(NULL);"
+        "LEVEL_BASE::INS_Delete(ins); RTN_Replace(rtn, 0); PIN_SetContextReg(context, REG_RAX, 0);"
+        "INS_InsertCall(ins, IPOINT_BEFORE, 0, IARG_REG_REFERENCE, REG_RAX, IARG_END)";
     assert_string_equal(compile("c++11", harmless), "status 0\n");
     assert_string_equal(compile("c++20", harmless), "status 0\n");
 }
@@ -317,7 +314,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_superpin_with_threads_and_windows),
         cmocka_unit_test(test_slice_that_is_dropped_has_no_end),
         cmocka_unit_test(test_slices_ended_early_and_an_end_that_crashes),
-        cmocka_unit_test(test_changing_the_program_does_not_compile),
+        cmocka_unit_test(test_only_what_is_lacking_does_not_compile),
         cmocka_unit_test(test_old_log_is_emptied_and_a_link_to_it_stays),
     };
     return run_chosen_tests(tests, LENGTH(tests), enter_scratch_directory, argc, argv);

@@ -78,6 +78,15 @@ template <typename Result, typename... Arguments> class CallbacksFor
         return call_one(first, arguments...);
     }
 
+    /* Returns the first answer that is not `passing`, or else that. */
+    template <typename Answer> Answer ask_while(Answer passing, Arguments... arguments) const
+    {
+        Answer result = passing;
+        for (const Callback *each = first; each != nullptr && result == passing; each = each->next)
+            result = call_one(each, arguments...);
+        return result;
+    }
+
   private:
     static Result call_one(const Callback *callback, Arguments... arguments)
     {

@@ -1,18 +1,23 @@
-/* Reading the program's memory where it may not be there. */
+/* Reading and writing the program's memory where it may not be there. */
 #include "tools/pin/base/layer.h"
 
 #include <pin/process.h>
 #include <pin/text.h>
 
 #include <cstring>
+#include <vector>
 
 namespace LEVEL_BASE
 {
 
+/* NOLINTNEXTLINE(misc-no-recursion): one level deep */
 size_t PIN_SafeCopy(VOID *to, const VOID *from, size_t size)
 {
-    if (size > 0 && !sdbi_is_tool_memory(to))
-        sdbi_refuse("PIN_SafeCopy to %p would change the program, and tools observe a replay", to);
+    if (size > 0 && !sdbi_is_tool_memory(to)) {
+        std::vector<char> between(size);
+        return sdbi_write(reinterpret_cast<ADDRINT>(to), between.data(),
+                          PIN_SafeCopy(between.data(), from, size));
+    }
     if (!sdbi_is_tool_memory(from))
         return sdbi_read(reinterpret_cast<ADDRINT>(from), to, size);
     memmove(to, from, size);
@@ -28,25 +33,18 @@ BOOL PIN_CheckReadAccess(VOID *address)
 size_t PIN_SafeCopyEx(VOID *to, const VOID *from, size_t size, EXCEPTION_INFO *fault)
 {
     size_t copied = PIN_SafeCopy(to, from, size);
-    if (copied < size && fault != nullptr)
-        fault->address_ = VoidStar2Addrint(from) + copied;
+    if (copied == size || fault == nullptr)
+        return copied;
+    bool is_write = PIN_CheckReadAccess(Addrint2VoidStar(VoidStar2Addrint(from) + copied));
+    PIN_InitAccessFaultInfo(fault, EXCEPTCODE_RECEIVED_ACCESS_FAULT, 0,
+                            VoidStar2Addrint(is_write ? to : from) + copied,
+                            is_write ? FAULTY_ACCESS_WRITE : FAULTY_ACCESS_READ);
     return copied;
 }
 
 size_t PIN_FetchCode(VOID *to, const VOID *from, size_t size, EXCEPTION_INFO *fault)
 {
     return PIN_SafeCopyEx(to, from, size, fault);
-}
-
-BOOL PIN_GetFaultyAccessAddress(const EXCEPTION_INFO *fault, ADDRINT *address)
-{
-    *address = fault->address_;
-    return true;
-}
-
-std::string PIN_ExceptionToString(const EXCEPTION_INFO *fault)
-{
-    return "the memory at " + hexstr(fault->address_) + " cannot be read";
 }
 
 } // namespace LEVEL_BASE

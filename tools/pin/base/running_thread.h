@@ -21,6 +21,7 @@ struct Thread {
     void *data[MAX_CLIENT_TLS_KEYS];
     ADDRINT tool_registers[TOOL_REGISTERS]; /* while another runs */
     const Call *after_syscall;              /* the first of a list, or null */
+    uint64_t signal_mask; /* what sigprocmask is given in place of the program's */
 };
 
 /* These are the running thread's, at addresses that never change. */

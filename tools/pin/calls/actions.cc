@@ -2,6 +2,8 @@
 
 #include "tools/pin/base/running_thread.h"
 #include "tools/pin/calls/buffers.h"
+#include "tools/pin/calls/contexts.h"
+#include "tools/pin/calls/invocations.h"
 #include "tools/pin/code/images.h"
 
 #include <algorithm>
@@ -15,6 +17,19 @@ static uint64_t many_values[ARGUMENTS_MAX];
 static uint64_t call_with_many(AFUNPTR function)
 {
     return call_with(function, many_values);
+}
+
+static uint64_t last_result;
+
+static void run_invocation(const Invocation *invocation)
+{
+    CONTEXT context;
+    last_result = invoke(*invocation, *take_context(context), many_values).integer;
+}
+
+static uint64_t merge_bits(uint64_t whole, uint64_t part, uint64_t shift, uint64_t mask)
+{
+    return (whole & ~(mask << shift)) | (part & mask) << shift;
 }
 
 static uint64_t pass_on(uint64_t truth)
@@ -58,6 +73,24 @@ static sdbi_point in_order(sdbi_point point, const Call &call)
     return sdbi_with_rank(point, order - CALL_ORDER_DEFAULT);
 }
 
+/* From `last_result`. A register of 32 bits clears its upper half, as when an instruction sets it.
+ */
+static void put_result(sdbi_point point, REG reg)
+{
+    if (is_tool_register(reg)) {
+        sdbi_store(point, &tool_registers[reg - REG_INST_TOOL_FIRST], sdbi_variable(&last_result));
+        return;
+    }
+    Home home = find_home(reg);
+    if (REG_is_partialreg(reg))
+        sdbi_call_for(point, &last_result, as_routine(merge_bits),
+                      {4,
+                       {REG_is_gr32(reg) ? sdbi_constant(0) : sdbi_register(home.whole),
+                        sdbi_variable(&last_result), sdbi_constant(8 * home.offset),
+                        sdbi_constant((uint64_t{1} << 8 * REG_Size(reg)) - 1)}});
+    sdbi_set(point, home.whole, sdbi_variable(&last_result));
+}
+
 class ActionWriter
 {
   public:
@@ -78,19 +111,24 @@ class ActionWriter
 
     void put_at(const Call &call, sdbi_point point)
     {
+        if (needs_invocation(call) && !goes_by_element(ins, call)) {
+            put_invocation(call, point);
+            return;
+        }
         sdbi_values values = make_values(call, point);
         sdbi_routine *routine = call.arguments.size() > SDBI_MAX_VALUES ? as_routine(call_with_many)
                                                                         : as_routine(call.function);
-        if (call.role == Role::IF)
-            conditions[call.point] = {
-                true, call.is_predicated,
-                sdbi_if(point, returns_only_a_byte(call.function) ? 1 : sizeof(ADDRINT), routine,
-                        values)};
-        else if (REG_valid(call.result))
+        if (call.role == Role::IF) {
+            put_test(call, point, routine, values);
+        } else if (is_tool_register(call.result)) {
             sdbi_call_for(point, &tool_registers[call.result - REG_INST_TOOL_FIRST], routine,
                           values);
-        else
+        } else if (REG_valid(call.result)) {
+            sdbi_call_for(point, &last_result, routine, values);
+            put_result(point, call.result);
+        } else {
             sdbi_call(point, routine, values);
+        }
     }
 
   private:
@@ -123,9 +161,68 @@ class ActionWriter
         return is_of_step ? sdbi_before_step(ins->live) : in_order(sdbi_before(ins->live), call);
     }
 
+    void put_test(const Call &call, sdbi_point point, sdbi_routine *routine, sdbi_values values)
+    {
+        size_t size = returns_only_a_byte(call.function) ? 1 : sizeof(ADDRINT);
+        conditions[call.point] = {true, call.is_predicated, sdbi_if(point, size, routine, values)};
+    }
+
+    void put_invocation(const Call &call, sdbi_point point)
+    {
+        bool is_before = call.point == IPOINT_BEFORE;
+        const auto *invocation = new Invocation(prepare_invocation(
+            call, !INS_IsCall(ins) || !is_before,
+            INS_IsSyscall(ins) && is_before ? INS_SyscallStd(ins) : SYSCALL_STANDARD_INVALID));
+        for (size_t i = 0; i < call.arguments.size(); i++) {
+            if (invocation->sources[i].kind == Source::GIVEN)
+                sdbi_store(point, &many_values[i], arguments.make(call, i, point));
+        }
+        (may_change(call) ? sdbi_change
+                          : sdbi_call)(point, as_routine(run_invocation),
+                                       {2, {sdbi_pointer(invocation), sdbi_all_registers()}});
+        if (call.role == Role::IF)
+            put_test(call, point, as_routine(pass_on), {1, {sdbi_variable(&last_result)}});
+        else if (REG_valid(call.result))
+            put_result(point, call.result);
+    }
+
+    void put_rewrite(const Call &call)
+    {
+        static uint64_t addresses[SDBI_MAX_OPERANDS];
+        int access = memory_operand(ins, call.arguments[1].number).memory;
+        if (access < 0 || is_deleted()) /* it is a prefetch, or the like */
+            return;
+        sdbi_point point = sdbi_before_step(ins->live);
+        sdbi_store(point, &addresses[access], arguments.make(call, 0, point));
+        sdbi_move_access(ins->live, access, &addresses[access]);
+    }
+
+    bool is_deleted() const
+    {
+        return std::any_of(calls.begin(), calls.end(),
+                           [](const Call *call) { return call->role == Role::DELETE; });
+    }
+
+    void put_change(size_t index)
+    {
+        const Call &call = *calls[index];
+        if (call.role == Role::DELETE) {
+            sdbi_skip(ins->live);
+        } else if (call.role == Role::REWRITE) {
+            put_rewrite(call);
+        } else {
+            sdbi_point point = find_point(index);
+            sdbi_change(point, as_routine(sdbi_go_to), make_values(call, point));
+        }
+    }
+
     void put(size_t index)
     {
         const Call &call = *calls[index];
+        if (call.role >= Role::DELETE) {
+            put_change(index);
+            return;
+        }
         const Condition &condition = conditions[call.point];
         if (call.role == Role::THEN && !condition.is_set)
             refuse_call(call, "a Then call has no If call before it, at the same point and order");

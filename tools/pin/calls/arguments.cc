@@ -125,6 +125,11 @@ size_t size_of(Argument argument)
     switch (argument.type) {
     case IARG_CONTEXT:
     case IARG_REG_CONST_REFERENCE:
+    case IARG_REG_REFERENCE:
+    case IARG_SYSARG_REFERENCE:
+    case IARG_FUNCARG_CALLSITE_REFERENCE:
+    case IARG_FUNCARG_ENTRYPOINT_REFERENCE:
+    case IARG_FUNCRET_EXITPOINT_REFERENCE:
     case IARG_MULTI_MEMORYACCESS_EA:
         return 0;
     case IARG_BOOL:

@@ -6,6 +6,10 @@
 #include "tools/pin/calls/traces.h"
 #include "tools/pin/code/images.h"
 
+#include <pin/changes.h>
+
+#include <climits>
+
 namespace superdbi_pin
 {
 
@@ -34,7 +38,8 @@ static Argument read_argument(IARG_TYPE type, va_list &list, bool has_offsets)
         argument.number = va_arg(list, UINT32);
     if (type == IARG_PARTIAL_CONTEXT) {
         va_arg(list, const REGSET *);
-        va_arg(list, const REGSET *);
+        const REGSET *written = va_arg(list, const REGSET *);
+        argument.number = written != nullptr && written->any();
         argument.type = IARG_CONTEXT;
     }
     if (has_offsets && is_passed(type))
@@ -91,10 +96,9 @@ Call read_call(Role role, IPOINT point, AFUNPTR function, BUFFER_ID buffer, va_l
     take_settings(call);
     if (point < IPOINT_BEFORE || point > IPOINT_TAKEN_BRANCH)
         refuse_call(call, "there is no such IPOINT");
-    if (REG_valid(call.result) && !is_tool_register(call.result))
-        refuse_call(call, "IARG_RETURN_REGS with " + REG_StringShort(call.result) +
-                              " would change the program, and tools observe a replay; it takes "
-                              "only a register from PIN_ClaimToolRegister");
+    if (REG_valid(call.result) && !is_tool_register(call.result) &&
+        find_home(call.result).whole > SDBI_R15)
+        refuse_call(call, "IARG_RETURN_REGS takes a general register, or one of the tool's");
     if (REG_valid(call.result) && role == Role::IF)
         refuse_call(call, "the result of an If call cannot go to a register too");
     size_t most = function != nullptr ? ARGUMENTS_MAX : SDBI_MAX_VALUES;
@@ -168,6 +172,21 @@ static void insert(RTN routine, bool /* is_predicated */, Call call)
     }
 }
 
+/* It follows all calls at its point. */
+static void insert_change(INS ins, Role role, IPOINT point, std::vector<Argument> operands)
+{
+    Call call = {};
+    call.role = role;
+    call.point = point == IPOINT_ANYWHERE ? IPOINT_BEFORE : point;
+    call.order = INT_MAX;
+    call.arguments = std::move(operands);
+    INS_Address(ins); /* for its check */
+    if (call.point == IPOINT_AFTER && INS_IsSyscall(ins))
+        refuse_call(call,
+                    "no jump can follow a system call; set REG_INST_PTR in its exit callback");
+    insert(ins, false, std::move(call));
+}
+
 static AFUNPTR require_function(AFUNPTR function)
 {
     if (function == nullptr)
@@ -213,6 +232,30 @@ DEFINE_CALL(RTN_InsertCall, RTN, PLAIN, false)
 DEFINE_FILL(INS_InsertFillBuffer, PLAIN, false)
 DEFINE_FILL(INS_InsertFillBufferPredicated, PLAIN, true)
 DEFINE_FILL(INS_InsertFillBufferThen, THEN, false)
+
+VOID INS_Delete(INS ins)
+{
+    insert_change(ins, Role::DELETE, IPOINT_BEFORE, {});
+}
+
+VOID INS_InsertDirectJump(INS ins, IPOINT point, ADDRINT target)
+{
+    insert_change(ins, Role::JUMP, point, {{IARG_ADDRINT, 0, target}});
+}
+
+VOID INS_InsertIndirectJump(INS ins, IPOINT point, REG target)
+{
+    insert_change(ins, Role::JUMP, point, {{IARG_REG_VALUE, 0, static_cast<UINT64>(target)}});
+}
+
+VOID INS_RewriteMemoryOperand(INS ins, UINT32 memory, REG address)
+{
+    if (memory >= INS_MemoryOperandCount(ins))
+        sdbi_refuse("'%s' has no memory operand %u to rewrite", INS_Disassemble(ins).c_str(),
+                    memory);
+    insert_change(ins, Role::REWRITE, IPOINT_BEFORE,
+                  {{IARG_REG_VALUE, 0, static_cast<UINT64>(address)}, {IARG_UINT32, 0, memory}});
+}
 
 IARGLIST IARGLIST_Alloc()
 {

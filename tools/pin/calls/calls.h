@@ -17,7 +17,7 @@ constexpr size_t ARGUMENTS_MAX = 32;
 struct Argument {
     IARG_TYPE type;
     UINT32 offset; /* in a buffer's record */
-    UINT64 number; /* the value that follows the type, if any */
+    UINT64 number; /* the value that follows the type; or whether a context is written */
 };
 
 struct ArgumentList {
@@ -27,7 +27,10 @@ struct ArgumentList {
 enum class Role : uint8_t {
     PLAIN,
     IF,
-    THEN
+    THEN,
+    DELETE, /* this and the rest have no routine, and their operands are in `arguments` */
+    JUMP,
+    REWRITE,
 };
 
 struct Call {
@@ -37,7 +40,7 @@ struct Call {
     uint8_t index;          /* of its instruction in a trace */
     IPOINT point;
     int order;
-    REG result; /* a tool's register for it, or none */
+    REG result; /* a register for it, or none */
     BUFFER_ID buffer;
     AFUNPTR function; /* null if it fills that */
     const char *file; /* where the tool's source asks for it */

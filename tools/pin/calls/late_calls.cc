@@ -1,6 +1,8 @@
 /* Calls that the layer makes itself. */
 #include "tools/pin/base/running_thread.h"
 #include "tools/pin/calls/actions.h"
+#include "tools/pin/calls/contexts.h"
+#include "tools/pin/calls/invocations.h"
 
 #include <pin/process.h>
 
@@ -45,22 +47,10 @@ const Call *keep_after_syscall(const std::vector<const Call *> &calls, ADDRINT a
 static uint64_t evaluate(const Call &call, Argument argument, CONTEXT &context)
 {
     switch (argument.type) {
-    case IARG_ADDRINT:
-    case IARG_PTR:
-    case IARG_UINT64:
-    case IARG_BOOL:
-    case IARG_UINT32:
-        return argument.number;
-    case IARG_REG_VALUE:
-        return PIN_GetContextReg(&context, static_cast<REG>(argument.number));
     case IARG_SYSRET_VALUE:
         return PIN_GetSyscallReturn(&context, SYSCALL_STANDARD_IA32E_LINUX);
     case IARG_SYSRET_ERRNO:
         return PIN_GetSyscallErrno(&context, SYSCALL_STANDARD_IA32E_LINUX);
-    case IARG_THREAD_ID:
-        return PIN_ThreadId();
-    case IARG_CONTEXT:
-        return reinterpret_cast<uint64_t>(&context);
     default:
         refuse_call(call, "one of its arguments is not known after a system call");
     }
@@ -73,13 +63,17 @@ void call_after_syscall(const Call *list, CONTEXT &context)
         if (call->role == Role::THEN && !has_passed)
             continue;
         uint64_t values[ARGUMENTS_MAX] = {};
-        for (size_t i = 0; i < call->arguments.size(); i++)
-            values[i] = evaluate(*call, call->arguments[i], context);
-        uint64_t result = call_with(call->function, values);
+        Invocation invocation = prepare_invocation(*call, true, SYSCALL_STANDARD_INVALID);
+        for (size_t i = 0; i < call->arguments.size(); i++) {
+            if (invocation.sources[i].kind == Source::GIVEN)
+                values[i] = evaluate(*call, call->arguments[i], context);
+        }
+        uint64_t result = invoke(invocation, context, values).integer;
         if (call->role == Role::IF)
             has_passed = (returns_only_a_byte(call->function) ? result & 0xff : result) != 0;
         if (REG_valid(call->result))
-            tool_registers[call->result - REG_INST_TOOL_FIRST] = result;
+            PIN_SetContextReg(&context, call->result, result);
+        apply_changes(context);
     }
 }
 

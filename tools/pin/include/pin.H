@@ -1,4 +1,5 @@
-/* Pin's interface for observing a program, and SuperPin's for slices, on top of superdbi.
+/* Pin's interface for observing and changing a program, and SuperPin's for slices, on top of
+ * superdbi.
  *
  * It is written from the documented names and behaviour. docs/pin.md says where that differs.
  */
@@ -27,6 +28,7 @@
 #include <vector>
 
 #include "pin/calls.h"
+#include "pin/changes.h"
 #include "pin/code.h"
 #include "pin/debugger.h"
 #include "pin/images.h"
@@ -38,6 +40,9 @@
 #include "pin/superpin.h"
 #include "pin/text.h"
 #include "pin/threads.h"
+
+/* Its macros wrap names that the others declare. */
+#include "pin/markers.h"
 
 using namespace LEVEL_BASE;
 

@@ -2,7 +2,7 @@
 #ifndef SUPERDBI_PIN_PROCESS_H
 #define SUPERDBI_PIN_PROCESS_H
 
-#include "registers.h"
+#include "exceptions.h"
 
 namespace superdbi_pin
 {
@@ -33,7 +33,7 @@ PIN_CALLBACK PIN_AddDetachFunction(DETACH_CALLBACK function, VOID *value);
 VOID PIN_RemoveFiniFunctions();
 BOOL PIN_IsProcessExiting();
 
-/* The program has run ahead by the time that these take effect. */
+/* Unless it runs directly, the program has run ahead by the time that these take effect. */
 VOID PIN_Detach();
 [[noreturn]] VOID PIN_ExitApplication(INT32 status);
 [[noreturn]] VOID PIN_ExitProcess(INT32 status);
@@ -63,19 +63,12 @@ PIN_CALLBACK PIN_AddFollowChildProcessFunction(FOLLOW_CHILD_PROCESS_CALLBACK fun
 OS_PROCESS_ID CHILD_PROCESS_GetId(CHILD_PROCESS child);
 VOID CHILD_PROCESS_GetCommandLine(CHILD_PROCESS child, INT *argc, const CHAR *const **argv);
 
-/* Returns how many bytes it could read. `to` must be the tool's own. */
+/* Returns how many bytes it could copy. Only in a direct run may `to` be the program's. */
 size_t PIN_SafeCopy(VOID *to, const VOID *from, size_t size);
 BOOL PIN_CheckReadAccess(VOID *address);
 
-/* What has stopped a copy. */
-struct EXCEPTION_INFO {
-    ADDRINT address_;
-};
-
 size_t PIN_SafeCopyEx(VOID *to, const VOID *from, size_t size, EXCEPTION_INFO *fault);
 size_t PIN_FetchCode(VOID *to, const VOID *from, size_t size, EXCEPTION_INFO *fault);
-BOOL PIN_GetFaultyAccessAddress(const EXCEPTION_INFO *fault, ADDRINT *address);
-std::string PIN_ExceptionToString(const EXCEPTION_INFO *fault);
 
 } // namespace LEVEL_BASE
 

@@ -95,7 +95,8 @@ REG REGSET_PopNext(REGSET &set);
 struct CONTEXT {
     UINT64 general_[20];
     UINT64 syscall_number_;
-    BOOL is_saved_; /* or else the rest is still in the engine */
+    UINT64 changed_; /* a bit for each of the engine's registers that the tool has set */
+    BOOL is_saved_;  /* or else the rest is still in the engine */
     UINT8 others_[42][128];
     ADDRINT tools_[REG_INST_TOOL_LAST - REG_INST_TOOL_FIRST + 1];
 };
@@ -119,6 +120,8 @@ VOID PIN_SaveContext(const CONTEXT *from, CONTEXT *to);
 
 /* A tool's own registers have a value for each thread, and may be written. */
 REG PIN_ClaimToolRegister();
+
+/* changes.h says when the program sees its own registers change. */
 VOID PIN_SetContextReg(CONTEXT *context, REG reg, ADDRINT value);
 
 } // namespace LEVEL_BASE

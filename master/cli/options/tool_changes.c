@@ -1,0 +1,50 @@
+#include "master/cli/options/tool_changes.h"
+
+#include "master/os/executable.h"
+#include "master/os/host.h"
+#include "merge/contract/listing.h"
+
+/* Those of superdbi.h that change something by themselves, or let other calls do so. */
+static const char *const changing_calls[] = {
+    "sdbi_set",          "sdbi_skip",           "sdbi_move_access",      "sdbi_change",
+    "sdbi_replace",      "sdbi_set_register",   "sdbi_write_register",   "sdbi_write",
+    "sdbi_skip_syscall", "sdbi_change_syscall", "sdbi_intercept_signal",
+};
+
+/* The Pin layer imports all of those, so its tools go by the markers of pin/markers.h. */
+static bool asks_for_change(const char *path)
+{
+    if (executable_exports(path, LISTING_SYMBOL))
+        return executable_exports(path, "superdbi_pin_changes");
+    for (size_t i = 0; i < COUNT_OF(changing_calls); i++) {
+        if (executable_imports(path, changing_calls[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool sets_unknown_register(const char *path)
+{
+    return executable_exports(path, "superdbi_pin_sets_some_register") &&
+           !executable_exports(path, "superdbi_pin_claims_register");
+}
+
+void tool_changes_choose_mode(struct options *options)
+{
+    const char *path = options->tool_path;
+    const bool is_sure = asks_for_change(path);
+    const bool is_live =
+        options->subcommand != SUBCOMMAND_REPLAY && options->subcommand != SUBCOMMAND_MERGE;
+    const bool has_slices = executable_exports(path, "superdbi_pin_has_slices");
+    if (is_sure && !is_live)
+        FATAL("%s changes the program, and a recording cannot be changed; run it on the program "
+              "itself",
+              path);
+    if (is_sure && has_slices)
+        FATAL("%s changes the program, and so cannot run in SuperPin's slices, which repeat what "
+              "has already run; take out SP_Init",
+              path);
+    if (!is_sure && !(is_live && !has_slices && sets_unknown_register(path)))
+        return;
+    options->serial = options->tool_changes_program = true;
+}
