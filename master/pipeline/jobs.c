@@ -148,7 +148,7 @@ void jobs_dismiss_proxy(struct proxy *proxy)
 static void take_proxy(struct scheduled_lane *own, guest_addr mailbox, int socket)
 {
     const struct interval *interval = own->slot->work.interval;
-    interval->data->proxy = (struct proxy){socket, own->lane.pid, own->lane.entry.segment, mailbox};
+    interval->data->proxy = (struct proxy){socket, own->lane.pid, own->lane.entry, mailbox};
     own->hosts_program = true;
     if (interval->is_sealed)
         jobs_dismiss_proxy(&interval->data->proxy);

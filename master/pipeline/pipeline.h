@@ -11,7 +11,7 @@
 struct proxy {
     int socket; /* -1 until the lane awaits a thread */
     pid_t pid;
-    int segment;
+    struct lane_entry entry;
     guest_addr mailbox;
 };
 

@@ -29,6 +29,7 @@ enum hand_over {
     HAND_OVER_VERDICT, /* on a NOTE_SIGNAL */
     HAND_OVER_END,     /* the job is over */
     HAND_OVER_LOST,    /* the same, but amid a block, so the program's registers are not known */
+    HAND_OVER_EXIT,    /* the same again, since the tool wants the process ended */
 };
 
 /* What has happened since the lane last ran. */
@@ -78,6 +79,7 @@ struct mailbox {
     uint64_t door, fs_base;
     uint64_t signal_handler, signal_return; /* as for sigaction; the tracer plays the kernel */
     struct range signal_stack;
+    guest_addr shared_memory; /* where the tool's shared segment belongs, if it has one */
 
     /* From the lane, at each hand-over. */
     enum hand_over reason;

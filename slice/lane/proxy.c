@@ -3,6 +3,7 @@
  * own, and no sandbox of the program's sees it. See slice/contract/direct.h. */
 #include "slice/lane/lane.h"
 
+#include "slice/lane/layout.h"
 #include "slice/plan/program/runtime.h"
 #include "slice/replay/debug/debuggee.h"
 #include "slice/replay/direct/direct.h"
@@ -36,7 +37,7 @@ void proxy_take_over(const struct lane_message *message, int result_fd)
     proxy.message = *message;
     proxy.result_fd = result_fd;
     proxy.has_message = true;
-    direct_leave();
+    direct_leave(message->request == TOOL_REQUEST_EXIT);
 }
 
 /* The process has died, or has been let go while none of its threads could enter the lane. */
@@ -81,6 +82,7 @@ void proxy_serve(int orders_fd)
     struct mailbox *mailbox =
         direct_open_door(run_in_program, (uint64_t)__builtin_frame_address(0) - OWN_STACK_BYTES);
     signals_offer_handler(mailbox);
+    mailbox->shared_memory = LANE_SHARED;
     const int theirs = tracer_move_aside(ends[1]);
     proxy.is_serving = true;
     tracer_tell(&(struct lane_message){.kind = LANE_AWAITS_THREAD, .argument = (uint64_t)mailbox},

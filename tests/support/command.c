@@ -274,8 +274,10 @@ void assert_exact(const struct outcome *outcome)
                      number_in(outcome->stats, "slices"));
 }
 
-static void forget_process_ids(const json_t *report)
+void forget_how_it_ran(json_t *report)
 {
+    json_object_del(report, "run");
+    json_object_del(report, "direct");
     size_t index;
     json_t *entry;
     json_array_foreach (json_object_get(report, "processes"), index, entry) {
@@ -288,10 +290,8 @@ void assert_same_report(const struct outcome *a, const struct outcome *b)
 {
     assert_exact(a);
     assert_exact(b);
-    json_object_del(a->report, "run");
-    json_object_del(b->report, "run");
-    forget_process_ids(a->report);
-    forget_process_ids(b->report);
+    forget_how_it_ran(a->report);
+    forget_how_it_ran(b->report);
     if (!json_equal(a->report, b->report))
         fail_msg("the reports differ:\n%s\n%s", a->errors, b->errors);
 }

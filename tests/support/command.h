@@ -79,6 +79,9 @@ void assert_same_behaviour(const struct outcome *outcome, const struct outcome *
 void assert_clean(const struct outcome *outcome);
 void assert_exact(const struct outcome *outcome);
 
+/* Takes out of a report all that tells how it came about. */
+void forget_how_it_ran(json_t *report);
+
 /* Both are exact, and agree in all but how they came about. */
 void assert_same_report(const struct outcome *a, const struct outcome *b);
 void assert_not_whole(const struct outcome *outcome, const char *cause);

@@ -149,7 +149,7 @@ void hand_overs_take(struct thread *t, bool was_interrupted)
         make_call(t, was_interrupted);
     else if (reason == HAND_OVER_END)
         take_end(t, was_interrupted);
-    else if (reason == HAND_OVER_LOST)
+    else if (reason >= HAND_OVER_LOST)
         visit_note_loss(t);
     else if (!visit_leave(t))
         return;

@@ -116,7 +116,7 @@ static int move_in(struct process *p)
 {
     struct direct *direct = &p->direct;
     const struct proxy *proxy = &direct->interval->data->proxy;
-    uint8_t *lane = shmat(proxy->segment, NULL, 0);
+    uint8_t *lane = shmat(proxy->entry.segment, NULL, 0);
     if ((intptr_t)lane == -1)
         return -errno;
     direct->watcher.on_input = lane_calls_take_answer;
@@ -162,34 +162,38 @@ static bool has_other_segments(pid_t tid)
            its.st_ino != own.st_ino;
 }
 
-/* A segment's creator keeps its rights, so superdbi's own processes can still attach it. */
-static long attach_as_other_user(struct tracee *t, int segment)
+static long attach_segment(struct tracee *t, int segment, guest_addr address)
 {
-    g_autofree char *status = read_status(t->pid);
-    const char *ids = strstr(status, "\nUid:\t");
+    const uint64_t args[6] = {(uint64_t)segment, address, SHM_EXEC | SHM_REMAP};
+    long result = tracee_call(t, SYS_shmat, args);
     struct shmid_ds own;
-    if (ids == NULL || shmctl(segment, IPC_STAT, &own) != 0)
-        return -EACCES;
+    if (result != -EACCES || shmctl(segment, IPC_STAT, &own) != 0)
+        return result;
+
+    /* The process has become another user, and so is lent the segment. Its creator keeps all
+     * rights. */
     struct shmid_ds lent = own;
-    lent.shm_perm.uid = (uid_t)number_after(ids + strlen("\nUid:\t"), "\t", 10, own.shm_perm.uid);
+    lent.shm_perm.uid = (uid_t)TRACEE_CALL(t, SYS_geteuid, 0);
     shmctl(segment, IPC_SET, &lent);
-    const long result =
-        TRACEE_CALL(t, SYS_shmat, (uint64_t)segment, LANE_START, SHM_EXEC | SHM_REMAP);
+    result = tracee_call(t, SYS_shmat, args);
     shmctl(segment, IPC_SET, &own);
     return result;
 }
 
-/* After mlockall, the kernel would fill all of the lane. */
-static int attach(struct tracee *t, int segment, bool is_first)
+static int attach(struct thread *thread, bool is_first)
 {
+    struct tracee *t = &thread->tracee;
+    const struct direct *direct = &thread->process->direct;
+    const struct lane_entry *entry = &direct->interval->data->proxy.entry;
     int err = tracee_begin_injection(t, 0);
     if (err)
         return err;
+    /* After mlockall, the kernel would fill all of the lane. */
     if (is_first && proc_status_number(t->pid, "\nVmLck:", 10) != 0)
         TRACEE_CALL(t, SYS_munlockall, 0);
-    long result = TRACEE_CALL(t, SYS_shmat, (uint64_t)segment, LANE_START, SHM_EXEC | SHM_REMAP);
-    if (result == -EACCES)
-        result = attach_as_other_user(t, segment);
+    long result = attach_segment(t, entry->segment, LANE_START);
+    if (result >= 0 && entry->shared_segment >= 0)
+        result = attach_segment(t, entry->shared_segment, direct->mailbox->shared_memory);
     if (result >= 0)
         TRACEE_CALL(t, SYS_madvise, LANE_START, LANE_BYTES, MADV_DONTDUMP);
     err = tracee_end_injection(t);
@@ -201,7 +205,7 @@ static const char *furnish(struct thread *t)
 {
     struct process *p = t->process;
     struct scratch_area *area = process_scratch(p);
-    const int segment = p->direct.interval->data->proxy.segment;
+    const int segment = p->direct.interval->data->proxy.entry.segment;
     int err = p->direct.mailbox == NULL ? move_in(p) : 0;
 
     if (err == 0 && !residence_is_attached(p)) {
@@ -209,7 +213,7 @@ static const char *furnish(struct thread *t)
             return "uses the addresses where lanes lie";
         if (has_other_segments(t->tracee.pid))
             return "needs a lane in an IPC namespace of its own, which has none";
-        err = attach(&t->tracee, segment, area->lane == 0);
+        err = attach(t, area->lane == 0);
     }
     if (err == 0) {
         area->lane = segment + 1;
@@ -221,13 +225,13 @@ static const char *furnish(struct thread *t)
 
 bool residence_is_attached(struct process *p)
 {
-    return process_scratch(p)->lane == p->direct.interval->data->proxy.segment + 1;
+    return process_scratch(p)->lane == p->direct.interval->data->proxy.entry.segment + 1;
 }
 
 void residence_hide(struct thread *t)
 {
     struct scratch_area *area = process_scratch(t->process);
-    if (area->lane != 0 && TRACEE_INJECT(&t->tracee, SYS_shmdt, LANE_START) == 0)
+    if (area->lane != 0 && TRACEE_INJECT(&t->tracee, SYS_munmap, LANE_START, LANE_BYTES) == 0)
         area->lane = 0;
 }
 

@@ -180,7 +180,7 @@ void visit_note_loss(struct thread *t)
 static void come_to_rest(struct thread *t)
 {
     const enum hand_over reason = t->process->direct.mailbox->reason;
-    if (reason == HAND_OVER_LOST) {
+    if (reason >= HAND_OVER_LOST) {
         visit_note_loss(t);
         return;
     }

@@ -411,7 +411,7 @@ void scratch_unmap(struct scratch_area *area, struct tracee *t)
     if (area->mapped_bytes != 0 && !area->is_parents)
         TRACEE_CALL(t, SYS_munmap, SCRATCH_START, area->mapped_bytes);
     if (area->lane != 0 && !area->is_parents)
-        TRACEE_CALL(t, SYS_shmdt, LANE_START);
+        TRACEE_CALL(t, SYS_munmap, LANE_START, LANE_BYTES);
     area->mapped_bytes = area->lane = 0;
 }
 

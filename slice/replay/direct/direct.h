@@ -14,7 +14,7 @@ struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top);
 enum outcome direct_run(const struct sdbi_tool *tool, struct job *job);
 
 /* Hands the thread back for good. */
-_Noreturn void direct_leave(void);
+_Noreturn void direct_leave(bool ends_process);
 
 /* For the proxy, if the tracer has ended the job with no thread in the lane. The first tells
  * whether the lane is sound: it may have been killed halfway through the engine or the tool. */

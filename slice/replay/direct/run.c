@@ -288,13 +288,13 @@ enum outcome direct_run(const struct sdbi_tool *tool, struct job *job)
                             : OUTCOME_PAST_WINDOWS;
 }
 
-void direct_leave(void)
+void direct_leave(bool ends_process)
 {
     const bool is_lost = direct.has_registers && jit_is_amid_block(variants_jit());
     if (direct.owes_call)
         variants_registers()->pc -= SYSCALL_BYTES;
     for (;;)
-        hand_over(is_lost ? HAND_OVER_LOST : HAND_OVER_END);
+        hand_over(!is_lost ? HAND_OVER_END : ends_process ? HAND_OVER_EXIT : HAND_OVER_LOST);
 }
 
 bool direct_can_conclude(void)

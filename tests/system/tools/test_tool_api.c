@@ -188,7 +188,7 @@ static void test_options_and_report(void **state)
                     "options: text: a?[2J\xef\xbf\xbd\"\noptions: items:\noptions:   - x\n"
                     "options: program: true\n");
         json_t *report = json_load_file("r.json", 0, NULL);
-        json_object_del(report, "run");
+        forget_how_it_ran(report);
         assert_string_equal(
             json_dumps(report, JSON_COMPACT | JSON_ENSURE_ASCII),
             "{\"flag\":1,\"on\":0,\"number\":16,\"real\":-1000.0,\"text\":\"a\\u001B["

@@ -58,8 +58,8 @@ static json_t *check_against_serial(const char *windows, const char *tool,
     struct outcome sliced = run_tool(options, tool, program);
     assert_clean(&sliced);
     assert_string_equal(run_script(list, ""), expected);
-    json_object_del(serial.report, "run");
-    json_object_del(sliced.report, "run");
+    forget_how_it_ran(serial.report);
+    forget_how_it_ran(sliced.report);
     assert_true(json_equal(serial.report, sliced.report));
     return sliced.report;
 }
