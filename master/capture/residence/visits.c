@@ -169,8 +169,9 @@ uint64_t visit_hurry(struct process *p)
 void visit_note_loss(struct thread *t)
 {
     struct process *p = t->process;
-    tree_add_problem(
-        p, "had to be killed, since its lane failed halfway through a block of a direct run");
+    if (p->direct.mailbox->reason == HAND_OVER_LOST || p->tree->is_attached)
+        tree_add_problem(
+            p, "had to be killed, since its lane failed halfway through a block of a direct run");
     p->is_killed = true;
     kill(p->pid, SIGKILL);
     residence_seal(p, REASON_DEATH, SIGKILL);
