@@ -218,6 +218,6 @@ void calls_on_exit(struct thread *t)
     t->visit.is_fresh_from_signal = t->call.number == SYS_rt_sigreturn;
     t->visit.must_settle = !t->visit.is_fresh_from_signal && t->call.result != -EINTR;
     if (p->direct.mailbox != NULL) /* the tool hears of the return before anything else happens */
-        p->direct.mailbox->wants_yield = turn_is_due_at_call(p->memory_group) || p->direct.is_due;
+        p->direct.mailbox->wants_yield = direct_has_business(p);
     direct_go_on(t);
 }

@@ -23,6 +23,9 @@ bool direct_runs_on(const struct thread *t);
 /* running.c */
 void direct_go_on(struct thread *t);
 
+/* Whether a thread that has to enter the lane for a note should yield again at once. */
+bool direct_has_business(const struct process *p);
+
 /* Sends the thread into the lane to end the interval. The process must have a live lane. */
 void direct_end_interval(struct thread *t, enum errand errand, enum reason reason, long detail);
 

@@ -59,8 +59,7 @@ static void take_input(struct thread *t)
         stops_note_input(t, &instruction, before);
     tracee_store_registers(&t->tracee);
     t->visit.must_settle = true;
-    t->process->direct.mailbox->wants_yield =
-        turn_is_due_at_call(t->process->memory_group) || t->process->direct.is_due;
+    t->process->direct.mailbox->wants_yield = direct_has_business(t->process);
     direct_go_on(t);
 }
 

@@ -38,6 +38,11 @@ bool direct_has_lane(struct thread *t)
            residence_prepare(t, &(const char *){NULL}) == LODGING_READY;
 }
 
+bool direct_has_business(const struct process *p)
+{
+    return turn_is_due_at_call(p->memory_group) || p->direct.is_due || fallback_has_lapsed(p);
+}
+
 static void enter_lane(struct thread *t)
 {
     struct process *p = t->process;
@@ -194,7 +199,8 @@ static uint64_t find_yield_ns(const struct thread *t)
     const struct direct *direct = &p->direct;
     if (t->visit.errand != ERRAND_RUN)
         return UINT64_MAX;
-    if (direct->is_due || t->owes_stop || pauses_hold(p) || !residence_is_live(p))
+    if (direct->is_due || t->owes_stop || pauses_hold(p) || !residence_is_live(p) ||
+        fallback_has_lapsed(p))
         return 0;
     const uint64_t for_signal = t->signals.held_mask != 0 ? t->signals.hold_until_ns : UINT64_MAX;
     if (direct->running_since_ns == 0)

@@ -15,7 +15,7 @@ static void *use_traps(void *waits)
     char text[8] = "";
     if (waits != NULL)
         CHECK(read(ends[0], text, sizeof text) == 3 && strcmp(text, "go") == 0);
-    while (!is_installed)
+    for (volatile long passes = 0; !is_installed; passes++)
         work(1);
     CHECK(__rdtsc() != 0 && __get_cpuid_max(0, NULL) > 0 && time(NULL) > 0);
     return NULL;
