@@ -88,6 +88,7 @@ void pipeline_post(struct pipeline *p, struct event event)
             scheduler_step(&p->scheduler, &g_array_index(p->events, struct event, i));
         GARRAY_FOREACH (const struct action, action, actions)
             perform(p, action);
+        p->actions_done += actions->len;
     }
     g_array_set_size(p->events, 0);
 }
@@ -134,7 +135,10 @@ void pipeline_wait(struct pipeline *p, uint64_t deadline_ns)
     uint64_t now = now_ns();
     if (now >= p->next_chores_ns)
         do_chores(p, now);
+    const uint64_t actions_before = p->actions_done;
     pipeline_dispatch(p);
+    if (p->actions_done != actions_before) /* the source may be waiting for just that */
+        deadline_ns = 0;
     /* Beside the last slices, and not after them. */
     while (p->journals.count > 0 && p->source->get_status(p->source).has_program_ended)
         journal_pool_shrink(&p->journals);

@@ -49,6 +49,7 @@ struct pipeline {
     struct journal_pool journals;
     GArray *events; /* struct event: the one in hand, and those that its actions have led to */
     uint64_t next_chores_ns;
+    uint64_t actions_done;
     bool has_spoiled_signature; /* for -fault miss, which spoils only one */
     bool is_broken;             /* by an invariant */
 };

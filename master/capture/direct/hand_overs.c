@@ -58,6 +58,7 @@ static void take_input(struct thread *t)
     else if (instruction.flow == FLOW_INPUT)
         stops_note_input(t, &instruction, before);
     tracee_store_registers(&t->tracee);
+    t->process->tree->stats->has_untrapped_cpuid |= t->process->tree->options->shows_real_cpu;
     t->visit.must_settle = true;
     t->process->direct.mailbox->wants_yield = direct_has_business(t->process);
     direct_go_on(t);

@@ -27,8 +27,8 @@ static void await_sleep(const struct subject *subject)
 static void counts_exactly_between_attach_and_detach(void **state)
 {
     (void)state;
-    static const char *const options[] = {"-spmsec 2", "-sp 0", "-no_cpuid_trap"};
-    static const int requests[] = {SIGINT, SIGTERM, SIGHUP};
+    static const char *const options[] = {"-spmsec 2", "-sp 0", "-no_cpuid_trap", "-direct"};
+    static const int requests[] = {SIGINT, SIGTERM, SIGHUP, SIGINT};
     struct subject subject = subject_start(ANSWERS_BYTES);
     for (size_t i = 0; i < LENGTH(options); i++) {
         subject_send_byte(&subject);

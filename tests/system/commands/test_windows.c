@@ -9,7 +9,7 @@
 #define MARKED WORDS(PROGRAM("special/marked"))
 #define SUBJECT WORDS(PROGRAM("special/subject"))
 
-static const char *const modes[] = {"-sp 0", SLICED, "-spmp 1 -spsysrecs 0"};
+static const char *const modes[] = {"-sp 0", SLICED, "-spmp 1 -spsysrecs 0", "-direct -spmsec 10"};
 
 static struct outcome run_in_mode(const char *mode, const char *windows, const char *tool,
                                   const char *const *program)
@@ -85,10 +85,11 @@ static void test_skipping_in_hard_programs(void **state)
         PROGRAM("counted/faults"),        PROGRAM("counted/timer_signals"),
         PROGRAM("counted/rewrites_code"), PROGRAM("counted/threads_tally"),
         PROGRAM("counted/live_flags"),    PROGRAM("counted/unknown_calls")};
-    for (size_t i = 0; i < 2 * LENGTH(programs); i++) {
-        struct outcome outcome =
-            run_tool(i % 2 ? SLICED " -skip 101 -length 1T" : "-sp 0 -skip 101 -length 1T",
-                     "icount", WORDS(programs[i / 2]));
+    const char *const settings[] = {"-sp 0 -skip 101 -length 1T", SLICED " -skip 101 -length 1T",
+                                    "-direct -skip 101 -length 1T"};
+    for (size_t i = 0; i < LENGTH(settings) * LENGTH(programs); i++) {
+        struct outcome outcome = run_tool(settings[i % LENGTH(settings)], "icount",
+                                          WORDS(programs[i / LENGTH(settings)]));
         assert_clean(&outcome);
         int64_t all = number_in(outcome.report, "instructions") + 101;
         assert_memory_equal(outcome.output, &all, sizeof all);

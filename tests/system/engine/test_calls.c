@@ -85,24 +85,31 @@ static void test_ordinary_user_under_root(void **state)
     }
 }
 
-static void check_named(const char *options, const char *script, const char *cause)
+static void check_named(const char *options, const char *script, const char *cause,
+                        bool goes_direct)
 {
     const char *const *words = WORDS("sh", "-c", script);
     struct outcome native = run(words);
     if (native.status != 0) /* the host forbids it */
         return;
     struct outcome outcome = run_icount(options, words);
+    if (goes_direct) {
+        assert_exact(&outcome);
+        assert_says(&outcome, cause);
+        assert_same_behaviour(&outcome, &native);
+        outcome = run_record(options, words);
+    }
     assert_not_whole(&outcome, cause);
     assert_int_equal(number_in(outcome.stats, "program_status"), 0);
     assert_string_equal(outcome.output, native.output);
 }
 
-static void test_calls_that_succeed_let_the_process_go(void **state)
+static void test_calls_that_succeed_end_the_slices(void **state)
 {
     (void)state;
-    check_named("", "unshare -U id -u", "changes its namespaces");
-    check_named("", "unshare -Upf sh -c 'echo $$'", "changes its namespaces");
-    check_named("", "setpriv --reuid 65533 nproc", "becomes another user");
+    check_named("", "unshare -U id -u", "changes its namespaces", true);
+    check_named("", "unshare -Upf sh -c 'echo $$'", "changes its namespaces", true);
+    check_named("", "setpriv --reuid 65533 nproc", "becomes another user", true);
 }
 
 /* superdbi is the program's parent. */
@@ -119,10 +126,11 @@ static void test_real_tracers(void **state)
     (void)state;
     const char *const modes[] = {"", "-only sh"};
     for (size_t i = 0; i < LENGTH(modes); i++) {
-        check_named(modes[i], "strace -e trace=exit_group true 2>&1", "is to be traced by process");
+        check_named(modes[i], "strace -e trace=exit_group true 2>&1", "is to be traced by process",
+                    false);
         check_named(modes[i],
                     "gdb -nx -batch -ex run --args false 2>&1 | grep -o 'exited with code 01'",
-                    "asks its parent to trace it");
+                    "asks its parent to trace it", false);
     }
 }
 
@@ -152,7 +160,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_settings_hold_in_programs_that_are_left_out),
         cmocka_unit_test(test_own_personality_leaves_addresses_fixed),
         cmocka_unit_test(test_ordinary_user_under_root),
-        cmocka_unit_test(test_calls_that_succeed_let_the_process_go),
+        cmocka_unit_test(test_calls_that_succeed_end_the_slices),
         cmocka_unit_test(test_program_asks_superdbi_to_trace_it),
         cmocka_unit_test(test_real_tracers),
         cmocka_unit_test(test_file_system_served_by_a_thread),

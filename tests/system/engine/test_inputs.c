@@ -192,7 +192,7 @@ static void test_threads_children_and_blocked_signals(void **state)
 static void test_release_takes_all_out(void **state)
 {
     (void)state;
-    const struct outcome outcome = run_icount(PLANTED, READS("released"));
+    const struct outcome outcome = run_record(PLANTED, READS("released"));
     assert_not_whole(&outcome, "adopts orphans");
     assert_string_equal(outcome.output, "trapped real real ");
     assert_int_equal(number_in(outcome.stats, "program_status"), 0);

@@ -42,7 +42,7 @@ static void test_sample(void **state)
     run_script(sample->preparation, SOURCES);
     struct outcome native = run(command);
     assert_exit_status(&native, 0);
-    const char *const settings[] = {"", "-no_cpuid_trap -spmsec 10"};
+    const char *const settings[] = {"", "-no_cpuid_trap -spmsec 10", "-direct"};
     for (size_t i = 0; i < LENGTH(settings); i++) {
         struct outcome outcome = run_icount(settings[i], command);
         assert_exact(&outcome);

@@ -24,7 +24,8 @@ static void test_real_program(void **state)
     assert_exit_status(&native, 0);
     struct outcome serial = run_icount("-repeatable -sp 0", command);
     assert_exact(&serial);
-    const char *const settings[] = {"-repeatable -spmsec 3 -spmp 4", "-repeatable"};
+    const char *const settings[] = {"-repeatable -spmsec 3 -spmp 4", "-repeatable",
+                                    "-repeatable -direct"};
     for (size_t i = 0; i < LENGTH(settings); i++) {
         struct outcome sliced = run_icount(settings[i], command);
         assert_exact(&sliced);

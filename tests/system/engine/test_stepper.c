@@ -53,7 +53,7 @@ static void test_against_stepper(void **state)
 {
     int64_t expected = count_by_stepping(*state);
     assert_true(expected > 10000);
-    const char *const settings[] = {"-cpu native", "-cpu native -sp 0",
+    const char *const settings[] = {"-cpu native", "-cpu native -sp 0", "-cpu native -direct",
                                     "-cpu native -spsysrecs 0 -careful"};
     for (size_t i = 0; i < LENGTH(settings); i++) {
         struct outcome outcome = run_icount(settings[i], WORDS(*state));

@@ -80,6 +80,10 @@ static void test_released_process_is_as_it_was(void **state)
     (void)state;
     const char *const *program = WORDS(PROGRAM("special/hot_sites"), "is_released");
     struct outcome outcome = run_icount(ANYWHERE, program);
+    assert_exact(&outcome);
+    assert_exit_status(&outcome, 0);
+    assert_says(&outcome, "ran directly");
+    outcome = run_record(ANYWHERE, program);
     assert_not_whole(&outcome, "adopts orphans");
     assert_int_equal(number_in(outcome.stats, "program_status"), 0);
     assert_true(number_in(outcome.stats, "events_logged") > 100 || !host_has_stub(ANYWHERE));

@@ -29,7 +29,7 @@ static int64_t count_of(const char *program)
 static void test_results_by_process(void **state)
 {
     (void)state;
-    const char *const settings[] = {"-sp 0", "-spmsec 2 -follow_execv"};
+    const char *const settings[] = {"-sp 0", "-spmsec 2 -follow_execv", "-direct"};
     for (size_t i = 0; i < LENGTH(settings); i++) {
         struct outcome outcome = run_icount(settings[i], FAMILY);
         assert_exact(&outcome);
@@ -227,7 +227,7 @@ static int64_t check_threads(const struct outcome *outcome, size_t count)
 static void test_results_by_thread(void **state)
 {
     (void)state;
-    const char *const settings[] = {"-sp 0", "-spmsec 2"};
+    const char *const settings[] = {"-sp 0", "-spmsec 2", "-direct"};
     for (size_t i = 0; i < LENGTH(settings); i++) {
         struct outcome outcome =
             run_tool(settings[i], TOOL("threads"), WORDS(PROGRAM("counted/threads_tally")));

@@ -56,6 +56,9 @@ static json_t *check_against_serial(const char *tool, const char *const *program
     snprintf(words, sizeof words, "%s -o serial", tool);
     struct outcome serial = run_tool("-repeatable -sp 0", words, program);
     snprintf(words, sizeof words, "%s -o sliced", tool);
+    struct outcome direct = run_tool("-repeatable -direct", words, program);
+    assert_same_report(&serial, &direct);
+    run_script("cmp serial sliced", "");
     struct outcome sliced = run_tool("-repeatable " SLICED, words, program);
     assert_same_report(&sliced, &serial);
     assert_true(signatures_verified(&sliced) > 0);
@@ -185,6 +188,8 @@ static void test_cachesim_on_hard_programs(void **state)
                                     PROGRAM("counted/alignment_checks")};
     for (size_t i = 0; i < LENGTH(programs); i++) {
         struct outcome serial = run_tool("-repeatable -sp 0", "cachesim", WORDS(programs[i]));
+        struct outcome direct = run_tool("-repeatable -direct", "cachesim", WORDS(programs[i]));
+        assert_same_report(&serial, &direct);
         struct outcome sliced = run_tool("-repeatable " SLICED, "cachesim", WORDS(programs[i]));
         assert_same_report(&sliced, &serial);
         assert_int_equal(

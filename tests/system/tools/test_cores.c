@@ -116,7 +116,7 @@ static void compare_with_plain_model(const char *windows, int cores, int line)
     assert_clean(&expected);
     const json_t *each = json_object_get(expected.report, "cores");
     assert_true(number_in(json_array_get(each, 1), "L2_coherence_misses") > 0);
-    const char *const slicings[] = {"-spmp 1", "-spmp 3", "-sp 0", "-careful"};
+    const char *const slicings[] = {"-spmp 1", "-spmp 3", "-sp 0", "-careful", "-direct"};
     for (size_t i = 0; i < LENGTH(slicings); i++) {
         char *options = g_strdup_printf("%s %s", windows, slicings[i]);
         struct outcome outcome = run_replay(options, tool);

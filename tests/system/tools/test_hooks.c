@@ -17,7 +17,7 @@ enum {
     LIBC_ROUNDS = 100000,
 };
 
-static const char *const slicings[] = {"-sp 0", "-spmsec 1"};
+static const char *const slicings[] = {"-sp 0", "-spmsec 1", "-direct -spmsec 10"};
 
 static int build_programs(void **state)
 {

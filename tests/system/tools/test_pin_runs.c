@@ -205,7 +205,7 @@ static void assert_counts(const struct pin_run *ran, int64_t expected)
 static void test_superpin_counter_gives_the_serial_count(void **state)
 {
     (void)state;
-    const char *const settings[] = {"-sp 0", "-spmp 8", "-spmp 8 -spmsec 1",
+    const char *const settings[] = {"-sp 0", "-direct -spmsec 10", "-spmp 8", "-spmp 8 -spmsec 1",
                                     "-spmp 3 -spsysrecs 0"};
     const char *const *programs[] = {PHASES, PROCESSES, SCRIPT};
     for (size_t i = 0; i < G_N_ELEMENTS(programs); i++) {

@@ -45,7 +45,7 @@ static void check_lines(const struct outcome *outcome)
 static void test_coverage(void **state)
 {
     (void)state;
-    const char *const slicings[] = {"-sp 0", "-spmp 1", "-spmsec 1"};
+    const char *const slicings[] = {"-sp 0", "-spmp 1", "-spmsec 1", "-direct"};
     for (size_t i = 0; i < LENGTH(programs) * LENGTH(slicings); i++) {
         struct outcome outcome = run_tool(slicings[i % LENGTH(slicings)], "coverage -lcov info",
                                           programs[i / LENGTH(slicings)]);
@@ -135,7 +135,7 @@ static void test_program_that_has_ended_is_not_busy(void **state)
 static void test_writers_that_are_only_watched(void **state)
 {
     (void)state;
-    const char *const slicings[] = {"-sp 0", "-spmp 1", "-spmsec 1"};
+    const char *const slicings[] = {"-sp 0", "-spmp 1", "-spmsec 1", "-direct"};
     for (size_t i = 0; i < LENGTH(slicings); i++) {
         g_autofree char *options =
             g_strdup_printf("%s -only same -only reloads -only views_file", slicings[i]);

@@ -16,7 +16,7 @@ struct answer {
     int64_t contended_writes;
 };
 
-static const char *const slicings[] = {"-sp 0", EVERY_CALL};
+static const char *const slicings[] = {"-sp 0", EVERY_CALL, "-direct"};
 
 static const struct answer false_sharing[] = {
     {"global", "false", "counters", 40000},

@@ -10,7 +10,8 @@
 #define COUNTDOWN WORDS(PROGRAM("cached/scattered"))
 #define BIT(reg) ((int64_t)1 << (reg))
 
-static const char *const settings[] = {"-sp 0", "-spmsec 1 -spmp 3", "-spsysrecs 0 -careful"};
+static const char *const settings[] = {"-sp 0", "-spmsec 1 -spmp 3", "-spsysrecs 0 -careful",
+                                       "-direct -spmsec 10"};
 
 static void check_functions(const char *options, const char *program, bool has_lines)
 {

@@ -53,15 +53,18 @@ static json_t *check_against_serial(const char *windows, const char *tool,
     struct outcome serial = run_tool(options, tool, program);
     assert_clean(&serial);
     char *expected = run_script(list, "");
-    run_script("rm out*", "");
-    snprintf(options, sizeof options, "-repeatable " SLICED " %s", windows);
-    struct outcome sliced = run_tool(options, tool, program);
-    assert_clean(&sliced);
-    assert_string_equal(run_script(list, ""), expected);
     forget_how_it_ran(serial.report);
-    forget_how_it_ran(sliced.report);
-    assert_true(json_equal(serial.report, sliced.report));
-    return sliced.report;
+    const char *const modes[] = {"-direct -spmsec 10", SLICED};
+    for (size_t i = 0; i < LENGTH(modes); i++) {
+        run_script("rm out*", "");
+        snprintf(options, sizeof options, "-repeatable %s %s", modes[i], windows);
+        struct outcome outcome = run_tool(options, tool, program);
+        assert_clean(&outcome);
+        assert_string_equal(run_script(list, ""), expected);
+        forget_how_it_ran(outcome.report);
+        assert_true(json_equal(serial.report, outcome.report));
+    }
+    return serial.report;
 }
 
 static const char *const tools[] = {
@@ -301,7 +304,7 @@ static void test_coverage(void **state)
 static void test_each_process_has_its_file(void **state)
 {
     (void)state;
-    const char *const modes[] = {"-sp 0", SLICED};
+    const char *const modes[] = {"-sp 0", SLICED, "-direct"};
     for (size_t i = 0; i < LENGTH(modes); i++) {
         struct outcome outcome = run_tool(modes[i], "memtrace -o each.txt",
                                           WORDS("sh", "-c", "/bin/true; /bin/true; :"));
