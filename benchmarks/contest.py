@@ -27,6 +27,8 @@ BASELINE_TOOLS = ("icount", "cachesim", "bbv")
 COMPARED = [
     ("dynamorio", "icount"),
     ("dynamorio-blocks", "icount"),
+    ("dynamorio", "direct"),
+    ("dynamorio-blocks", "direct"),
     ("cachegrind", "cachesim"),
     ("cachegrind", "cachesim" + BASELINE),
     ("exp-bbv", "bbv"),
@@ -87,6 +89,9 @@ def superdbi_contenders(lanes: int, build: Path = BUILD) -> list[Contender]:
 
     return [
         Contender("icount", with_tool(lanes, "icount.so")),
+        Contender(
+            "direct", superdbi(lanes, "-direct", "-stats", STATS, "-t", "icount.so", build=build)
+        ),
         Contender("callcount", with_tool(lanes, str(BUILD / "benchmarks/tools/callcount.so"))),
         Contender("pin", with_tool(lanes, BLOCKCOUNT)),
         Contender("superpin", with_tool(lanes, BLOCKCOUNT, "-slices")),

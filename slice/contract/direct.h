@@ -108,6 +108,7 @@ struct mailbox {
  */
 struct proxy_order {
     enum {
+        PROXY_TAKE_MEMORY, /* with a descriptor whose offsets are the program's addresses */
         PROXY_CALL,
         PROXY_FINISH,
     } kind;

@@ -60,7 +60,7 @@ _Noreturn void proxy_serve(int orders_fd);
 void proxy_take_over(const struct lane_message *message, int result_fd);
 
 /* proxy_calls.c: makes a call that the lane's code has begun in a thread of the program. */
-int64_t proxy_make_call(struct proxy_order *order);
+int64_t proxy_make_call(struct proxy_order *order, int memory);
 
 /* tracer.c */
 

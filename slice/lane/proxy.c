@@ -7,6 +7,7 @@
 #include "slice/plan/program/runtime.h"
 #include "slice/replay/debug/debuggee.h"
 #include "slice/replay/direct/direct.h"
+#include "tools/base/channel.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -58,14 +59,19 @@ static _Noreturn void finish_without_program(void)
 /* errno is the waiting thread's too. */
 static void make_calls(int socket)
 {
+    int memory = -1;
     for (struct proxy_order order;;) {
-        const long size = syscall(SYS_read, socket, &order, sizeof order);
-        if (size != sizeof order)
+        struct descriptors received;
+        if (channel_receive(socket, &order, sizeof order, &received) != 0)
             _exit(EXIT_FAILURE);
+        if (order.kind == PROXY_TAKE_MEMORY) {
+            memory = received.count > 0 ? tracer_move_aside(received.fds[0]) : -1;
+            continue;
+        }
         if (order.kind == PROXY_FINISH)
             return;
         const int threads_errno = errno;
-        const int64_t result = proxy_make_call(&order);
+        const int64_t result = proxy_make_call(&order, memory);
         errno = threads_errno;
         if (syscall(SYS_write, socket, &result, sizeof result) != sizeof result)
             _exit(EXIT_FAILURE);

@@ -26,10 +26,9 @@ static bool is_in_lane(uint64_t address)
     return address - LANE_START < LANE_BYTES;
 }
 
-static size_t read_program(pid_t thread, guest_addr address, void *bytes, size_t size)
+static size_t read_program(int memory, guest_addr address, void *bytes, size_t size)
 {
-    const ssize_t length = process_vm_readv(thread, &(struct iovec){bytes, size}, 1,
-                                            &(struct iovec){(void *)address, size}, 1, 0);
+    const ssize_t length = pread(memory, bytes, size, (off_t)address);
     return (size_t)MAX(length, 0);
 }
 
@@ -55,11 +54,11 @@ static enum gpr find_path_register(uint64_t number)
 }
 
 /* The tool's descriptors are the proxy's, so /proc/self/fd stays. */
-static void translate_path(pid_t thread, uint64_t *argument)
+static void translate_path(int memory, pid_t thread, uint64_t *argument)
 {
     static char given[PATH_MAX], translated[PATH_MAX + 32];
     if (*argument != 0 && !is_in_lane(*argument)) {
-        const size_t length = read_program(thread, *argument, given, sizeof given - 1);
+        const size_t length = read_program(memory, *argument, given, sizeof given - 1);
         given[length] = '\0';
         *argument = length > 0 ? (uint64_t)given : 0;
     }
@@ -73,19 +72,19 @@ static void translate_path(pid_t thread, uint64_t *argument)
 
 static uint8_t copy[COPY_BYTES];
 
-static void copy_data(pid_t thread, uint64_t *address, uint64_t *size, size_t *used)
+static void copy_data(int memory, uint64_t *address, uint64_t *size, size_t *used)
 {
     if (is_in_lane(*address) || *size == 0)
         return;
     const size_t length =
-        read_program(thread, *address, copy + *used, MIN(*size, COPY_BYTES - *used));
+        read_program(memory, *address, copy + *used, MIN(*size, COPY_BYTES - *used));
     *size = length > 0 || *used == COPY_BYTES ? length : *size;
     *address = length > 0 ? (uint64_t)(copy + *used) : 0;
     *used += length;
 }
 
 /* Nothing may follow a piece that has been cut short. */
-static void copy_pieces(pid_t thread, uint64_t *gpr)
+static void copy_pieces(int memory, uint64_t *gpr)
 {
     static struct piece {
         uint64_t address, size;
@@ -96,36 +95,37 @@ static void copy_pieces(pid_t thread, uint64_t *gpr)
     gpr[RSI] = (uint64_t)pieces;
     for (size_t i = 0, used = 0; i < gpr[RDX]; i++) {
         const uint64_t whole = pieces[i].size;
-        copy_data(thread, &pieces[i].address, &pieces[i].size, &used);
+        copy_data(memory, &pieces[i].address, &pieces[i].size, &used);
         if (pieces[i].size < whole)
             gpr[RDX] = i + 1;
     }
 }
 
-static int64_t read_into_program(struct proxy_order *order)
+static int64_t read_into_program(struct proxy_order *order, int memory)
 {
     uint64_t *gpr = order->registers.gpr;
-    void *place = (void *)gpr[RSI];
+    const off_t place = (off_t)gpr[RSI];
     gpr[RSI] = (uint64_t)copy;
     gpr[RDX] = MIN(gpr[RDX], COPY_BYTES);
     const int64_t length = proxy_call_with(&order->registers);
-    if (length > 0 && process_vm_writev(order->thread, &(struct iovec){copy, (size_t)length}, 1,
-                                        &(struct iovec){place, (size_t)length}, 1, 0) != length)
+    if (length > 0 && pwrite(memory, copy, (size_t)length, place) != length)
         return -EFAULT;
     return length;
 }
 
-int64_t proxy_make_call(struct proxy_order *order)
+int64_t proxy_make_call(struct proxy_order *order, int memory)
 {
     uint64_t *gpr = order->registers.gpr;
     const uint64_t number = gpr[RAX];
+    if (number == SYS_mmap || number == SYS_mremap || number == SYS_shmat)
+        return -ENOMEM; /* the address would be the proxy's, and mean other memory in the program */
     if (find_path_register(number) != RAX)
-        translate_path(order->thread, &gpr[find_path_register(number)]);
+        translate_path(memory, order->thread, &gpr[find_path_register(number)]);
     else if (number == SYS_write || number == SYS_pwrite64 || number == SYS_sendto)
-        copy_data(order->thread, &gpr[RSI], &gpr[RDX], &(size_t){0});
+        copy_data(memory, &gpr[RSI], &gpr[RDX], &(size_t){0});
     else if (number == SYS_writev)
-        copy_pieces(order->thread, gpr);
+        copy_pieces(memory, gpr);
     else if ((number == SYS_read || number == SYS_pread64) && !is_in_lane(gpr[RSI]))
-        return read_into_program(order);
+        return read_into_program(order, memory);
     return proxy_call_with(&order->registers);
 }

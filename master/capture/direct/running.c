@@ -84,6 +84,7 @@ static void find_lodging(struct thread *t)
         enter_lane(t);
     } else {
         t->visit.must_settle = false;
+        t->visit.runs_natively = true;
         tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
     }
 }
@@ -96,7 +97,7 @@ void direct_go_on(struct thread *t)
         thread_interrupt(t);
     if (t->visit.owes_call) {
         find_lodging(t);
-    } else if (t->call_state != CALL_NONE || t->owes_stop) {
+    } else if (t->call_state != CALL_NONE || t->owes_stop || t->visit.is_dying) {
         tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
     } else {
         signal_state_stop_holding(t);
@@ -120,7 +121,7 @@ static void on_event_stop(struct thread *t, int signal)
     } else if (p->direct.interval == NULL && t->call_state == CALL_NONE &&
                tracee_has_trap_pending(&t->tracee)) {
         tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
-    } else if (p->direct.interval == NULL && t->call_state == CALL_NONE &&
+    } else if (p->direct.interval == NULL && t->call_state == CALL_NONE && !t->visit.is_dying &&
                turn_is_due_at_call(p->memory_group)) {
         turn_pass(t, READY_PREEMPTED);
     } else {
@@ -149,7 +150,7 @@ void direct_on_stop(struct thread *t, int status)
 {
     const bool was_interrupted = t->interrupt_sent;
     const int event = stop_event(status), signal = WSTOPSIG(status);
-    t->interrupt_sent = t->is_listening = false;
+    t->interrupt_sent = t->is_listening = t->visit.runs_natively = false;
     if (tracee_fetch_registers(&t->tracee) != 0 || leave_stub(t, status))
         return;
     const enum visit_stop stop =
@@ -254,8 +255,7 @@ uint64_t direct_poll(struct process *p)
         turn_restart_clock(p->memory_group);
         return 0;
     }
-    const bool runs_natively = p->direct.interval == NULL && t->call_state == CALL_NONE &&
-                               !t->interrupt_sent && !p->is_killed;
+    const bool runs_natively = t->visit.runs_natively && !t->interrupt_sent;
     const uint64_t own = p->direct.tenant == t ? poll_tenant(t)
                          : runs_natively       ? poll_native(t)
                                                : UINT64_MAX;

@@ -9,6 +9,7 @@
 #include "master/capture/transparency/settings.h"
 #include "master/capture/transparency/signal_state.h"
 #include "master/os/host.h"
+#include <string.h>
 
 /* A fast timer would otherwise keep the program from ever leaving its handler. */
 #define BETWEEN_TIMER_SIGNALS_NS (MILLISECOND_NS / 4)
@@ -37,7 +38,9 @@ void signals_take_verdict(struct thread *t, bool delivers)
 void signals_go_on_dying(struct thread *t)
 {
     residence_hide(t);
-    tracee_set_signal_mask(&t->tracee, ~SIGNAL_BIT(t->visit.signal.si_signo));
+    t->visit.is_dying = true;
+    t->signals.held_mask = ~SIGNAL_BIT(t->visit.signal.si_signo);
+    tracee_set_signal_mask(&t->tracee, t->signals.held_mask);
     raise_again(t);
     tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
 }
@@ -51,6 +54,7 @@ static void die(struct thread *t, int signal)
     }
     residence_seal(t->process, REASON_DEATH, signal);
     signal = settings_prepare_death(t, signal);
+    t->visit.is_dying = signal == 0;
     if (signal == 0) /* it is pending again */
         tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
     else
@@ -119,6 +123,17 @@ static void drop(struct thread *t)
     direct_go_on(t);
 }
 
+/* The first process of a PID namespace gets only the signals that it handles, and its faults. */
+static bool is_immune(const struct thread *t, const siginfo_t *info)
+{
+    if (t->process->direct.term != TERM_LIFE ||
+        ((FAULT_SIGNALS | SIGNAL_BIT(SIGSYS)) & SIGNAL_BIT(info->si_signo) && info->si_code > 0))
+        return false;
+    g_autofree char *status = read_status(t->process->pid);
+    return strstr(status, "\t1\nNSpid:") != NULL &&
+           !(number_after(status, "\nSigCgt:", 16, 0) & SIGNAL_BIT(info->si_signo));
+}
+
 /* Only a thread that runs natively meets the traps on rdtsc and cpuid. */
 static bool take_trap(struct thread *t, const siginfo_t *info)
 {
@@ -145,6 +160,10 @@ void signals_on_stop(struct thread *t, const siginfo_t *info)
     } else {
         info = delivery_note_sender(t, info);
     }
+    if (t->visit.is_dying && signal != SIGSTOP) {
+        die(t, signal);
+        return;
+    }
     if (!is_known && put_off(t, info))
         return;
     if (!is_known && delivery_send_on(t, info)) {
@@ -152,7 +171,7 @@ void signals_on_stop(struct thread *t, const siginfo_t *info)
         drop(t);
     } else if (!is_known && ask_tool(t, info)) {
         t->process->wakings++;
-    } else if (!signal_state_note_arrival(t, signal)) {
+    } else if (!signal_state_note_arrival(t, signal) && !is_immune(t, info)) {
         deliver(t, info);
     } else if (STOP_SIGNALS & SIGNAL_BIT(signal)) {
         pass_on(t, signal);

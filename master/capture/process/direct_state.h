@@ -32,9 +32,11 @@ struct visit {
     struct user_regs_struct outside; /* what it came with */
     enum reason reason;              /* for which it ends the interval */
     long detail;
-    siginfo_t signal; /* which it was about to get */
-    bool has_raised;  /* that signal again, after the visit */
-    bool must_settle; /* the lane has an instruction to finish, before any signal's handler */
+    siginfo_t signal;   /* which it was about to get */
+    bool is_dying;      /* of that signal */
+    bool runs_natively; /* since its last stop */
+    bool has_raised;    /* that signal again, after the visit */
+    bool must_settle;   /* the lane has an instruction to finish, before any signal's handler */
     bool is_fresh_from_signal; /* it has not run since it entered a handler, or left one */
     bool owes_call;            /* it stands at the entry of a call that has made it go direct */
 };

@@ -36,10 +36,15 @@ static bool aborts(const struct user_regs_struct *regs, long number)
            (number == SYS_tgkill && (int)regs->rdx == SIGABRT);
 }
 
-static bool reads_cpu_clock(const struct user_regs_struct *regs, long number)
+/* The lane's CPU time is the program's. */
+static int64_t read_clock(const struct thread *t)
 {
-    return number == SYS_clock_gettime && ((int)regs->rdi == CLOCK_THREAD_CPUTIME_ID ||
-                                           (int)regs->rdi == CLOCK_PROCESS_CPUTIME_ID);
+    const clockid_t asked = (clockid_t)t->tracee.regs.rdi;
+    const bool is_own = asked == CLOCK_THREAD_CPUTIME_ID || asked == CLOCK_PROCESS_CPUTIME_ID;
+    struct timespec time;
+    if (clock_gettime(is_own ? t->process->meter.clock : asked, &time) != 0)
+        return -errno;
+    return tracee_write(&t->tracee, t->tracee.regs.rsi, &time, sizeof time);
 }
 
 /* Returns false if the call is the proxy's. */
@@ -55,9 +60,8 @@ static bool answer(struct thread *t, long number)
         siginfo_t info = {.si_signo = SIGABRT, .si_code = SI_TKILL};
         info.si_pid = p->direct.interval->data->proxy.pid;
         lane_signals_enter_handler(t, &info);
-    } else if (reads_cpu_clock(regs, number)) {
-        const struct timespec time = to_timespec(clock_ns(p->meter.clock));
-        regs->rax = (uint64_t)tracee_write(&t->tracee, regs->rsi, &time, sizeof time);
+    } else if (number == SYS_clock_gettime) {
+        regs->rax = (uint64_t)read_clock(t);
     } else if (p->direct.has_lost_proxy) { /* the handler must still take the abort as its own */
         regs->rax = (uint64_t)(number == SYS_getpid ? p->direct.interval->data->proxy.pid : -EIO);
     } else {

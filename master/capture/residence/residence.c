@@ -4,6 +4,7 @@
 #include "master/os/host.h"
 #include "master/os/proc.h"
 #include "slice/contract/address_space.h"
+#include "tools/base/channel.h"
 #include "tools/base/invariant.h"
 #include "tools/base/log.h"
 
@@ -120,6 +121,9 @@ static int move_in(struct process *p)
     if ((intptr_t)lane == -1)
         return -errno;
     direct->watcher.on_input = lane_calls_take_answer;
+    const struct proxy_order order = {.kind = PROXY_TAKE_MEMORY};
+    (void)!channel_send(proxy->socket, &order, sizeof order, &p->memory_fd,
+                        1); /* or its socket tells */
     const int err = event_loop_watch(&p->tree->pipeline->loop, proxy->socket, &direct->watcher);
     if (err) {
         shmdt(lane);
