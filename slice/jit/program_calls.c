@@ -167,6 +167,8 @@ sdbi_result sdbi_call_function(uint64_t address, const sdbi_arguments *arguments
     struct routine_run *run = run_require("calling one of the program's functions");
     if (arguments->count > SDBI_MAX_ARGUMENTS || arguments->real_count > COUNT_OF(arguments->reals))
         tool_misuse("a call takes up to %d integers and 8 reals", SDBI_MAX_ARGUMENTS);
+    if (run->replaced != NULL && address == run->pc)
+        address = (uint64_t)sdbi_original(run->replaced, SDBI_SOME_WORDS);
     if (!sdbi_is_tool_memory((const void *)address))
         return call(run, address, arguments, NULL);
     const struct original *original;

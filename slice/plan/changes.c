@@ -81,10 +81,24 @@ static const sdbi_operand *find_operand(const sdbi_encoding *encoding, size_t ac
     return operand;
 }
 
-static bool names_stack_pointer(const sdbi_encoding *encoding)
+static bool names_stack_pointer(const struct instruction *instruction,
+                                const sdbi_encoding *encoding, const char *mnemonic)
 {
     const sdbi_operand *first = encoding->operands;
-    return !first->is_implied && first->reg != NULL && strcmp(first->reg, "rsp") == 0;
+    return strcmp(instruction->mnemonic, mnemonic) == 0 && !first->is_implied &&
+           first->reg != NULL && strcmp(first->reg, "rsp") == 0;
+}
+
+static void subtract_in_place(uint64_t *word, uint64_t distance)
+{
+    *word -= distance;
+}
+
+/* The bt family adds whole words of its bit offset to the operand. */
+static uint64_t find_first_word(guest_addr word, uint64_t bit, uint64_t bytes)
+{
+    const unsigned unused = 64 - 8 * (unsigned)bytes;
+    return word - ((uint64_t)((int64_t)(bit << unused) >> unused >> 3) & -bytes);
 }
 
 static sdbi_point just_before(struct sdbi_insn *insn)
@@ -99,17 +113,49 @@ static sdbi_point just_after(struct sdbi_insn *insn)
                                RANK_OF_ENGINE);
 }
 
-/* An operand that no ModRM byte encodes moves with its base register, which is then put back. */
-static void move_base(struct sdbi_insn *insn, size_t operand, const uint64_t *address)
+/* An operand that no ModRM byte encodes moves with its base register, which is then put back, along
+ * with any copy that the instruction has made of it. */
+static void move_base(struct sdbi_insn *insn, const sdbi_encoding *encoding, size_t operand,
+                      const uint64_t *address)
 {
-    const struct access *access = &insn->instruction->accesses[operand];
+    const struct instruction *instruction = insn->instruction;
+    const struct access *access = &instruction->accesses[operand];
     const enum gpr base = (uint8_t)access->base;
-    sdbi_call_for(just_before(insn), &distances[base], (sdbi_routine *)subtract,
+    uint64_t *distance = &distances[base];
+    sdbi_call_for(just_before(insn), distance, (sdbi_routine *)subtract,
                   (sdbi_values){2, {sdbi_variable(address), sdbi_address(operand)}});
-    adjust(just_before(insn), base, add, &distances[base]);
-    /* `leave` passes rbp on to rsp. */
-    adjust(just_after(insn), access->on_stack ? RSP : base, subtract, &distances[base]);
-    sdbi_store(just_after(insn), &distances[base], sdbi_constant(0));
+    adjust(just_before(insn), base, add, distance);
+    if (names_stack_pointer(instruction, encoding, "push"))
+        SDBI_CALL(just_after(insn), subtract_in_place, sdbi_register(SDBI_RSP),
+                  sdbi_variable(distance));
+    if (strcmp(instruction->mnemonic, "enter") == 0)
+        adjust(just_after(insn), RBP, subtract, distance);
+    if (!names_stack_pointer(instruction, encoding, "pop")) /* `leave` passes rbp on to rsp */
+        adjust(just_after(insn), access->on_stack ? RSP : base, subtract, distance);
+    sdbi_store(just_after(insn), distance, sdbi_constant(0));
+}
+
+static void move_named(struct sdbi_insn *insn, struct instruction *instruction, size_t operand,
+                       const uint64_t *address)
+{
+    static uint64_t first_word;
+    const struct access *access = &instruction->accesses[operand];
+    if (access->shape == SHAPE_BIT)
+        sdbi_call_for(just_before(insn), &first_word, (sdbi_routine *)find_first_word,
+                      (sdbi_values){3,
+                                    {sdbi_variable(address), sdbi_register(access->mask_register),
+                                     sdbi_constant(access->size)}});
+    instruction->moved_to = (uint64_t)(access->shape == SHAPE_BIT ? &first_word : address);
+}
+
+static bool can_move(const struct instruction *instruction, const sdbi_encoding *encoding,
+                     size_t operand)
+{
+    const struct access *access = &instruction->accesses[operand];
+    if (!find_operand(encoding, operand)->is_implied)
+        return access->shape != SHAPE_GATHER && instruction->operand_bytes != 0;
+    return !access->address_32 &&
+           (strcmp(instruction->mnemonic, "enter") != 0 || encoding->operands[1].number == 0);
 }
 
 bool changes_undo_moves(struct registers *registers)
@@ -138,25 +184,21 @@ void sdbi_move_access(sdbi_insn *insn, size_t operand, const uint64_t *address)
 {
     struct instruction *instruction = reach_instruction(insn, "sdbi_move_access");
     sdbi_insn_memory(insn, operand); /* for its check */
-    const struct access *access = &instruction->accesses[operand];
     sdbi_encoding encoding;
     sdbi_insn_encoding(insn, &encoding);
     const bool is_implied = find_operand(&encoding, operand)->is_implied;
     if (!is_readable((uint64_t)address))
         tool_misuse("sdbi_move_access was given no variable");
-    if (access->shape >= SHAPE_GATHER || access->shape == SHAPE_BIT ||
-        (is_implied ? access->address_32 || names_stack_pointer(&encoding) ||
-                          strcmp(instruction->mnemonic, "enter") == 0
-                    : instruction->operand_bytes == 0))
+    if (!can_move(instruction, &encoding, operand))
         tool_misuse("the access of the %s at %#" PRIx64 " cannot be moved", instruction->mnemonic,
                     instruction->pc);
     if (instruction->is_skipped)
         return;
     if (is_implied) {
         hold_other_operand(insn, instruction, 1 - operand);
-        move_base(insn, operand, address);
+        move_base(insn, &encoding, operand, address);
     } else {
-        instruction->moved_to = (uint64_t)address;
+        move_named(insn, instruction, operand, address);
     }
     sdbi_store(just_before(insn), &is_moving, sdbi_constant(true));
     sdbi_store(just_after(insn), &is_moving, sdbi_constant(false));

@@ -31,7 +31,7 @@ sdbi_point sdbi_on_access(sdbi_insn *insn, size_t operand)
 sdbi_point sdbi_after(sdbi_insn *insn)
 {
     sdbi_point point = make_point(insn, AT_AFTER, 0);
-    if (sdbi_insn_kind(insn) == SDBI_KIND_SYSCALL)
+    if (sdbi_insn_kind(insn) == SDBI_KIND_SYSCALL && !insn->instruction->is_skipped)
         tool_misuse("the system call at %#" PRIx64 " may return in another slice, so it has no "
                     "sdbi_after; use .after_syscall",
                     insn->instruction->pc);

@@ -5,7 +5,9 @@
 #include <csignal>
 #include <sys/syscall.h>
 
-KNOB<string> KnobOutput(KNOB_MODE_WRITEONCE, "pintool", "o", "", "not used");
+KNOB<string> KnobOutput(KNOB_MODE_WRITEONCE, "pintool", "o", "changes.out", "the file to write");
+KNOB<BOOL> KnobEverywhere(KNOB_MODE_WRITEONCE, "pintool", "everywhere", "0",
+                          "only emulate, in all code");
 
 enum {
     CHANGE_ARGUMENT = 0x5db10001,
@@ -17,8 +19,8 @@ enum {
 static map<string, ADDRINT> addresses;
 static map<ADDRINT, string> labels;
 static REG scratch[2];
-static AFUNPTR originalOfMany;
-static ADDRINT wish, fullSize;
+static AFUNPTR originalOfMany, originalOfWrapped;
+static ADDRINT wish, fullSize, emulated;
 
 static ADDRINT Add(ADDRINT a, ADDRINT b)
 {
@@ -167,6 +169,13 @@ static VOID ChangeFlow(INS ins, const string &label)
                              addresses["landing"]);
     if (label == "jump_by_rdi")
         INS_InsertIndirectJump(ins, IPOINT_BEFORE, REG_RDI);
+    if (label == "jump_in_place") {
+        INS_InsertDirectJump(ins, IPOINT_AFTER, addresses["landing"]);
+        INS_InsertCall(ins, IPOINT_TAKEN_BRANCH, (AFUNPTR)Add, IARG_BRANCH_TARGET_ADDR,
+                       IARG_ADDRINT, 15 - addresses["landing"], IARG_RETURN_REGS, REG_RAX,
+                       IARG_END);
+        INS_Delete(ins);
+    }
     if (label == "execute")
         INS_InsertCall(ins, IPOINT_BEFORE, (AFUNPTR)Execute, IARG_CONST_CONTEXT, IARG_END);
     if (label == "raise")
@@ -181,7 +190,9 @@ static VOID Instruction(INS ins, VOID *)
     ChangeRegisters(ins, label);
     ChangeFlow(ins, label);
     for (UINT32 i = 0; label.rfind("move", 0) == 0 && i < INS_MemoryOperandCount(ins); i++) {
-        INS_InsertCall(ins, IPOINT_BEFORE, (AFUNPTR)Add, IARG_MEMORYOP_EA, i, IARG_UINT32, 8,
+        INS_InsertCall(ins, IPOINT_BEFORE, (AFUNPTR)Add, IARG_MEMORYOP_EA, i, IARG_UINT32, 3,
+                       IARG_RETURN_REGS, scratch[i], IARG_END);
+        INS_InsertCall(ins, IPOINT_BEFORE, (AFUNPTR)Add, IARG_MEMORYOP_PTR, i, IARG_UINT32, 5,
                        IARG_RETURN_REGS, scratch[i], IARG_END);
         INS_RewriteMemoryOperand(ins, i, scratch[i]);
     }
@@ -193,6 +204,40 @@ static VOID Instruction(INS ins, VOID *)
     }
 }
 
+static ADDRINT Same(ADDRINT value)
+{
+    emulated++;
+    return value;
+}
+
+static ADDRINT Pop(ADDRINT **rsp)
+{
+    return *(*rsp)++;
+}
+
+static VOID Emulate(INS ins, VOID *)
+{
+    INS_InsertCall(ins, IPOINT_BEFORE, (AFUNPTR)Same, IARG_REG_VALUE, REG_RFLAGS, IARG_RETURN_REGS,
+                   INS_IsCall(ins) ? REG_RFLAGS : scratch[0], IARG_END);
+    if (INS_IsRet(ins)) {
+        INS_InsertCall(ins, IPOINT_BEFORE, (AFUNPTR)Pop, IARG_REG_REFERENCE, REG_RSP,
+                       IARG_RETURN_REGS, scratch[0], IARG_END);
+        INS_InsertIndirectJump(ins, IPOINT_AFTER, scratch[0]);
+        INS_Delete(ins);
+        return;
+    }
+    for (UINT32 i = 0; i < INS_MemoryOperandCount(ins); i++) {
+        INS_InsertCall(ins, IPOINT_BEFORE, (AFUNPTR)Same, IARG_MEMORYOP_EA, i, IARG_RETURN_REGS,
+                       scratch[i], IARG_END);
+        INS_RewriteMemoryOperand(ins, i, scratch[i]);
+    }
+}
+
+static VOID Fini(INT32, VOID *)
+{
+    ofstream(KnobOutput.Value().c_str()) << "emulated " << emulated << endl;
+}
+
 static long Replace(long x)
 {
     return x + 500;
@@ -201,6 +246,9 @@ static long Replace(long x)
 static long Wrap(const CONTEXT *context, THREADID thread, AFUNPTR original, long x)
 {
     long result = 0;
+    PIN_CallApplicationFunction(context, thread, CALLINGSTD_DEFAULT, AFUNPTR(addresses["landing"]),
+                                nullptr, PIN_PARG_END());
+    original = x == 2 && original == originalOfWrapped ? AFUNPTR(addresses["f_wrapped"]) : original;
     PIN_CallApplicationFunction(context, thread, CALLINGSTD_DEFAULT, original, nullptr,
                                 PIN_PARG(long), &result, PIN_PARG(long), x + 1, PIN_PARG_END());
     return result + 1000;
@@ -232,10 +280,10 @@ static VOID ReplaceRoutines(IMG image)
     originalOfMany = RTN_Replace(RTN_FindByName(image, "f_many"), AFUNPTR(WrapMany));
     PROTO ofOne =
         PROTO_Allocate(PIN_PARG(long), CALLINGSTD_DEFAULT, "f", PIN_PARG(long), PIN_PARG_END());
-    for (const char *name : {"f_wrapped", "f_recursive", "f_waits", "f_escapes"})
-        RTN_ReplaceSignature(RTN_FindByName(image, name), AFUNPTR(Wrap), IARG_PROTOTYPE, ofOne,
-                             IARG_CONST_CONTEXT, IARG_THREAD_ID, IARG_ORIG_FUNCPTR,
-                             IARG_FUNCARG_ENTRYPOINT_VALUE, 0, IARG_END);
+    for (const char *name : {"f_recursive", "f_waits", "f_escapes", "f_wrapped"})
+        originalOfWrapped = RTN_ReplaceSignature(
+            RTN_FindByName(image, name), AFUNPTR(Wrap), IARG_PROTOTYPE, ofOne, IARG_CONST_CONTEXT,
+            IARG_THREAD_ID, IARG_ORIG_FUNCPTR, IARG_FUNCARG_ENTRYPOINT_VALUE, 0, IARG_END);
     PROTO_Free(ofOne);
     PROTO ofReals = PROTO_Allocate(PIN_PARG(double), CALLINGSTD_DEFAULT, "f", PIN_PARG(double),
                                    PIN_PARG(long), PIN_PARG(double), PIN_PARG_END());
@@ -322,6 +370,11 @@ int main(int argc, char *argv[])
         return 1;
     for (REG &reg : scratch)
         reg = PIN_ClaimToolRegister();
+    if (KnobEverywhere) {
+        INS_AddInstrumentFunction(Emulate, nullptr);
+        PIN_AddFiniFunction(Fini, nullptr);
+        PIN_StartProgram();
+    }
     IMG_AddInstrumentFunction(Load, nullptr);
     INS_AddInstrumentFunction(Instruction, nullptr);
     INS_AddInstrumentFunction(CallSite, nullptr);

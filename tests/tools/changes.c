@@ -144,6 +144,11 @@ static void instrument_insn(sdbi_insn *insn)
         SDBI_CHANGE(sdbi_after(insn), sdbi_go_to, sdbi_constant(address_of("landing")));
     if (strcmp(label, "jump_by_rdi") == 0)
         SDBI_CHANGE(before, sdbi_go_to, sdbi_register(SDBI_RDI));
+    if (strcmp(label, "jump_in_place") == 0) {
+        sdbi_skip(insn);
+        sdbi_set(sdbi_after(insn), SDBI_RAX, sdbi_constant(15));
+        SDBI_CHANGE(sdbi_after(insn), sdbi_go_to, sdbi_constant(address_of("landing")));
+    }
     if (strcmp(label, "execute") == 0)
         SDBI_CHANGE(before, execute);
     if (strncmp(label, "move", 4) == 0)

@@ -545,7 +545,8 @@ SDBI_PUBLIC void sdbi_skip(sdbi_insn *insn);
 
 /* The operand makes its access at the address that the variable holds after the actions before the
  * instruction, or before each step of a `rep`. sdbi_address still gives the program's own. It is
- * not for gathers, scatters and the xsave family, nor for `enter`, `push rsp` and `pop rsp`. */
+ * not for gathers and scatters, a `mov` with a 64-bit address in it, a string instruction with
+ * 32-bit addresses, or a nested `enter`. */
 SDBI_PUBLIC void sdbi_move_access(sdbi_insn *insn, size_t operand, const uint64_t *address);
 
 /* SDBI_CHANGE(point, routine, value, ...) is SDBI_CALL for a changing routine: one that may use all
@@ -586,7 +587,8 @@ typedef struct sdbi_result {
 
 /* For a changing routine: runs one of the program's functions as the running thread, instrumented
  * as usual, and then puts the registers back. Meanwhile other threads and routines may run. If
- * longjmp or an exception leaves the function, the routine is dropped where it stands. */
+ * longjmp or an exception leaves the function, the routine is dropped where it stands. To a
+ * replacement, its own function's address means the original. */
 SDBI_PUBLIC sdbi_result sdbi_call_function(uint64_t address, const sdbi_arguments *arguments);
 
 /* These end a changing routine. The program goes on at `address`; or it returns `result` to the

@@ -45,6 +45,7 @@ __asm__(".text\n"
         LABEL(jump_after) "mov $1, %eax\n" LABEL(at_jump_after) "mov $2, %eax; ret\n"
         LABEL(jump_by_rdi) "mov $3, %eax\n" LABEL(at_jump_by_rdi) "ret\n"
         LABEL(execute) "mov $1, %eax\n" LABEL(at_execute) "ret\n"
+        LABEL(jump_in_place) "mov $5, %eax\n" LABEL(at_jump_in_place) "jmp at_set\n"
         LABEL(landing) "add $100, %eax; ret\n"
 
         /* Each of these accesses goes 8 bytes higher. */
@@ -52,6 +53,12 @@ __asm__(".text\n"
         LABEL(at_move_2) "addq $5, words(%rip); ret\n"
         LABEL(copy_two) "mov $2, %ecx\n" LABEL(at_move_3) "rep movsq; mov %rdi, %rax; ret\n"
         LABEL(pop_second) "push $1; push $2\n" LABEL(at_move_4) "pop %rax; pop %rdx; ret\n"
+        /* Gives 0 if rsp and rbp come out right. Each push fills the word pushed before it. */
+        LABEL(odd_moves) "push $0; mov %rsp, %rdx\n" LABEL(at_move_7) "push %rsp\n"
+        "pop %rax; pop %rax; sub %rdx, %rax; mov $65, %ecx\n"
+        LABEL(at_move_8) "bts %rcx, (%rdi)\n"
+        "push $0\n" LABEL(at_move_9) "enter $16, $0\n"
+        "lea 8(%rbp), %rcx; sub %rdx, %rcx; add %rcx, %rax; lea 8(%rbp), %rsp; pop %rbp; ret\n"
         LABEL(at_move_5) "jmp *(%rdi)\n"
         LABEL(at_move_6) "mov 8(%rdi), %eax; ret\n"
 
@@ -68,7 +75,8 @@ __asm__(".text\n"
 
 long at_set(long), set_part(long), set_carry(void), at_write(long *), skips(char *, void *);
 long jump_before(void), jump_after(void), jump_by_rdi(long (*)(void)), execute(void), landing(void);
-long at_move_1(long *), *copy_two(long *, long *), pop_second(void), at_move_5(void *);
+long jump_in_place(void), odd_moves(long *), at_move_1(long *), *copy_two(long *, long *),
+    pop_second(void), at_move_5(void *);
 long at_move_6(void *), keeps(long, double), f_tail(long), f_result_by_tail(long), load(long *);
 long quotient(long, long), at_divide(void), raise_at(long), at_raise(void), at_mend(void);
 double at_double(double);
@@ -192,7 +200,7 @@ static void skipping(void)
 
 static void jumps(void)
 {
-    SAY(jump_before(), jump_after(), jump_by_rdi(landing), execute());
+    SAY(jump_before(), jump_after(), jump_by_rdi(landing), execute(), jump_in_place());
 }
 
 static void report_address(int number, siginfo_t *info, void *context)
@@ -210,6 +218,9 @@ static void moves(void)
     at_move_2();
     SAY(at_move_1(words), words[0], copy_two(copy, words) - copy);
     SAY(copy[0], copy[1], copy[2], copy[3], at_move_5((void *)choices));
+    copy[2] = 0;
+    SAY(odd_moves(copy));
+    SAY(copy[2]);
     handle(SIGSEGV, report_address);
     SAY(at_move_6((void *)64));
     SAY(copy_two((long *)64, words) - words);

@@ -51,13 +51,13 @@ static void test_skipping(void **state)
 static void test_jumps(void **state)
 {
     (void)state;
-    check("jumps", "101 102 103 104 ");
+    check("jumps", "101 102 103 104 115 ");
 }
 
 static void test_moved_accesses(void **state)
 {
     (void)state;
-    check("moves", "7 1 2 0 7 3 0 1 80 64 1 3 72 64 0 2 ");
+    check("moves", "7 1 2 0 7 3 0 1 0 2 80 64 1 3 72 64 0 2 ");
 }
 
 static void test_replacements(void **state)
@@ -117,6 +117,15 @@ static void test_exceptions(void **state)
         assert_string_equal(outcome.output, "");
         assert_true(WIFSIGNALED(outcome.status) && WTERMSIG(outcome.status) == SIGSEGV);
     }
+}
+
+static void test_every_access_and_branch_is_emulated(void **state)
+{
+    (void)state;
+    const char *const *program = WORDS("sort", "-r", SOURCE_DIRECTORY "/docs/pin.md");
+    struct pin_run ran = run_pin("", "changes -everywhere 1", program);
+    check_output(&ran.outcome, run(program).output);
+    assert_true(figure_in(ran.text, "emulated") > 100000);
 }
 
 static void build_pin_tool(const char *body)
@@ -215,6 +224,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_system_calls),
         cmocka_unit_test(test_intercepted_signals),
         cmocka_unit_test(test_exceptions),
+        cmocka_unit_test(test_every_access_and_branch_is_emulated),
         cmocka_unit_test(test_recordings_and_slices_cannot_be_changed),
         cmocka_unit_test(test_unforeseen_change_asks_for_the_flag),
         cmocka_unit_test(test_failcall),

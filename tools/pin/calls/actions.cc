@@ -27,6 +27,13 @@ static void run_invocation(const Invocation *invocation)
     last_result = invoke(*invocation, *take_context(context), many_values).integer;
 }
 
+static void set_to_result(REG reg)
+{
+    CONTEXT context;
+    PIN_SetContextReg(take_context(context), reg, last_result);
+    apply_changes(context);
+}
+
 static uint64_t merge_bits(uint64_t whole, uint64_t part, uint64_t shift, uint64_t mask)
 {
     return (whole & ~(mask << shift)) | (part & mask) << shift;
@@ -82,6 +89,10 @@ static void put_result(sdbi_point point, REG reg)
         return;
     }
     Home home = find_home(reg);
+    if (home.whole > SDBI_R15) {
+        sdbi_change(point, as_routine(set_to_result), {1, {sdbi_constant(reg)}});
+        return;
+    }
     if (REG_is_partialreg(reg))
         sdbi_call_for(point, &last_result, as_routine(merge_bits),
                       {4,
@@ -102,11 +113,22 @@ class ActionWriter
 
     void put_all()
     {
+        if (is_deleted())
+            sdbi_skip(ins->live);
         for (size_t i = 0; i < calls.size(); i++) {
-            if (calls[i]->point != IPOINT_AFTER || !INS_IsSyscall(ins))
+            if (calls[i]->point != IPOINT_AFTER || !makes_syscall())
                 put(i);
+            else if (calls[i]->role == Role::JUMP)
+                refuse_call(
+                    *calls[i],
+                    "no jump can follow a system call; set REG_INST_PTR in its exit callback");
         }
         arguments.finish();
+    }
+
+    bool makes_syscall() const
+    {
+        return sdbi_insn_kind(ins->live) == SDBI_KIND_SYSCALL && !is_deleted();
     }
 
     void put_at(const Call &call, sdbi_point point)
@@ -153,7 +175,8 @@ class ActionWriter
         const Call &call = *calls[index];
         bool is_of_step = call.is_of_instruction && uses_steps;
         if (call.point == IPOINT_TAKEN_BRANCH)
-            return sdbi_on_taken(ins->live);
+            return find_jump_in_place() != nullptr ? sdbi_after(ins->live)
+                                                   : sdbi_on_taken(ins->live);
         if (call.point == IPOINT_AFTER)
             return is_of_step ? sdbi_after_step(ins->live) : sdbi_after(ins->live);
         if (is_by_element(index))
@@ -203,14 +226,36 @@ class ActionWriter
                            [](const Call *call) { return call->role == Role::DELETE; });
     }
 
+    /* The jump that stands for a deleted branch, and so gets its calls; or null. */
+    const Call *find_jump_in_place() const
+    {
+        auto found = std::find_if(calls.begin(), calls.end(), [](const Call *call) {
+            return call->role == Role::JUMP && call->point == IPOINT_AFTER;
+        });
+        return found != calls.end() && is_deleted() ? *found : nullptr;
+    }
+
+    Argument follow_changes(const Call &call, Argument argument) const
+    {
+        const Call *jump = call.point == IPOINT_TAKEN_BRANCH ? find_jump_in_place() : nullptr;
+        if (jump != nullptr && argument.type == IARG_BRANCH_TARGET_ADDR)
+            return {jump->arguments[0].type, argument.offset, jump->arguments[0].number};
+        if (jump != nullptr && argument.type == IARG_BRANCH_TAKEN)
+            return {IARG_BOOL, argument.offset, true};
+        for (const Call *other : calls) {
+            if (argument.follows_rewrite && other->role == Role::REWRITE &&
+                static_cast<int>(other->arguments[1].number) == find_addressed(ins, argument))
+                return {IARG_REG_VALUE, argument.offset, other->arguments[0].number};
+        }
+        return argument;
+    }
+
     void put_change(size_t index)
     {
         const Call &call = *calls[index];
-        if (call.role == Role::DELETE) {
-            sdbi_skip(ins->live);
-        } else if (call.role == Role::REWRITE) {
+        if (call.role == Role::REWRITE) {
             put_rewrite(call);
-        } else {
+        } else if (call.role == Role::JUMP) {
             sdbi_point point = find_point(index);
             sdbi_change(point, as_routine(sdbi_go_to), make_values(call, point));
         }
@@ -218,11 +263,20 @@ class ActionWriter
 
     void put(size_t index)
     {
-        const Call &call = *calls[index];
-        if (call.role >= Role::DELETE) {
+        if (calls[index]->role >= Role::DELETE) {
             put_change(index);
-            return;
+        } else if (calls.back()->role >= Role::DELETE) { /* changes come last */
+            Call call = *calls[index];
+            for (Argument &argument : call.arguments)
+                argument = follow_changes(call, argument);
+            put_call(call, index);
+        } else {
+            put_call(*calls[index], index);
         }
+    }
+
+    void put_call(const Call &call, size_t index)
+    {
         const Condition &condition = conditions[call.point];
         if (call.role == Role::THEN && !condition.is_set)
             refuse_call(call, "a Then call has no If call before it, at the same point and order");
@@ -286,10 +340,9 @@ class ActionWriter
 
 void put_actions(INS ins, const std::vector<const Call *> &calls)
 {
-    ActionWriter(ins, calls).put_all();
-    const Call *late = sdbi_insn_kind(ins->live) == SDBI_KIND_SYSCALL
-                           ? keep_after_syscall(calls, ins->address)
-                           : nullptr;
+    ActionWriter writer(ins, calls);
+    writer.put_all();
+    const Call *late = writer.makes_syscall() ? keep_after_syscall(calls, ins->address) : nullptr;
     if (late != nullptr)
         sdbi_call(sdbi_before(ins->live), as_routine(await_return), {1, {sdbi_pointer(late)}});
 }

@@ -31,7 +31,12 @@ static Argument read_argument(IARG_TYPE type, va_list &list, bool has_offsets)
 {
     if (type <= IARG_INVALID || type > IARG_LAST)
         sdbi_refuse("a list of arguments has no IARG_END, or a value is missing after a type");
-    Argument argument = {type, 0, 0};
+    static const IARG_TYPE addresses[] = {IARG_MEMORYOP_EA, IARG_MEMORYREAD_EA, IARG_MEMORYREAD2_EA,
+                                          IARG_MEMORYWRITE_EA};
+    const bool is_pointer = type >= IARG_MEMORYOP_PTR && type <= IARG_MEMORYWRITE_PTR;
+    if (is_pointer)
+        type = addresses[type - IARG_MEMORYOP_PTR];
+    Argument argument = {type, 0, 0, is_pointer};
     if (type < IARG_BOOL)
         argument.number = va_arg(list, UINT64);
     else if (type < IARG_PARTIAL_CONTEXT)
@@ -97,8 +102,8 @@ Call read_call(Role role, IPOINT point, AFUNPTR function, BUFFER_ID buffer, va_l
     if (point < IPOINT_BEFORE || point > IPOINT_TAKEN_BRANCH)
         refuse_call(call, "there is no such IPOINT");
     if (REG_valid(call.result) && !is_tool_register(call.result) &&
-        find_home(call.result).whole > SDBI_R15)
-        refuse_call(call, "IARG_RETURN_REGS takes a general register, or one of the tool's");
+        (find_home(call.result).whole == SDBI_REG_COUNT || REG_Size(call.result) > sizeof(ADDRINT)))
+        refuse_call(call, "IARG_RETURN_REGS takes a register of up to 64 bits");
     if (REG_valid(call.result) && role == Role::IF)
         refuse_call(call, "the result of an If call cannot go to a register too");
     size_t most = function != nullptr ? ARGUMENTS_MAX : SDBI_MAX_VALUES;
@@ -180,11 +185,12 @@ static void insert_change(INS ins, Role role, IPOINT point, std::vector<Argument
     call.point = point == IPOINT_ANYWHERE ? IPOINT_BEFORE : point;
     call.order = INT_MAX;
     call.arguments = std::move(operands);
-    INS_Address(ins); /* for its check */
-    if (call.point == IPOINT_AFTER && INS_IsSyscall(ins))
-        refuse_call(call,
-                    "no jump can follow a system call; set REG_INST_PTR in its exit callback");
-    insert(ins, false, std::move(call));
+    call.is_of_instruction = true;
+    INS_Address(ins);               /* for its check */
+    if (call.point == IPOINT_AFTER) /* which any instruction has once it is deleted */
+        file_call(ins, std::move(call));
+    else
+        insert(ins, false, std::move(call));
 }
 
 static AFUNPTR require_function(AFUNPTR function)

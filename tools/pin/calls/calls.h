@@ -18,6 +18,7 @@ struct Argument {
     IARG_TYPE type;
     UINT32 offset; /* in a buffer's record */
     UINT64 number; /* the value that follows the type; or whether a context is written */
+    bool follows_rewrite = false; /* an address that was asked for by _PTR */
 };
 
 struct ArgumentList {

@@ -99,8 +99,8 @@ static sdbi_arguments read_values(va_list &list)
 static void call_function(AFUNPTR function, va_list &list)
 {
     PARG_T type = va_arg(list, PARG_T);
-    void *place = type.type != PARG_TYPE_VOID ? va_arg(list, void *) : nullptr;
-    sdbi_arguments arguments = read_values(list);
+    void *place = type.type > PARG_TYPE_VOID ? va_arg(list, void *) : nullptr;
+    sdbi_arguments arguments = type.type != PARG_TYPE_END ? read_values(list) : sdbi_arguments{};
     sdbi_result result = sdbi_call_function(reinterpret_cast<ADDRINT>(function), &arguments);
     if (place != nullptr)
         memcpy(place,
