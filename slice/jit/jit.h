@@ -153,6 +153,9 @@ bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interru
  * `jit` is NULL in a job with no program. */
 bool jit_offer_fault(const struct jit *jit, const siginfo_t *info, ucontext_t *interrupted);
 
+/* Whether the tool has called a function of the program's that could not return natively. */
+bool jit_awaits_own_frame(void);
+
 /* Makes jit_run_with_events stop at the next event. */
 void jit_withdraw_events(struct jit *jit);
 

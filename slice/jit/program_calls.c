@@ -36,6 +36,12 @@ static struct original *by_address, *by_function;
  * syscall`. */
 static const uint8_t landing[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05, 0};
 
+bool jit_awaits_own_frame(void)
+{
+    return returns_are_awaited_at((guest_addr)landing) ||
+           returns_are_awaited_at((guest_addr)landing + 1);
+}
+
 /* mov r11, original; mov r10, run_enter_original; jmp r10 */
 sdbi_routine *sdbi_original(sdbi_function *function, size_t stack_words)
 {

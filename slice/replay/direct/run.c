@@ -277,7 +277,8 @@ enum outcome direct_run(const struct sdbi_tool *tool, struct job *job)
     thread_callbacks_begin();
     take_notes();
     thread_callbacks_note_running();
-    while (!direct.is_over && !runtime.ended && !window_cursor_is_over())
+    while (!direct.is_over && !runtime.ended &&
+           (!window_cursor_is_over() || jit_awaits_own_frame()))
         run_to_next_stop();
     if (direct.is_over) {
         window_cursor_update();

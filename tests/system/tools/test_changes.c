@@ -79,6 +79,13 @@ static void test_call_keeps_registers_and_can_be_unwound(void **state)
     check("calls", "551 1 ");
 }
 
+static void test_call_outlasts_the_last_window(void **state)
+{
+    (void)state;
+    struct outcome outcome = run_tool("-stop f_unwinds", TOOL("changes"), CHANGED("calls"));
+    check_output(&outcome, "551 1 ");
+}
+
 static void test_longjmp_leaves_a_wrapper(void **state)
 {
     (void)state;
@@ -224,6 +231,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_system_calls),
         cmocka_unit_test(test_intercepted_signals),
         cmocka_unit_test(test_exceptions),
+        cmocka_unit_test(test_call_outlasts_the_last_window),
         cmocka_unit_test(test_every_access_and_branch_is_emulated),
         cmocka_unit_test(test_recordings_and_slices_cannot_be_changed),
         cmocka_unit_test(test_unforeseen_change_asks_for_the_flag),
