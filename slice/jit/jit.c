@@ -355,10 +355,11 @@ static bool prepare_entry(struct jit *jit, struct exit came_by)
     return true;
 }
 
-/* Reading the clock takes a system call, so only a sample is timed. */
+/* Reading the clock takes a system call, so only a sample is timed. In a direct run it would be the
+ * proxy's clock. */
 static bool prepare_and_time_entry(struct jit *jit, struct exit came_by)
 {
-    if (++jit->entries % ENTRIES_PER_TIMING != 0)
+    if (jit->translator.is_direct || ++jit->entries % ENTRIES_PER_TIMING != 0)
         return prepare_entry(jit, came_by);
     uint64_t earlier = clock_ns(CLOCK_THREAD_CPUTIME_ID), start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     bool is_ready = prepare_entry(jit, came_by);
