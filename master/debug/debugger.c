@@ -1,7 +1,7 @@
 #include "master/debug/debugger.h"
 
-#include "master/debug/inspect.h"
-#include "master/os/executable.h"
+#include "master/debug/replay/journey.h"
+#include "master/debug/session.h"
 #include "master/os/host.h"
 #include "master/os/signals.h"
 
@@ -9,33 +9,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/epoll.h>
-
-static void watch_connection(struct debugger *d)
-{
-    int fd = d->connection.socket >= 0 ? d->connection.socket : d->connection.listener;
-    if (fd != d->watched_socket)
-        epoll_ctl(d->poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
-    d->watched_socket = fd;
-}
-
-void debugger_wait(struct debugger *d)
-{
-    struct interval_source *source = d->pipeline->source;
-    watch_connection(d);
-    source->advance(source);
-    connection_serve(&d->connection);
-    d->connection.is_closed |= source->get_status(source).is_asked_to_end;
-    workers_serve(&d->replays);
-    workers_serve(&d->tool_searches);
-}
-
-void debugger_tell_problems(struct debugger *d)
-{
-    const GPtrArray *problems = d->pipeline->scheduler.stats->problems;
-    for (; d->problems_told < problems->len; d->problems_told++)
-        connection_print(&d->connection, "The result is not whole: %s\n",
-                         (char *)problems->pdata[d->problems_told]);
-}
 
 /* The program must not run, and perhaps end, while its user is still starting gdb. */
 static void await_gdb(struct connection *connection)
@@ -54,21 +27,20 @@ struct debugger *debugger_start(struct pipeline *pipeline)
     const struct options *options = pipeline->scheduler.options;
     if (!options->debug.is_wanted)
         return NULL;
-    struct debugger *d = g_malloc0(sizeof *d);
+    const struct target *target = &replay_target;
+    struct debugger *d = g_malloc0(target->size);
+    d->target = target;
     d->pipeline = pipeline;
     d->poller = epoll_create1(EPOLL_CLOEXEC);
     d->watched_socket = -1;
     fatal_if(d->poller >= 0 ? event_loop_watch(&pipeline->loop, d->poller, NULL) : -errno,
              "wait for gdb");
-    d->tool_can_stop = executable_imports(options->tool_path, "sdbi_debug_stop");
     d->points = g_array_new(FALSE, FALSE, sizeof(struct debug_point));
     d->files = g_hash_table_new(NULL, NULL);
     struct processor host = processor_of_host(0, true);
     d->layout = host.layout;
     processor_free(&host);
-    history_init(&d->history, pipeline);
-    workers_init(&d->replays, &d->history, STEERED_REPLAY, d->poller);
-    workers_init(&d->tool_searches, &d->history, STEERED_TOOL, d->poller);
+    target->open(d);
     connection_listen(&d->connection, &options->debug);
     if (!options->debug.runs_first)
         await_gdb(&d->connection);
@@ -78,9 +50,10 @@ struct debugger *debugger_start(struct pipeline *pipeline)
 /* For -appdebug_enable. Returns whether there is something to look at. */
 static bool run_to_first_stop(struct debugger *d, struct arrival *arrival)
 {
+    const struct move onwards = {.actions = &(struct resume_action){0}, .action_count = 1};
     memset(d->passes_signal, true, sizeof d->passes_signal);
     do
-        *arrival = travel_continue(d);
+        *arrival = d->target->move(d, &onwards);
     while (arrival->kind == ARRIVED_IN_NEW_IMAGE);
     memset(d->passes_signal, false, sizeof d->passes_signal);
     if (arrival->kind == ARRIVED_AT_TOOL_STOP)
@@ -100,14 +73,11 @@ void debugger_run(struct debugger *d)
     struct pipeline *p = d->pipeline;
     const struct options *options = p->scheduler.options;
     struct arrival arrival = {.kind = ARRIVED};
-    bool is_killed = travel_begin(d) &&
+    bool is_killed = d->target->begin(d) &&
                      (!options->debug.runs_first || run_to_first_stop(d, &arrival)) &&
                      session_run(d, arrival);
     connection_close(&d->connection);
-    workers_close(&d->replays);
-    workers_close(&d->tool_searches);
-    history_forget_before(&d->history, d->history.slices->len);
-    pipeline_move_barrier(p, NO_END);
+    d->target->close(d);
     event_loop_forget(&p->loop, d->poller);
     if (is_killed && options->pid == 0) {
         stats_add_problem(p->scheduler.stats,

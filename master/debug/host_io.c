@@ -1,7 +1,7 @@
 /* The files that gdb reads through the connection: the program's, as they were when it ran. Whoever
  * has connected gets nothing but those, other ELF files, and the list of mappings. */
 
-#include "master/debug/inspect.h"
+#include "master/debug/session.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -38,7 +38,8 @@ static int open_for_gdb(struct debugger *d, const char *path, uint64_t flags)
     if (flags != 0 || g_hash_table_size(d->files) >= MOST_OPEN_FILES)
         return flags != 0 ? -EROFS : -EMFILE;
     if (g_str_has_prefix(path, "/proc/")) {
-        g_autoptr(GBytes) list = g_str_has_suffix(path, "/maps") ? inspect_mappings(d) : NULL;
+        g_autoptr(GBytes) list =
+            g_str_has_suffix(path, "/maps") ? d->target->list_mappings(d) : NULL;
         return list != NULL
                    ? channel_make_file(g_bytes_get_data(list, NULL), g_bytes_get_size(list))
                    : -ENOENT;

@@ -1,13 +1,11 @@
-/* Answers gdb's requests. */
+#include "master/debug/session.h"
 
 #include "master/debug/gdb/registers.h"
-#include "master/debug/inspect.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 #define FAILED "E01"
-#define NO_WRITING "the program has already run, and gdb sees a replay that cannot be changed"
 #define WATCH_MAX_BYTES GIB
 
 struct session {
@@ -15,20 +13,20 @@ struct session {
     GString *reply;
     struct arrival latest;
     int32_t read_thread, run_thread; /* 0 for the one that has stopped */
-    bool has_refused_write;          /* since the program last moved */
+    const char *refusal; /* of a write to memory since the program last moved; or NULL */
     bool is_over, is_killed;
 };
 
 static pid_t process_id(const struct session *s)
 {
-    return stats_process(s->d->pipeline->scheduler.stats, 0)->pid;
+    return debugger_process_id(s->d);
 }
 
 /* Returns false if there is no such thread. 0 stands for the one that runs, or else for any. */
 static bool find_thread(struct session *s, int32_t id, struct thread_view *found)
 {
     int32_t running = 0;
-    g_autoptr(GArray) threads = inspect_threads(s->d, &running);
+    g_autoptr(GArray) threads = s->d->target->list_threads(s->d, &running);
     bool is_found = false;
     GARRAY_FOREACH (const struct thread_view, view, threads) {
         if (view->system_id == (id != 0 ? id : running) || (id == 0 && !is_found)) {
@@ -48,11 +46,7 @@ static int32_t choose_thread(struct session *s, int32_t id)
 
 static void describe_exit(struct session *s)
 {
-    struct debugger *d = s->d;
-    while (!stats_process(d->pipeline->scheduler.stats, 0)->has_status &&
-           !history_is_whole(&d->history) && !d->connection.is_closed)
-        debugger_wait(d);
-    int status = stats_process(d->pipeline->scheduler.stats, 0)->status;
+    int status = stats_process(s->d->pipeline->scheduler.stats, 0)->status;
     g_string_printf(s->reply, "%c%02x;process:%x", WIFSIGNALED(status) ? 'X' : 'W',
                     WIFSIGNALED(status) ? signal_for_gdb(WTERMSIG(status)) : WEXITSTATUS(status),
                     process_id(s));
@@ -73,7 +67,7 @@ static void describe_cause(struct session *s)
         g_string_append(s->reply,
                         arrival->kind == ARRIVED_AT_START ? "replaylog:begin;" : "replaylog:end;");
     } else if (arrival->kind == ARRIVED_IN_NEW_IMAGE) {
-        g_autoptr(GBytes) path = inspect_executable(s->d);
+        g_autoptr(GBytes) path = s->d->target->name_executable(s->d);
         g_string_append(s->reply, "exec:");
         if (path != NULL)
             packet_append_hex(s->reply, g_bytes_get_data(path, NULL), g_bytes_get_size(path));
@@ -96,24 +90,33 @@ static void describe_stop(struct session *s)
     describe_cause(s);
 }
 
+static struct move plan_move(struct session *s, const struct request *request)
+{
+    struct move move = {.is_back = request->kind != REQUEST_RESUME,
+                        .is_alone = true,
+                        .actions = request->actions,
+                        .action_count = request->action_count};
+    bool steps = request->kind == REQUEST_STEP_BACK;
+    int32_t stepped = s->run_thread;
+    for (size_t i = request->action_count; i-- > 0;) {
+        stepped = request->actions[i].steps ? request->actions[i].thread : stepped;
+        steps |= request->actions[i].steps;
+        move.is_alone &= request->actions[i].steps;
+    }
+    if (steps)
+        move.stepped = choose_thread(s, stepped != 0 ? stepped : s->read_thread);
+    return move;
+}
+
 static void move(struct session *s, const struct request *request)
 {
     struct debugger *d = s->d;
-    bool is_forward = request->kind == REQUEST_RESUME;
-    int32_t stepped = is_forward ? request->thread : s->run_thread;
-    if (s->has_refused_write)
-        connection_print(&d->connection, "Nothing was written: " NO_WRITING ".\n");
-    s->has_refused_write = false;
+    if (s->refusal != NULL)
+        connection_print(&d->connection, "Nothing was written: %s.\n", s->refusal);
+    s->refusal = NULL;
     g_free(s->latest.message);
-    if (d->connection.is_interrupted) { /* Ctrl-C came just after a stop that gdb did not show */
-        s->latest = (struct arrival){.kind = ARRIVED_INTERRUPTED};
-    } else if (is_forward ? request->steps : request->kind == REQUEST_STEP_BACK) {
-        stepped = choose_thread(s, stepped != 0 ? stepped : s->read_thread);
-        s->latest = is_forward ? travel_step(d, stepped, !request->continues)
-                               : travel_step_back(d, stepped);
-    } else {
-        s->latest = is_forward ? travel_continue(d) : travel_continue_back(d);
-    }
+    const struct move wanted = plan_move(s, request);
+    s->latest = d->target->move(d, &wanted);
     d->connection.is_interrupted &= s->latest.kind != ARRIVED_INTERRUPTED;
     debugger_tell_problems(d);
     if (s->latest.message != NULL)
@@ -132,20 +135,47 @@ static void read_registers(struct session *s)
 
 static void read_memory(struct session *s, guest_addr address, uint64_t size)
 {
-    g_autoptr(GBytes) bytes = inspect_memory(s->d, address, MIN(size, PACKET_MAX_BYTES / 2));
+    g_autoptr(GBytes) bytes =
+        s->d->target->read_memory(s->d, address, MIN(size, PACKET_MAX_BYTES / 2));
     if (bytes != NULL && g_bytes_get_size(bytes) > 0)
         packet_append_hex(s->reply, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
     else
         g_string_assign(s->reply, FAILED);
 }
 
-/* gdb does not show the reason for a refused write to memory, so that goes to stderr. */
-static void refuse_write(struct session *s, bool is_of_memory)
+static void reply_to_write(struct session *s, const char *refusal)
 {
-    if (is_of_memory && !s->has_refused_write)
-        fputs("superdbi: gdb cannot write to memory: " NO_WRITING "\n", stderr);
-    s->has_refused_write |= is_of_memory;
-    g_string_assign(s->reply, "E." NO_WRITING);
+    g_string_printf(s->reply, refusal != NULL ? "E.%s" : "OK%s", refusal != NULL ? refusal : "");
+}
+
+static void write_registers(struct session *s, const struct request *request)
+{
+    struct debugger *d = s->d;
+    const uint64_t number =
+        request->kind == REQUEST_WRITE_REGISTER ? request->numbers[0] : ALL_REGISTERS;
+    struct thread_view view;
+    if (!find_thread(s, s->read_thread, &view) && !find_thread(s, 0, &view))
+        reply_to_write(s, "there is no such thread");
+    else if (!registers_decode(&view.state, &d->layout, number, request->text, request->text_size))
+        reply_to_write(s, "that register cannot be changed");
+    else
+        reply_to_write(s, d->target->write_registers(d, view.system_id, &view.state));
+}
+
+/* gdb does not show the reason for a refused write to memory, so that goes to stderr. */
+static void write_memory(struct session *s, const struct request *request)
+{
+    if (request->numbers[1] != request->text_size) {
+        g_string_assign(s->reply, FAILED);
+        return;
+    }
+    const char *refusal =
+        s->d->target->write_memory(s->d, request->numbers[0], request->text, request->text_size);
+    if (refusal != NULL && s->refusal == NULL) {
+        fprintf(stderr, "superdbi: gdb cannot write to memory: %s\n", refusal);
+        s->refusal = refusal;
+    }
+    reply_to_write(s, refusal);
 }
 
 static int compare_points(const void *a, const void *b)
@@ -158,7 +188,8 @@ static void change_points(struct session *s, const struct request *request)
     GArray *points = s->d->points;
     uint64_t kind = request->numbers[0] < POINT_WRITE ? POINT_BREAK : request->numbers[0];
     uint64_t start = request->numbers[1], size = kind == POINT_BREAK ? 1 : request->numbers[2];
-    if (kind > POINT_ACCESS || size == 0 || size > WATCH_MAX_BYTES || start + size < start) {
+    if (kind > POINT_ACCESS || size == 0 || size > WATCH_MAX_BYTES || start + size < start ||
+        (request->kind == REQUEST_INSERT_POINT && points->len >= s->d->target->most_points)) {
         g_string_assign(s->reply, FAILED);
         return;
     }
@@ -175,14 +206,16 @@ static void change_points(struct session *s, const struct request *request)
 
 static GBytes *make_document(struct session *s, enum request_kind kind)
 {
-    if (kind == REQUEST_EXECUTABLE || kind == REQUEST_AUXILIARY_VECTOR)
-        return (kind == REQUEST_EXECUTABLE ? inspect_executable : inspect_auxiliary_vector)(s->d);
+    if (kind == REQUEST_EXECUTABLE)
+        return s->d->target->name_executable(s->d);
+    if (kind == REQUEST_AUXILIARY_VECTOR)
+        return s->d->target->read_auxiliary_vector(s->d);
     GString *text = g_string_new("");
     if (kind == REQUEST_DESCRIPTION) {
         registers_describe(text, &s->d->layout);
         return g_string_free_to_bytes(text);
     }
-    g_autoptr(GArray) threads = inspect_threads(s->d, &(int32_t){0});
+    g_autoptr(GArray) threads = s->d->target->list_threads(s->d, &(int32_t){0});
     g_string_append(text, "<threads>");
     GARRAY_FOREACH (const struct thread_view, view, threads)
         g_string_append_printf(text, "<thread id='p%x.%x'/>", process_id(s), view->system_id);
@@ -236,10 +269,14 @@ static const char *answer(struct session *s, const struct request *request)
         return NULL;
     case REQUEST_IS_ATTACHED:
         /* When gdb quits, it kills only a program that it is not attached to. */
-        return history_is_stored(&d->history) || d->pipeline->scheduler.options->pid != 0 ? "1"
-                                                                                          : "0";
+        return d->pipeline->source->end_program == NULL || d->pipeline->scheduler.options->pid != 0
+                   ? "1"
+                   : "0";
     case REQUEST_MONITOR:
-        return monitor_run(d, request->text) ? "OK" : FAILED;
+        return d->target->run_command(d,
+                                      *g_strstrip(request->text) != '\0' ? request->text : "help")
+                   ? "OK"
+                   : FAILED;
     case REQUEST_STOP_REASON:
         describe_stop(s);
         return NULL;
@@ -258,8 +295,10 @@ static const char *answer(struct session *s, const struct request *request)
         return NULL;
     case REQUEST_WRITE_REGISTERS:
     case REQUEST_WRITE_REGISTER:
+        write_registers(s, request);
+        return NULL;
     case REQUEST_WRITE_MEMORY:
-        refuse_write(s, request->kind == REQUEST_WRITE_MEMORY);
+        write_memory(s, request);
         return NULL;
     case REQUEST_INSERT_POINT:
     case REQUEST_REMOVE_POINT:

@@ -18,7 +18,7 @@ struct interval_source {
     /* One round of the event loop, in which the source may open and seal intervals. */
     void (*advance)(struct interval_source *source);
 
-    /* Only a source that runs the program has these three. */
+    /* Only a source that runs the program has these four. */
 
     /* `status` is from waitpid. Returns false if `pid` is none of the program's. */
     bool (*take_status)(struct interval_source *source, pid_t pid, int status);
@@ -28,6 +28,8 @@ struct interval_source {
 
     /* For the debugger: kills the program, or detaches from one that superdbi has not started. */
     void (*end_program)(struct interval_source *source);
+
+    struct program_control *control; /* see control.h */
 
     /* Only one that can go back has the rest, with which the debugger reads the first process. */
 

@@ -13,7 +13,7 @@ static void parse(const char *packet)
     bool has_text = request.kind == REQUEST_MONITOR || request.kind == REQUEST_OPEN_FILE;
     g_assert_true(request.thread >= 0);
     g_assert_true(!has_text || 2 * strlen(request.text) < strlen(packet));
-    g_assert_true(request.kind != REQUEST_RESUME || request.steps || request.continues);
+    g_assert_true(request.kind != REQUEST_RESUME || request.action_count > 0);
     g_free(request.text);
 }
 

@@ -20,6 +20,13 @@ enum {
     USER_STACK_SEGMENT = 0x2b,
 };
 
+enum {
+    TAG_VALID,
+    TAG_ZERO,
+    TAG_SPECIAL,
+    TAG_EMPTY,
+};
+
 /* What is not in that image, or has another form there. */
 struct plain_registers {
     struct registers general;
@@ -137,27 +144,20 @@ void registers_describe(GString *out, const struct vector_layout *layout)
 /* FXSAVE keeps one bit for each register, where gdb wants the two that say what it holds. */
 static uint32_t expand_tags(const struct user_fpregs_struct *x87)
 {
-    enum {
-        VALID,
-        ZERO,
-        SPECIAL,
-        EMPTY
-    };
     uint32_t tags = 0;
     for (unsigned i = 0, top = x87->swd >> 11 & 7; i < 8; i++) {
         const unsigned *words = &x87->st_space[(size_t)((i - top) & 7) * 4];
         unsigned exponent = words[2] & 0x7fff;
-        unsigned tag = !(x87->ftw >> i & 1)                                       ? EMPTY
-                       : (exponent | words[0] | words[1]) == 0                    ? ZERO
-                       : exponent == 0 || exponent == 0x7fff || !(words[1] >> 31) ? SPECIAL
-                                                                                  : VALID;
+        unsigned tag = !(x87->ftw >> i & 1)                                       ? TAG_EMPTY
+                       : (exponent | words[0] | words[1]) == 0                    ? TAG_ZERO
+                       : exponent == 0 || exponent == 0x7fff || !(words[1] >> 31) ? TAG_SPECIAL
+                                                                                  : TAG_VALID;
         tags |= tag << 2 * i;
     }
     return tags;
 }
 
-void registers_encode(GString *out, const struct vector_layout *layout,
-                      const struct state_record *state)
+static struct plain_registers make_plain(const struct state_record *state)
 {
     struct user_fpregs_struct x87;
     memcpy(&x87, state->vectors.bytes, sizeof x87);
@@ -167,17 +167,81 @@ void registers_encode(GString *out, const struct vector_layout *layout,
                                     {x87.cwd, x87.swd, expand_tags(&x87)},
                                     -1};
     plain.general.flags = (plain.general.flags & FLAGS_PROGRAM) | FLAGS_ALWAYS_SET;
+    return plain;
+}
+
+static void take_plain(struct state_record *state, const struct plain_registers *plain)
+{
+    struct user_fpregs_struct x87;
+    memcpy(&x87, state->vectors.bytes, sizeof x87);
+    x87.cwd = (uint16_t)plain->x87[0];
+    x87.swd = (uint16_t)plain->x87[1];
+    x87.ftw = 0;
+    for (unsigned i = 0; i < 8; i++)
+        x87.ftw |= (uint16_t)(((plain->x87[2] >> 2 * i & 3) != TAG_EMPTY) << i);
+    memcpy(state->vectors.bytes, &x87, sizeof x87);
+    const uint64_t kept = state->registers.flags & ~(uint64_t)FLAGS_PROGRAM;
+    state->registers = plain->general;
+    state->registers.flags = kept | (plain->general.flags & FLAGS_PROGRAM);
+}
+
+struct register_place {
+    uint8_t *start;
+    size_t bytes;
+};
+
+/* In the order of the `g` packet. */
+static GArray *list_places(const struct vector_layout *layout, struct plain_registers *plain,
+                           struct vector_state *vectors)
+{
+    GArray *places = g_array_new(FALSE, FALSE, sizeof(struct register_place));
     for (const struct family *family = families; family < families + COUNT_OF(families); family++) {
         if (!is_present(family, layout))
             continue;
-        const uint8_t *base = family->component == PLAIN ? (const uint8_t *)&plain
-                              : family->component == LEGACY
-                                  ? state->vectors.bytes
-                                  : state->vectors.bytes + layout->offsets[family->component];
+        uint8_t *base = family->component == PLAIN ? (uint8_t *)plain
+                        : family->component == LEGACY
+                            ? vectors->bytes
+                            : vectors->bytes + layout->offsets[family->component];
         g_auto(GStrv) names = list_names(family);
-        for (size_t i = 0; names[i] != NULL; i++)
-            packet_append_hex(out, base + family->offset + i * family->stride, family->bytes);
+        for (size_t i = 0; names[i] != NULL; i++) {
+            struct register_place place = {base + family->offset + i * family->stride,
+                                           family->bytes};
+            g_array_append_val(places, place);
+        }
     }
+    return places;
+}
+
+void registers_encode(GString *out, const struct vector_layout *layout,
+                      const struct state_record *state)
+{
+    struct plain_registers plain = make_plain(state);
+    struct vector_state vectors = state->vectors;
+    g_autoptr(GArray) places = list_places(layout, &plain, &vectors);
+    GARRAY_FOREACH (const struct register_place, place, places)
+        packet_append_hex(out, place->start, place->bytes);
+}
+
+/* gdb sets orig_rax with the pc, so that the kernel restarts no call. That needs no doing here. */
+bool registers_decode(struct state_record *state, const struct vector_layout *layout,
+                      uint64_t number, const void *bytes, size_t size)
+{
+    const struct plain_registers before = make_plain(state);
+    struct plain_registers plain = before;
+    g_autoptr(GArray) places = list_places(layout, &plain, &state->vectors);
+    size_t done = 0;
+    for (size_t i = 0; i < places->len; i++) {
+        const struct register_place place = g_array_index(places, struct register_place, i);
+        if (number != ALL_REGISTERS && number != i)
+            continue;
+        if (size - done < place.bytes)
+            return false;
+        memcpy(place.start, (const uint8_t *)bytes + done, place.bytes);
+        done += place.bytes;
+    }
+    take_plain(state, &plain);
+    return done == size && done > 0 &&
+           memcmp(plain.segments, before.segments, sizeof plain.segments) == 0;
 }
 
 int signal_for_gdb(int number)
@@ -196,4 +260,13 @@ int signal_for_gdb(int number)
     if (number > 32)
         return number < 64 ? GDB_SIG33 + number - 33 : GDB_SIG64;
     return number > 0 && differing[number] != 0 ? differing[number] : number;
+}
+
+int signal_from_gdb(int number)
+{
+    for (int own = 1; own < NSIG; own++) {
+        if (signal_for_gdb(own) == number)
+            return own;
+    }
+    return 0;
 }

@@ -37,33 +37,35 @@ static bool take_thread(const char **at, int32_t *thread)
     return take_id(at, &(int32_t){0}) && (!take(at, '.') || take_id(at, thread));
 }
 
-static bool take_text(const char **at, char **text)
+static bool take_bytes(const char **at, struct request *request)
 {
     GString *bytes = g_string_new("");
     for (; g_ascii_isxdigit((*at)[0]) && g_ascii_isxdigit((*at)[1]); *at += 2)
         g_string_append_c(
             bytes, (char)(g_ascii_xdigit_value((*at)[0]) * 16 + g_ascii_xdigit_value((*at)[1])));
-    bool has_no_zero = strlen(bytes->str) == bytes->len;
-    *text = g_string_free(bytes, FALSE);
-    return has_no_zero;
+    request->text_size = bytes->len;
+    request->text = g_string_free(bytes, FALSE);
+    return true;
 }
 
-/* The signal of C and S is dropped: the program has had its own. */
+static bool take_text(const char **at, struct request *request)
+{
+    return take_bytes(at, request) && strlen(request->text) == request->text_size;
+}
+
 static bool take_actions(const char **at, struct request *request)
 {
-    while (take(at, ';')) {
-        char action = **at;
-        int32_t thread = 0;
+    while (request->action_count < REQUEST_MAX_ACTIONS && take(at, ';')) {
+        struct resume_action action = {.steps = g_ascii_tolower(**at) == 's'};
+        uint64_t signal = 0;
         bool is_sound = take(at, 'c') || take(at, 's') ||
-                        ((take(at, 'C') || take(at, 'S')) && take_number(at, &(uint64_t){0}));
-        if (!is_sound || (take(at, ':') && !take_thread(at, &thread)))
+                        ((take(at, 'C') || take(at, 'S')) && take_number(at, &signal));
+        if (!is_sound || signal > UINT8_MAX || (take(at, ':') && !take_thread(at, &action.thread)))
             return false;
-        bool steps = g_ascii_tolower(action) == 's';
-        request->thread = steps && !request->steps ? thread : request->thread;
-        request->steps |= steps;
-        request->continues |= !steps;
+        action.signal = (uint8_t)signal;
+        request->actions[request->action_count++] = action;
     }
-    return request->steps || request->continues;
+    return request->action_count > 0;
 }
 
 static bool take_list(const char **at, bool is_listed[REQUEST_LIST_LIMIT])
@@ -82,7 +84,8 @@ static bool take_all(const char *at, const char *form, struct request *request)
     for (; *form != '\0' && *form != '*'; form++) {
         bool is_sound = *form == 'n'   ? take_number(&at, number++)
                         : *form == 't' ? take_thread(&at, &request->thread)
-                        : *form == 'h' ? take_text(&at, &request->text)
+                        : *form == 'h' ? take_text(&at, request)
+                        : *form == 'b' ? take_bytes(&at, request)
                         : *form == 'a' ? take_actions(&at, request)
                         : *form == 'l' ? take_list(&at, request->is_listed)
                                        : take(&at, *form);

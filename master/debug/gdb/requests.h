@@ -7,7 +7,8 @@
 #include <stdint.h>
 
 /* Each with the packet's name and the form of what follows. In a form, `n` is a number in hex, `t`
- * a thread, `h` text in hex, `a` the actions of vCont, `l` a list of numbers, and `*` any rest. */
+ * a thread, `h` text in hex, `b` bytes in hex, `a` the actions of vCont, `l` a list of numbers, and
+ * `*` any rest. */
 #define REQUESTS(X)                                          \
     X(FEATURES, "qSupported", "*")                           \
     X(NO_ACKNOWLEDGING, "QStartNoAckMode", "")               \
@@ -24,9 +25,9 @@
     X(IS_ALIVE, "T", "t")                                    \
     X(READ_REGISTERS, "g", "")                               \
     X(READ_MEMORY, "m", "n,n")                               \
-    X(WRITE_REGISTERS, "G", "*")                             \
-    X(WRITE_REGISTER, "P", "*")                              \
-    X(WRITE_MEMORY, "M", "*")                                \
+    X(WRITE_REGISTERS, "G", "b")                             \
+    X(WRITE_REGISTER, "P", "n=b")                            \
+    X(WRITE_MEMORY, "M", "n,n:b")                            \
     X(INSERT_POINT, "Z", "n,n,n")                            \
     X(REMOVE_POINT, "z", "n,n,n")                            \
     X(LIST_ACTIONS, "vCont?", "")                            \
@@ -52,15 +53,25 @@ enum request_kind {
 enum {
     REQUEST_MAX_NUMBERS = 3,
     REQUEST_LIST_LIMIT = 256,
+    REQUEST_MAX_ACTIONS = 256,
+};
+
+/* One of vCont's. */
+struct resume_action {
+    int32_t thread; /* 0 for all */
+    bool steps;
+    uint8_t signal; /* by gdb's number; or 0 */
 };
 
 struct request {
     enum request_kind kind;
     uint64_t numbers[REQUEST_MAX_NUMBERS]; /* in their order */
-    int32_t thread;                        /* 0 for any, or all; of vCont, the one that steps */
-    bool steps, continues;                 /* some thread, by vCont */
+    int32_t thread;                        /* 0 for any, or all */
+    struct resume_action actions[REQUEST_MAX_ACTIONS];
+    size_t action_count;
     bool is_listed[REQUEST_LIST_LIMIT];
-    char *text; /* or NULL; the caller frees it */
+    char *text; /* or the bytes, or NULL; the caller frees it */
+    size_t text_size;
 };
 
 struct request request_parse(const char *packet);

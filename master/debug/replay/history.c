@@ -1,4 +1,4 @@
-#include "master/debug/history.h"
+#include "master/debug/replay/history.h"
 
 #include <sys/resource.h>
 

@@ -1,7 +1,7 @@
 /* The slices of the first process, as far as they can be run again. Those of a live run are kept
  * from when they are sealed; those of a recording are unpacked when they are wanted. */
-#ifndef DEBUG_HISTORY_H
-#define DEBUG_HISTORY_H
+#ifndef REPLAY_HISTORY_H
+#define REPLAY_HISTORY_H
 
 #include "master/pipeline/source.h"
 #include "slice/contract/orders.h"

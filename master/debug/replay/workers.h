@@ -5,10 +5,10 @@
  * several slices are searched at once. A serial tool has one tool search, which is its real run in
  * the scheduler's lane, and can only go forwards.
  */
-#ifndef DEBUG_WORKERS_H
-#define DEBUG_WORKERS_H
+#ifndef REPLAY_WORKERS_H
+#define REPLAY_WORKERS_H
 
-#include "master/debug/history.h"
+#include "master/debug/replay/history.h"
 
 struct worker_request {
     uint64_t slice;

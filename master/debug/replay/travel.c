@@ -1,4 +1,4 @@
-#include "master/debug/travel.h"
+#include "master/debug/replay/travel.h"
 
 #include "master/debug/gdb/registers.h"
 
@@ -14,10 +14,10 @@ struct goal {
 
 static const struct arrival going_on = {.kind = ARRIVED};
 
-static GBytes *list_points(const struct debugger *d, bool with_breakpoints)
+static GBytes *list_points(const struct journey *j, bool with_breakpoints)
 {
     GArray *list = g_array_new(FALSE, FALSE, sizeof(struct debug_point));
-    GARRAY_FOREACH (const struct debug_point, point, d->points) {
+    GARRAY_FOREACH (const struct debug_point, point, j->debugger.points) {
         if (with_breakpoints || point->kind != POINT_BREAK)
             g_array_append_vals(list, point, 1);
     }
@@ -31,29 +31,29 @@ static bool is_same_place(struct place a, struct place b)
     return a.slice == b.slice && a.offset == b.offset;
 }
 
-static bool is_called_off(const struct debugger *d)
+static bool is_called_off(const struct journey *j)
 {
-    return d->connection.is_interrupted || d->connection.is_closed;
+    return j->debugger.connection.is_interrupted || j->debugger.connection.is_closed;
 }
 
-struct place travel_start(const struct debugger *d)
+struct place travel_start(const struct journey *j)
 {
-    return (struct place){MAX(d->image_start, d->history.barrier.kept_from), 0};
+    return (struct place){MAX(j->image_start, j->history.barrier.kept_from), 0};
 }
 
-uint64_t travel_position(const struct debugger *d, struct place place)
+uint64_t travel_position(const struct journey *j, struct place place)
 {
-    return place.offset == AT_SLICE_END ? history_position(&d->history, place.slice + 1)
-                                        : history_position(&d->history, place.slice) + place.offset;
+    return place.offset == AT_SLICE_END ? history_position(&j->history, place.slice + 1)
+                                        : history_position(&j->history, place.slice) + place.offset;
 }
 
 /* Waits for the answer. Returns NULL if the worker has failed, or gdb is gone. */
-static struct worker *run_request(struct debugger *d, struct worker_pool *pool,
+static struct worker *run_request(struct journey *j, struct worker_pool *pool,
                                   struct worker_request request)
 {
     struct worker *worker = workers_want(pool, request);
-    while (worker_is_pending(worker) && !d->connection.is_closed)
-        debugger_wait(d);
+    while (worker_is_pending(worker) && !j->debugger.connection.is_closed)
+        debugger_wait(&j->debugger);
     return worker->state == WORKER_DONE ? worker : NULL;
 }
 
@@ -63,19 +63,19 @@ static struct worker_request request_to(struct place place)
         place.slice, {.from = place.offset, .until = place.offset}, NULL};
 }
 
-struct worker *travel_replay(struct debugger *d)
+struct worker *travel_replay(struct journey *j)
 {
-    return d->here.slice >= d->history.barrier.kept_from
-               ? run_request(d, &d->replays, request_to(d->here))
+    return j->here.slice >= j->history.barrier.kept_from
+               ? run_request(j, &j->replays, request_to(j->here))
                : NULL;
 }
 
-struct worker *travel_reach_tool(struct debugger *d)
+struct worker *travel_reach_tool(struct journey *j)
 {
-    struct worker *serial = d->tool_searches.workers;
-    if (d->tool_searches.is_serial && d->here.slice < d->pipeline->scheduler.barrier)
+    struct worker *serial = j->tool_searches.workers;
+    if (j->tool_searches.is_serial && j->here.slice < j->debugger.pipeline->scheduler.barrier)
         return serial->state == WORKER_DONE ? serial : NULL;
-    return run_request(d, &d->tool_searches, request_to(d->here));
+    return run_request(j, &j->tool_searches, request_to(j->here));
 }
 
 static struct arrival explain_failure(struct worker_pool *pool, struct worker_request request)
@@ -89,8 +89,7 @@ static struct arrival explain_failure(struct worker_pool *pool, struct worker_re
 }
 
 /* Keeps the other lanes busy with the slices that come after `request`'s, in its direction. */
-static void search_ahead(struct debugger *d, struct worker_pool *pool,
-                         struct worker_request request)
+static void search_ahead(struct journey *j, struct worker_pool *pool, struct worker_request request)
 {
     int64_t step = request.run_order.finds_last ? -1 : 1;
     workers_want(pool, request);
@@ -98,50 +97,51 @@ static void search_ahead(struct debugger *d, struct worker_pool *pool,
     request.run_order.until = AT_SLICE_END;
     for (size_t i = 2; i < pool->count; i++) {
         request.slice += (uint64_t)step;
-        if (request.slice >= d->history.slices->len || request.slice < travel_start(d).slice)
+        if (request.slice >= j->history.slices->len || request.slice < travel_start(j).slice)
             return;
         workers_want(pool, request);
     }
 }
 
-static bool has_parallel_tool_searches(const struct debugger *d, const struct goal *goal)
+static bool has_parallel_tool_searches(const struct journey *j, const struct goal *goal)
 {
-    return goal->heeds_tool && d->tool_can_stop && !d->tool_searches.is_serial;
+    return goal->heeds_tool && j->tool_can_stop && !j->tool_searches.is_serial;
 }
 
-static struct worker_request request_for_tool_searches(const struct debugger *d)
+static struct worker_request request_for_tool_searches(const struct journey *j)
 {
-    bool is_told = is_same_place(d->told, d->here);
+    bool is_told = is_same_place(j->told, j->here);
     return (struct worker_request){
-        d->here.slice, {d->here.offset + is_told, AT_SLICE_END, 0, false}, NULL};
+        j->here.slice, {j->here.offset + is_told, AT_SLICE_END, 0, false}, NULL};
 }
 
 /* As run_request. With `is_far`, spare lanes search the next slices meanwhile. */
-static struct worker *search(struct debugger *d, const struct goal *goal,
+static struct worker *search(struct journey *j, const struct goal *goal,
                              struct worker_request request, bool is_far)
 {
-    bool probes = !request.run_order.finds_last && has_parallel_tool_searches(d, goal);
-    const struct worker *worker = workers_want(&d->replays, request);
+    bool probes = !request.run_order.finds_last && has_parallel_tool_searches(j, goal);
+    const struct worker *worker = workers_want(&j->replays, request);
     const struct worker *tool_search =
-        probes ? workers_want(&d->tool_searches, request_for_tool_searches(d)) : worker;
+        probes ? workers_want(&j->tool_searches, request_for_tool_searches(j)) : worker;
     while ((worker_is_pending(worker) || worker_is_pending(tool_search)) &&
-           !d->connection.is_closed) {
+           !j->debugger.connection.is_closed) {
         if (is_far)
-            search_ahead(d, &d->replays, request);
+            search_ahead(j, &j->replays, request);
         if (is_far && probes)
-            search_ahead(d, &d->tool_searches, request_for_tool_searches(d));
-        debugger_wait(d);
+            search_ahead(j, &j->tool_searches, request_for_tool_searches(j));
+        debugger_wait(&j->debugger);
     }
-    return run_request(d, &d->replays, request);
+    return run_request(j, &j->replays, request);
 }
 
 /* A tool search has failed, so the tool's stops may be missed from here on. gdb is told once. */
-static struct arrival explain_lost_tool(struct debugger *d, const struct worker *tool_search)
+static struct arrival explain_lost_tool(struct journey *j, const struct worker *tool_search)
 {
-    struct past_slice *slice = history_slice(&d->history, d->here.slice);
-    bool is_news = d->tool_searches.is_serial
-                       ? d->problems_told < d->pipeline->scheduler.stats->problems->len
-                       : !slice->has_lost_tool;
+    struct past_slice *slice = history_slice(&j->history, j->here.slice);
+    bool is_news =
+        j->tool_searches.is_serial
+            ? j->debugger.problems_told < j->debugger.pipeline->scheduler.stats->problems->len
+            : !slice->has_lost_tool;
     if (tool_search->state != WORKER_FAILED || *worker_failure(tool_search) == '\0' || !is_news)
         return going_on;
     slice->has_lost_tool = true;
@@ -152,24 +152,24 @@ static struct arrival explain_lost_tool(struct debugger *d, const struct worker 
 }
 
 /* Looks for a stop of the tool's from here up to `limit`. A serial tool goes along in any case. */
-static struct arrival meet_tool(struct debugger *d, const struct goal *goal, uint64_t limit)
+static struct arrival meet_tool(struct journey *j, const struct goal *goal, uint64_t limit)
 {
-    struct worker_request request = request_for_tool_searches(d);
-    if (d->tool_searches.is_serial) {
+    struct worker_request request = request_for_tool_searches(j);
+    if (j->tool_searches.is_serial) {
         request.run_order.until = limit;
         request.run_order.from = goal->heeds_tool ? request.run_order.from : limit;
     }
-    if (d->tool_searches.is_serial ? d->here.slice + 1 < d->pipeline->scheduler.barrier
-                                   : !has_parallel_tool_searches(d, goal))
+    if (j->tool_searches.is_serial ? j->here.slice + 1 < j->debugger.pipeline->scheduler.barrier
+                                   : !has_parallel_tool_searches(j, goal))
         return going_on;
-    const struct worker *tool_search = run_request(d, &d->tool_searches, request);
+    const struct worker *tool_search = run_request(j, &j->tool_searches, request);
     if (tool_search == NULL)
-        return explain_lost_tool(d, workers_want(&d->tool_searches, request));
+        return explain_lost_tool(j, workers_want(&j->tool_searches, request));
     if (tool_search->answer.discovery.kind != FOUND_TOOL_STOP ||
         tool_search->answer.discovery.offset >= limit)
         return going_on;
-    d->here.offset = tool_search->answer.discovery.offset;
-    d->told = d->here;
+    j->here.offset = tool_search->answer.discovery.offset;
+    j->told = j->here;
     size_t size;
     const char *message = g_bytes_get_data(tool_search->payload, &size);
     return (struct arrival){.kind = ARRIVED_AT_TOOL_STOP,
@@ -193,238 +193,239 @@ static bool ends_in_signal(const struct past_slice *slice)
 }
 
 /* A slice that cannot be replayed is left out by a second `continue` from the same place. */
-static bool skips_slice(struct debugger *d, const struct goal *goal, struct arrival *failure)
+static bool skips_slice(struct journey *j, const struct goal *goal, struct arrival *failure)
 {
     if (failure->kind != ARRIVED_AT_END || goal->position != NO_END || goal->thread != 0)
         return false;
     char *cause = failure->message;
-    bool skips = is_same_place(d->blocked, d->here);
+    bool skips = is_same_place(j->blocked, j->here);
     failure->message = skips ? NULL : g_strconcat(cause, "\nA further `continue` skips it.", NULL);
     g_free(cause);
-    d->blocked = d->here;
-    d->here.offset = skips ? AT_SLICE_END : d->here.offset;
+    j->blocked = j->here;
+    j->here.offset = skips ? AT_SLICE_END : j->here.offset;
     return skips;
 }
 
 /* Moves up to the slice's end at most. Returns whether the move is over. */
-static bool cross_slice(struct debugger *d, const struct goal *goal, bool is_far,
+static bool cross_slice(struct journey *j, const struct goal *goal, bool is_far,
                         struct arrival *arrival)
 {
     uint64_t until = goal->position == NO_END
                          ? AT_SLICE_END
-                         : goal->position - history_position(&d->history, d->here.slice);
-    const struct past_slice *slice = history_slice(&d->history, d->here.slice);
+                         : goal->position - history_position(&j->history, j->here.slice);
+    const struct past_slice *slice = history_slice(&j->history, j->here.slice);
     /* Searches that have run ahead could not know where the position would lie. */
     bool counts_first = is_far && !(slice->is_counted && until <= slice->length);
     struct worker_request request = {
-        d->here.slice,
-        {d->here.offset, counts_first ? AT_SLICE_END : until, goal->thread, false},
+        j->here.slice,
+        {j->here.offset, counts_first ? AT_SLICE_END : until, goal->thread, false},
         goal->points};
-    const struct worker *replay = search(d, goal, request, is_far);
+    const struct worker *replay = search(j, goal, request, is_far);
     if (replay != NULL && counts_first && replay->answer.offset >= until) {
         request.run_order.until = until;
-        replay = search(d, goal, request, false);
+        replay = search(j, goal, request, false);
     }
     if (replay == NULL) {
-        *arrival = explain_failure(&d->replays, request);
-        return !skips_slice(d, goal, arrival);
+        *arrival = explain_failure(&j->replays, request);
+        return !skips_slice(j, goal, arrival);
     }
     struct order_answer answer = replay->answer;
     uint64_t reached = answer.is_at_end ? AT_SLICE_END : answer.offset;
-    *arrival = meet_tool(d, goal, reached);
+    *arrival = meet_tool(j, goal, reached);
     if (arrival->kind != ARRIVED)
         return true;
-    d->here.offset = reached;
+    j->here.offset = reached;
     *arrival = describe_discovery(&answer.discovery);
     if (answer.discovery.kind != FOUND_NOTHING || !answer.is_at_end)
         return true;
-    slice = history_slice(&d->history, d->here.slice);
+    slice = history_slice(&j->history, j->here.slice);
     *arrival = (struct arrival){.kind = ARRIVED_AT_SIGNAL, .signal = (int)slice->detail};
     return goal->heeds_signals && ends_in_signal(slice) &&
-           (slice->reason == REASON_DEATH || !d->passes_signal[signal_for_gdb(arrival->signal)]);
+           (slice->reason == REASON_DEATH ||
+            !j->debugger.passes_signal[signal_for_gdb(arrival->signal)]);
 }
 
 /* The program may want to change a file that the slices kept so far have mapped. */
-static void forget_if_asked(struct debugger *d)
+static void forget_if_asked(struct journey *j)
 {
-    struct history *history = &d->history;
+    struct history *history = &j->history;
     if (!history->barrier.must_forget)
         return;
-    workers_dismiss_before(&d->replays, UINT64_MAX);
-    workers_dismiss_before(&d->tool_searches, UINT64_MAX);
+    workers_dismiss_before(&j->replays, UINT64_MAX);
+    workers_dismiss_before(&j->tool_searches, UINT64_MAX);
     history_forget_before(history, history->slices->len);
     history->barrier.must_forget = false;
 }
 
 /* Waits until the slice is sealed. Returns false if it never will be, or gdb gives up. */
-static bool await_slice(struct debugger *d, uint64_t number)
+static bool await_slice(struct journey *j, uint64_t number)
 {
-    struct history *history = &d->history;
+    struct history *history = &j->history;
     history->barrier.is_waiting = true;
     while (number >= history->slices->len && !history_is_whole(history) &&
-           !d->connection.is_closed &&
-           !(d->connection.is_interrupted && history->barrier.kept_from < number)) {
-        forget_if_asked(d);
-        debugger_wait(d);
+           !j->debugger.connection.is_closed &&
+           !(j->debugger.connection.is_interrupted && history->barrier.kept_from < number)) {
+        forget_if_asked(j);
+        debugger_wait(&j->debugger);
     }
     history->barrier.is_waiting = false;
     return number < history->slices->len;
 }
 
-static struct arrival describe_end(struct debugger *d)
+static struct arrival describe_end(struct journey *j)
 {
-    enum reason reason = history_slice(&d->history, d->here.slice)->reason;
+    enum reason reason = history_slice(&j->history, j->here.slice)->reason;
     if (reason == REASON_EXIT || reason == REASON_DEATH)
         return (struct arrival){.kind = ARRIVED_AT_EXIT};
-    if (!history_is_whole(&d->history))
+    if (!history_is_whole(&j->history))
         return (struct arrival){.kind = ARRIVED_INTERRUPTED};
     return (struct arrival){.kind = ARRIVED_AT_END,
                             .message = g_strdup("superdbi has followed the program no further.")};
 }
 
 /* Reads the watched bytes at a slice's end, if the gap after it may change them. */
-static GPtrArray *remember_end(struct debugger *d, const struct goal *goal)
+static GPtrArray *remember_end(struct journey *j, const struct goal *goal)
 {
-    return gaps_may_write(&d->history, d->here.slice, goal->points)
-               ? gaps_remember(travel_replay(d), goal->points)
+    return gaps_may_write(&j->history, j->here.slice, goal->points)
+               ? gaps_remember(travel_replay(j), goal->points)
                : NULL;
 }
 
 /* From a slice's end to the start of the next. */
-static struct arrival cross_boundary(struct debugger *d, const struct goal *goal)
+static struct arrival cross_boundary(struct journey *j, const struct goal *goal)
 {
-    struct history *history = &d->history;
-    uint64_t next = d->here.slice + 1;
-    enum reason reason = history_slice(history, d->here.slice)->reason;
+    struct history *history = &j->history;
+    uint64_t next = j->here.slice + 1;
+    enum reason reason = history_slice(history, j->here.slice)->reason;
     if (reason == REASON_EXIT || reason == REASON_DEATH)
-        return describe_end(d);
-    g_autoptr(GPtrArray) watched = remember_end(d, goal);
-    if (d->tool_searches.is_serial)
-        workers_dismiss_before(&d->tool_searches, next);
-    pipeline_move_barrier(d->pipeline, next);
-    if (!await_slice(d, next))
-        return describe_end(d);
+        return describe_end(j);
+    g_autoptr(GPtrArray) watched = remember_end(j, goal);
+    if (j->tool_searches.is_serial)
+        workers_dismiss_before(&j->tool_searches, next);
+    pipeline_move_barrier(j->debugger.pipeline, next);
+    if (!await_slice(j, next))
+        return describe_end(j);
     bool starts_image = history_starts_image(history, next);
     if (starts_image && !goal->heeds_signals)
         return (struct arrival){
             .kind = ARRIVED_AT_END,
             .message = g_strdup("Another program is executed here; `continue` leads into it.")};
-    d->here = (struct place){next, 0};
+    j->here = (struct place){next, 0};
     if (!history_slice(history, next - 1)->is_counted)
         history_leave_out(history, next - 1);
     history_trim(history, next - 1);
-    workers_dismiss_before(&d->replays, history->barrier.kept_from);
+    workers_dismiss_before(&j->replays, history->barrier.kept_from);
     struct arrival hit = {.kind = ARRIVED_AT_WATCHPOINT};
     if (!starts_image)
         return gaps_find_write(history, next, goal->points, watched, &hit.watchpoint) ? hit
                                                                                       : going_on;
-    d->image_start = next;
-    g_array_set_size(d->points, 0);
+    j->image_start = next;
+    g_array_set_size(j->debugger.points, 0);
     return (struct arrival){.kind = ARRIVED_IN_NEW_IMAGE};
 }
 
-static struct arrival go_forward(struct debugger *d, const struct goal *goal, bool is_far)
+static struct arrival go_forward(struct journey *j, const struct goal *goal, bool is_far)
 {
     struct arrival arrival = going_on;
     for (bool has_crossed = false; arrival.kind == ARRIVED; has_crossed = true) {
-        if (d->here.offset != AT_SLICE_END && cross_slice(d, goal, is_far && has_crossed, &arrival))
+        if (j->here.offset != AT_SLICE_END && cross_slice(j, goal, is_far && has_crossed, &arrival))
             break;
-        arrival = cross_boundary(d, goal);
-        if (arrival.kind == ARRIVED && is_called_off(d))
+        arrival = cross_boundary(j, goal);
+        if (arrival.kind == ARRIVED && is_called_off(j))
             arrival.kind = ARRIVED_INTERRUPTED;
     }
     return arrival;
 }
 
-bool travel_begin(struct debugger *d)
+bool travel_begin(struct journey *j)
 {
-    d->told.slice = d->blocked.slice = UINT64_MAX;
-    return await_slice(d, 0);
+    j->told.slice = j->blocked.slice = UINT64_MAX;
+    return await_slice(j, 0);
 }
 
-struct arrival travel_continue(struct debugger *d)
+struct arrival travel_continue(struct journey *j)
 {
-    g_autoptr(GBytes) points = list_points(d, true);
-    return go_forward(d, &(struct goal){points, 0, true, true, NO_END}, true);
+    g_autoptr(GBytes) points = list_points(j, true);
+    return go_forward(j, &(struct goal){points, 0, true, true, NO_END}, true);
 }
 
-struct arrival travel_step(struct debugger *d, int32_t thread, bool is_alone)
+struct arrival travel_step(struct journey *j, int32_t thread, bool is_alone)
 {
-    g_autoptr(GBytes) points = is_alone ? NULL : list_points(d, true);
-    g_autoptr(GBytes) watchpoints = list_points(d, false);
+    g_autoptr(GBytes) points = is_alone ? NULL : list_points(j, true);
+    g_autoptr(GBytes) watchpoints = list_points(j, false);
     const struct goal turn = {points, thread, !is_alone, !is_alone, NO_END};
     /* Entering a signal's handler is a step of its own. */
-    if (d->here.offset == AT_SLICE_END && ends_in_signal(history_slice(&d->history, d->here.slice)))
-        return cross_boundary(d, &(struct goal){.heeds_signals = true});
-    struct arrival arrival = go_forward(d, &turn, false);
+    if (j->here.offset == AT_SLICE_END && ends_in_signal(history_slice(&j->history, j->here.slice)))
+        return cross_boundary(j, &(struct goal){.heeds_signals = true});
+    struct arrival arrival = go_forward(j, &turn, false);
     if (arrival.kind != ARRIVED)
         return arrival;
     arrival = go_forward(
-        d, &(struct goal){watchpoints, 0, true, true, travel_position(d, d->here) + 1}, false);
+        j, &(struct goal){watchpoints, 0, true, true, travel_position(j, j->here) + 1}, false);
     if (arrival.kind == ARRIVED && !is_alone)
-        arrival = go_forward(d, &turn, false);
+        arrival = go_forward(j, &turn, false);
     arrival.thread = arrival.kind == ARRIVED ? thread : arrival.thread;
     return arrival;
 }
 
-static struct arrival go_back(struct debugger *d, const struct goal *goal)
+static struct arrival go_back(struct journey *j, const struct goal *goal)
 {
-    struct place start = travel_start(d);
+    struct place start = travel_start(j);
     bool has_goal = goal->points != NULL || goal->thread != 0;
-    for (uint64_t first = d->here.slice; has_goal && !is_called_off(d); d->here.slice--) {
-        const struct past_slice *slice = history_slice(&d->history, d->here.slice);
+    for (uint64_t first = j->here.slice; has_goal && !is_called_off(j); j->here.slice--) {
+        const struct past_slice *slice = history_slice(&j->history, j->here.slice);
         /* An instruction that has faulted at the end is the one that the program stands at. */
-        bool is_at_end = d->here.slice == first && d->here.offset == AT_SLICE_END;
+        bool is_at_end = j->here.slice == first && j->here.offset == AT_SLICE_END;
         struct worker_request request = {
-            d->here.slice,
-            {0, is_at_end ? slice->length : d->here.offset, goal->thread, true},
+            j->here.slice,
+            {0, is_at_end ? slice->length : j->here.offset, goal->thread, true},
             goal->points};
         const struct worker *replay =
-            search(d, goal, request, d->here.slice < first && goal->thread == 0);
+            search(j, goal, request, j->here.slice < first && goal->thread == 0);
         if (replay == NULL)
-            return explain_failure(&d->replays, request);
+            return explain_failure(&j->replays, request);
         struct discovery discovery = replay->answer.discovery;
-        g_autoptr(GPtrArray) watched = d->here.slice < first ? remember_end(d, goal) : NULL;
+        g_autoptr(GPtrArray) watched = j->here.slice < first ? remember_end(j, goal) : NULL;
         struct arrival hit = {.kind = ARRIVED_AT_WATCHPOINT};
-        if (gaps_find_write(&d->history, d->here.slice + 1, goal->points, watched, &hit.watchpoint))
+        if (gaps_find_write(&j->history, j->here.slice + 1, goal->points, watched, &hit.watchpoint))
             return hit;
-        d->here.offset = discovery.offset;
+        j->here.offset = discovery.offset;
         if (discovery.kind != FOUND_NOTHING)
             return describe_discovery(&discovery);
-        if (d->here.slice == start.slice)
+        if (j->here.slice == start.slice)
             break;
-        d->here.offset = AT_SLICE_END;
+        j->here.offset = AT_SLICE_END;
     }
-    if (is_called_off(d))
+    if (is_called_off(j))
         return (struct arrival){.kind = ARRIVED_INTERRUPTED};
-    d->here = start;
+    j->here = start;
     return (struct arrival){.kind = ARRIVED_AT_START};
 }
 
-struct arrival travel_continue_back(struct debugger *d)
+struct arrival travel_continue_back(struct journey *j)
 {
-    g_autoptr(GBytes) points = list_points(d, true);
-    return go_back(d, &(struct goal){.points = points});
+    g_autoptr(GBytes) points = list_points(j, true);
+    return go_back(j, &(struct goal){.points = points});
 }
 
-struct arrival travel_step_back(struct debugger *d, int32_t thread)
+struct arrival travel_step_back(struct journey *j, int32_t thread)
 {
-    g_autoptr(GBytes) watchpoints = list_points(d, false);
-    return go_back(d, &(struct goal){.points = watchpoints, .thread = thread});
+    g_autoptr(GBytes) watchpoints = list_points(j, false);
+    return go_back(j, &(struct goal){.points = watchpoints, .thread = thread});
 }
 
-struct arrival travel_to(struct debugger *d, uint64_t position)
+struct arrival travel_to(struct journey *j, uint64_t position)
 {
-    struct place place = travel_start(d);
-    uint64_t start = travel_position(d, place);
-    if (position >= travel_position(d, d->here))
-        return go_forward(d, &(struct goal){.position = position}, true);
+    struct place place = travel_start(j);
+    uint64_t start = travel_position(j, place);
+    if (position >= travel_position(j, j->here))
+        return go_forward(j, &(struct goal){.position = position}, true);
     if (position < start)
         return (struct arrival){.kind = ARRIVED_AT_START};
-    for (; place.slice < d->here.slice &&
-           position - start >= history_slice(&d->history, place.slice)->length;
+    for (; place.slice < j->here.slice &&
+           position - start >= history_slice(&j->history, place.slice)->length;
          place.slice++)
-        start += history_slice(&d->history, place.slice)->length;
-    d->here = (struct place){place.slice, position - start};
+        start += history_slice(&j->history, place.slice)->length;
+    j->here = (struct place){place.slice, position - start};
     return going_on;
 }

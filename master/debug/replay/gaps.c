@@ -1,7 +1,7 @@
 /* Memory can change between two slices, where no debug replay sees it: by a system call that is not
  * replayed, by a signal's frame, or by a child of vfork. `points` are struct debug_points, or NULL.
  */
-#include "master/debug/travel.h"
+#include "master/debug/replay/travel.h"
 
 static const struct debug_point *point_at(GBytes *points, size_t index)
 {

@@ -1,4 +1,4 @@
-#include "master/debug/workers.h"
+#include "master/debug/replay/workers.h"
 
 #include "master/os/host.h"
 #include "master/schedule/policy.h"
