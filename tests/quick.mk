@@ -27,6 +27,7 @@ QUICK_ENGINE = \
 
 QUICK_COMMANDS = \
     $(call cases,debugger,test_threads test_the_manuals_bug_is_found test_pin_tool_*) \
+    $(call cases,direct_debugger,test_changes_* test_session_*) \
     $(call cases,windows,test_positions test_system_calls_* test_warmup_* test_sample) \
     $(call cases,attach,counts_exactly_* reports_* detaches_* runs_a_pin_tool records_* follows_* keeps_signals_*) \
     $(call cases,options,test_exit_statuses test_output_files test_json_* test_repeatable test_slices_are_*) \

@@ -67,7 +67,7 @@ $(TEST_BUILD)/pin/%.so: tests/pin/%.cc $(PIN_KIT)
 
 PROGRAM_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(OPTIMISATION) -g -o $@ $<
 OPTIMISATION := -O2
-$(TEST_BUILD)/programs/special/buggy: OPTIMISATION := -O0
+$(addprefix $(TEST_BUILD)/programs/special/,buggy patient): OPTIMISATION := -O0
 
 $(TEST_BUILD)/programs/%: tests/programs/%.c $(wildcard tests/programs/*.h tests/programs/*/*.h) | $(SETUP_FIRST)
 	@mkdir -p $(@D)

@@ -130,6 +130,12 @@ struct options {
  */
 void options_use_no_tool(struct options *options);
 
+/* Whether every process runs directly, from its start. */
+static inline bool options_run_directly(const struct options *options)
+{
+    return options->is_direct || options->tool_changes_program;
+}
+
 /* Whether any of the options for windows is given, -exit and -warmup aside. */
 bool options_have_windows(const struct options *options);
 

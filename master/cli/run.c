@@ -52,7 +52,7 @@ static bool await_greeting(struct merge_link *merge)
 static void choose_mode(struct run *run, bool may_slice, const char *lack)
 {
     const struct options *options = &run->options;
-    if (may_slice && options->debug.is_wanted &&
+    if (may_slice && options->debug.is_wanted && !options_run_directly(options) &&
         (options->tool_has_main || tool_needs_parts(run->windows->needs))) {
         may_slice = false;
         lack = "cannot run a slice on its own for gdb";

@@ -1,5 +1,6 @@
 #include "master/debug/debugger.h"
 
+#include "master/debug/direct_target.h"
 #include "master/debug/replay/journey.h"
 #include "master/debug/session.h"
 #include "master/os/host.h"
@@ -27,7 +28,7 @@ struct debugger *debugger_start(struct pipeline *pipeline)
     const struct options *options = pipeline->scheduler.options;
     if (!options->debug.is_wanted)
         return NULL;
-    const struct target *target = &replay_target;
+    const struct target *target = options_run_directly(options) ? &direct_target : &replay_target;
     struct debugger *d = g_malloc0(target->size);
     d->target = target;
     d->pipeline = pipeline;
@@ -59,7 +60,7 @@ static bool run_to_first_stop(struct debugger *d, struct arrival *arrival)
     if (arrival->kind == ARRIVED_AT_TOOL_STOP)
         fprintf(stderr, "superdbi: the tool has stopped the program: %s\n", arrival->message);
     else if (arrival->kind == ARRIVED_AT_SIGNAL)
-        fprintf(stderr, "superdbi: the program has died of SIG%s\n", sigabbrev_np(arrival->signal));
+        fprintf(stderr, "superdbi: SIG%s kills the program\n", sigabbrev_np(arrival->signal));
     else
         return false;
     connection_announce(&d->connection);

@@ -3,7 +3,7 @@
 #ifndef PIPELINE_CONTROL_H
 #define PIPELINE_CONTROL_H
 
-#include "slice/contract/orders.h"
+#include "slice/contract/briefing.h"
 
 #include <glib.h>
 
@@ -39,12 +39,6 @@ struct resumption {
     size_t order_count;
     const GArray *points;    /* struct debug_point; at most DEBUG_POINTS_MAX */
     uint64_t passed_signals; /* which stop the program only if they are about to kill it */
-};
-
-enum command_outcome {
-    COMMAND_FAILED,
-    COMMAND_UNKNOWN,
-    COMMAND_DONE,
 };
 
 struct program_control {

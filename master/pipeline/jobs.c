@@ -264,6 +264,13 @@ static void start_slice(struct scheduled_lane *own, const struct interval *inter
     note_launch(own, 0);
 }
 
+static void start_job(struct scheduled_lane *own)
+{
+    struct job job = own->slot->job;
+    job.is_debugged = own->pipeline->is_controlled && job.is_direct && job.process == 0;
+    note_launch(own, lane_start_job(&own->lane, job));
+}
+
 static uint64_t find_cpu_ns(pid_t pid, uint64_t since_ns, uint64_t otherwise)
 {
     clockid_t clock;
@@ -303,7 +310,7 @@ void jobs_perform(struct pipeline *p, const struct action *action)
         if (action->interval != NULL && !interval_is_direct(action->interval))
             start_slice(own, action->interval);
         else
-            note_launch(own, lane_start_job(lane, own->slot->job));
+            start_job(own);
         break;
     case DO_ALLOW_COMMIT:
     case DO_DENY_COMMIT:

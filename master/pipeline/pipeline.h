@@ -45,6 +45,7 @@ struct pipeline {
     struct interval_source *source;
     struct interval_sink *sink;
     struct barrier *barrier; /* while the debugger is there; or NULL */
+    bool is_controlled;      /* in its place, while the debugger holds a direct run */
 
     struct journal_pool journals;
     GArray *events; /* struct event: the one in hand, and those that its actions have led to */

@@ -14,6 +14,7 @@
 
 #ifndef __ASSEMBLER__
 
+#include "slice/contract/briefing.h"
 #include "slice/contract/journal.h"
 
 #include <signal.h>
@@ -27,6 +28,7 @@ enum hand_over {
     HAND_OVER_YIELD,   /* as the tracer has asked */
     HAND_OVER_SPIN,    /* the thread waits for another */
     HAND_OVER_VERDICT, /* on a NOTE_SIGNAL */
+    HAND_OVER_STOP,    /* for gdb */
     HAND_OVER_END,     /* the job is over */
     HAND_OVER_LOST,    /* the same, but amid a block, so the program's registers are not known */
     HAND_OVER_EXIT,    /* the same again, since the tool wants the process ended */
@@ -97,6 +99,8 @@ struct mailbox {
     uint32_t faults_at; /* the instructions that the program has asked the kernel to trap */
     size_t note_count;
     struct note notes[NOTES_MAX];
+
+    struct briefing briefing; /* in a job that is debugged */
 };
 
 /* The tracer's own signals for the lane's handler. The first makes translated code look at

@@ -106,6 +106,7 @@ struct job {
     enum steering steering;
     bool serial;           /* keep the tool's state for the next slice, and return none */
     bool is_direct;        /* the slice is the program's own run; see direct.h */
+    bool is_debugged;      /* such a job, of the process that gdb holds; see briefing.h */
     bool careful;          /* translate without the shortcuts */
     bool has_strayed;      /* an earlier run of this slice diverged, or missed its end */
     bool breaks_invariant; /* on purpose, for -fault */

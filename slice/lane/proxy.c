@@ -27,6 +27,7 @@ static void run_in_program(void)
 {
     proxy.has_begun = true;
     debuggee_begin(lane.tool, lane.job, proxy.orders_fd);
+    direct_begin(lane.tool, lane.job);
     lane_begin_slice();
     lane_end_slice(direct_run(lane.tool, lane.job));
 }

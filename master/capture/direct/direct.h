@@ -35,6 +35,17 @@ bool direct_has_lane(struct thread *t);
 /* hand_overs.c */
 void hand_overs_take(struct thread *t, bool was_interrupted);
 
+/* holds.c: stops threads for gdb. None of these resumes the thread. */
+
+/* Returns whether the thread has been parked. The second is for one that job control has stopped.
+ */
+bool holds_keep(struct thread *t);
+bool holds_keep_stopped(struct thread *t);
+/* After HAND_OVER_STOP. */
+void holds_note_stop(struct thread *t);
+/* For a signal that is about to be delivered. Returns whether gdb is to hear of it instead. */
+bool holds_take_signal(struct thread *t, const siginfo_t *info);
+
 /* calls.c. With `was_interrupted`, a PTRACE_INTERRUPT may be pending. */
 void calls_on_entry(struct thread *t, bool was_interrupted);
 void calls_on_exit(struct thread *t);

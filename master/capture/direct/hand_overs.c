@@ -94,6 +94,12 @@ static void yield(struct thread *t, enum readiness why)
         direct_go_on(t);
 }
 
+static void take_stop(struct thread *t)
+{
+    holds_note_stop(t);
+    direct_go_on(t);
+}
+
 static void put_back(struct thread *t)
 {
     t->tracee.regs = t->visit.outside;
@@ -159,6 +165,8 @@ void hand_overs_take(struct thread *t, bool was_interrupted)
         take_fault(t);
     else if (reason == HAND_OVER_VERDICT)
         take_verdict(t);
+    else if (reason == HAND_OVER_STOP)
+        take_stop(t);
     else
         yield(t, reason == HAND_OVER_SPIN ? READY_SPINNING : READY_PREEMPTED);
 }

@@ -91,11 +91,11 @@ static void find_lodging(struct thread *t)
 
 void direct_go_on(struct thread *t)
 {
-    if (t->process->mode != MODE_DIRECT || t->tracee.ended)
+    if (t->process->mode != MODE_DIRECT || t->tracee.ended || holds_keep(t))
         return;
     if (t->owes_stop) /* the stop that this brings about tells whether job control still wants it */
         thread_interrupt(t);
-    if (t->visit.owes_call) {
+    if (t->visit.owes_call || t->hold.carries_command) {
         find_lodging(t);
     } else if (t->call_state != CALL_NONE || t->owes_stop || t->visit.is_dying) {
         tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
@@ -114,6 +114,8 @@ static void on_event_stop(struct thread *t, int signal)
     t->owes_stop = false;
     if (p->pid == p->tree->root)
         p->tree->root_stop_signal = signal != SIGTRAP ? signal : 0;
+    if (signal != SIGTRAP && holds_keep_stopped(t))
+        return;
     if (signal != SIGTRAP) {
         turn_give_up(t);
         t->is_listening = true;
@@ -201,7 +203,7 @@ static uint64_t find_yield_ns(const struct thread *t)
     if (t->visit.errand != ERRAND_RUN)
         return UINT64_MAX;
     if (direct->is_due || t->owes_stop || pauses_hold(p) || !residence_is_live(p) ||
-        fallback_has_lapsed(p))
+        fallback_has_lapsed(p) || (thread_is_to_be_held(t) && !t->hold.carries_command))
         return 0;
     const uint64_t for_signal = t->signals.held_mask != 0 ? t->signals.hold_until_ns : UINT64_MAX;
     if (direct->running_since_ns == 0)

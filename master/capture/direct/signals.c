@@ -171,6 +171,8 @@ void signals_on_stop(struct thread *t, const siginfo_t *info)
         drop(t);
     } else if (!is_known && ask_tool(t, info)) {
         t->process->wakings++;
+    } else if (holds_take_signal(t, info)) {
+        drop(t);
     } else if (!signal_state_note_arrival(t, signal) && !is_immune(t, info)) {
         deliver(t, info);
     } else if (STOP_SIGNALS & SIGNAL_BIT(signal)) {

@@ -47,7 +47,8 @@ bool tree_wait_for_room(struct tree *tree, uint64_t *failing_since_ns)
 
 bool tree_allows_direct(const struct tree *tree)
 {
-    return !tree->scheduler->rules.sink.snapshots && !tree->options->debug.is_wanted;
+    return !tree->scheduler->rules.sink.snapshots &&
+           (!tree->options->debug.is_wanted || options_run_directly(tree->options));
 }
 
 void process_go_direct(struct process *p, const char *cause, enum term term)

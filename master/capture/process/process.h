@@ -9,6 +9,7 @@
 #include "master/capture/memory/mapping_calls.h"
 #include "master/capture/memory/shared_memory.h"
 #include "master/capture/patches/patches.h"
+#include "master/capture/process/debug_state.h"
 #include "master/capture/process/direct_state.h"
 #include "master/capture/process/usage_meter.h"
 #include "master/capture/syscalls/remainder.h"
@@ -83,6 +84,7 @@ enum parking {
     PARKED_NOT,
     PARKED_FOR_ROOM,
     PARKED_FOR_LANE,   /* in a process that runs directly */
+    PARKED_FOR_GDB,    /* likewise */
     PARKED_FOR_OTHERS, /* at a call's entry, until the processes that it affects have paused */
     PARKED_IN_PAUSE,   /* with no interval, during another process's call */
 };
@@ -152,6 +154,7 @@ struct thread {
     bool is_detached;
     enum detach_request detach_request; /* once it is released */
     struct visit visit;
+    struct hold hold;
     struct advance advance;
     struct signal_state signals;
     struct thread_settings settings;
@@ -314,6 +317,7 @@ struct tree {
     GHashTable *threads; /* by tid; NULL before the first */
     size_t thread_count;
     struct thread *pause_requesters; /* the threads whose calls others pause for */
+    struct debugging debugging;
 
     pid_t root;
     bool root_has_started, root_has_ended;
@@ -362,6 +366,20 @@ static inline bool tree_is_one_process(const struct tree *tree)
 static inline bool process_has_tool(const struct process *p)
 {
     return p->mode == MODE_ANALYSED || p->mode == MODE_DIRECT;
+}
+
+/* Whether gdb holds the process in a direct run. */
+static inline bool process_is_controlled(const struct process *p)
+{
+    return p->tree->pipeline->is_controlled && p->timeline != NULL && p->timeline->process == 0;
+}
+
+/* Whether gdb wants the thread to stand still. */
+static inline bool thread_is_to_be_held(const struct thread *t)
+{
+    const struct debugging *debugging = &t->process->tree->debugging;
+    return process_is_controlled(t->process) &&
+           (debugging->is_stopping || !(t->hold.is_chosen || debugging->chooses_new_threads));
 }
 
 /* Whether the thread is alive, and its process still analysed. */

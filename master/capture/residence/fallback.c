@@ -13,6 +13,7 @@ void fallback_start_image(struct process *p)
         p->direct.term = TERM_LAPSED;
     }
     p->direct.maps_fd = 0;
+    briefing_note_image(p);
     if (options->tool_changes_program)
         process_go_direct(p, "has a tool that changes it", TERM_LIFE);
     else if (options->is_direct)

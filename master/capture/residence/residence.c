@@ -252,6 +252,8 @@ static enum lodging await_dismissal(struct process *p)
     if (p->timeline->live > 0)
         return LODGING_AWAITED;
     p->direct.is_dismissed = false;
+    if (process_is_controlled(p)) /* gdb's breakpoints are in the lane, so the next one follows */
+        return LODGING_AWAITED;
     p->direct.native_until_ns = now_ns() + find_length_ns(p);
     return run_natively(p);
 }

@@ -61,6 +61,12 @@ void notes_add_last_thread_ends(struct process *p);
 /* Moves the notes to the mailbox, or drops them if there is none. */
 void notes_post(struct process *p);
 
+/* briefing.c: what the lane is told for gdb, and how far it has come. */
+
+void briefing_note_image(struct process *p);
+void briefing_give(const struct thread *t);
+void briefing_take(struct thread *t);
+
 /* visits.c */
 
 /* Sends a stopped thread into the lane. `signal` is that of a delivery stop, and must be held. */

@@ -16,6 +16,7 @@ void visit_begin(struct thread *t, enum errand errand, int signal)
     struct mailbox *mailbox = p->direct.mailbox;
     struct user_regs_struct *regs = &t->tracee.regs;
     notes_post(p);
+    briefing_give(t);
     t->visit.errand = errand;
     t->visit.outside = *regs;
     if (t->tracee.at_syscall_entry && tracee_skip_call(&t->tracee) != 0)
@@ -125,6 +126,7 @@ enum visit_stop visit_take_stop(struct thread *t, int status)
     direct->mailbox->wants_yield = false;
     direct->next_hurry_ns = 0;
     t->visit.must_settle = t->visit.is_fresh_from_signal = false;
+    briefing_take(t);
     return VISIT_HANDED_OVER;
 }
 

@@ -1,6 +1,7 @@
 #include "master/capture/tracer/tracer.h"
 
 #include "master/capture/memory/file_calls.h"
+#include "master/capture/tracer/control.h"
 #include "master/os/children.h"
 #include "master/os/host.h"
 #include "master/os/processor.h"
@@ -135,6 +136,7 @@ void tracer_connect(struct tracer *tracer, struct pipeline *pipeline, pid_t prog
     *tracer = (struct tracer){
         .source = {get_status, advance, take_status, explain_loss, end_program},
         .tree = {s->options, pipeline, s, s->stats, .traps_cpuid = traps_cpuid, .root = program}};
+    control_connect(tracer);
     pipeline->source = &tracer->source;
     pipeline->lanes.files = &tracer->tree.files;
     self_traps_init(traps_cpuid);

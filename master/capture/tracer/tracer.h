@@ -13,6 +13,7 @@ struct crowd {
 
 struct tracer {
     struct interval_source source;
+    struct program_control control;
     struct tree tree;
     struct attachment *attachment; /* once -pid has attached; or NULL */
     struct crowd crowd;

@@ -16,7 +16,7 @@ static struct {
     struct jit *jits[VARIANTS];  /* made when they are first wanted */
     struct jit *begun[VARIANTS]; /* those that have begun in this slice; the others are NULL */
     enum variant current;
-    bool careful, is_debug_replay;
+    bool careful, is_debug_replay, is_debugged_directly;
     const volatile uint32_t *wants_halt;
 } variants;
 
@@ -55,6 +55,8 @@ static struct jit *make_jit(enum variant variant)
     };
     struct jit_traits own = traits[variant];
     own.keeps_flags = variants.is_debug_replay;
+    if (variant == VARIANT_TOOL_COUNTDOWN && variants.is_debugged_directly)
+        own.keeps_flags = own.keeps_to_tier1 = own.stops_at[MARK_START] = true;
     own.has_lrus = lru_count > 0 && (variant <= VARIANT_TOOL_COUNTDOWN || variants.is_debug_replay);
     if (variants.jits[variant] == NULL)
         variants.jits[variant] =
@@ -84,6 +86,12 @@ void variants_debug_with(const struct sdbi_tool *tool)
     variants.tools[VARIANT_COUNTDOWN] = tool;
     variants.is_debug_replay = true;
     instrument_images_with(NULL);
+}
+
+void variants_debug_directly_with(const struct sdbi_tool *tool)
+{
+    variants.tools[VARIANT_TOOL_COUNTDOWN] = tool;
+    variants.is_debugged_directly = true;
 }
 
 static void make_current(enum variant variant)

@@ -28,6 +28,9 @@ bool variants_init(uint8_t *arenas, const struct sdbi_tool *tool, const struct w
 /* Makes this a lane for debug replays: VARIANT_COUNTDOWN gets this tool, and keeps dead flags. */
 void variants_debug_with(const struct sdbi_tool *tool);
 
+/* For gdb in a direct run: the same for VARIANT_TOOL_COUNTDOWN, which then keeps to tier 1. */
+void variants_debug_directly_with(const struct sdbi_tool *tool);
+
 /* Call before variants_begin, with what jit_set_direct takes. */
 void variants_run_directly(const volatile uint32_t *wants_halt);
 

@@ -29,7 +29,7 @@ static UT_array breakpoints = {.icd.sz = sizeof(guest_addr)};
 static UT_array watches = {.icd.sz = sizeof(struct watch)};
 static struct watched_accesses instrumented;
 static uint64_t needless_stops;
-static bool is_any_touched;
+static bool is_any_touched, has_marks;
 
 /* Whether an access that starts in a line with this hash may reach a watchpoint. */
 static uint8_t filter[FILTER_LINES];
@@ -91,6 +91,7 @@ const struct sdbi_tool breakpoints_tool = {.instrument_insn = instrument};
 static void translate_anew(void)
 {
     needless_stops = 0;
+    has_marks = utarray_len(&breakpoints) > 0 || instrumented.reads || instrumented.writes;
     marks_set_breakpoints(&breakpoints, instrumented);
     sdbi_reinstrument();
     jit_start_afresh(variants_jit());
@@ -126,21 +127,27 @@ static void clear(void)
     is_any_touched = false;
 }
 
-void breakpoints_set(const struct debug_point *list, size_t count, uint64_t span)
+void breakpoints_list(const struct debug_point *list, size_t count)
 {
     clear();
+    for (const struct debug_point *point = list; point < list + count; point++) {
+        if (point->kind == POINT_BREAK)
+            utarray_push_back(&breakpoints, &point->range.start);
+        else
+            add_watch(*point);
+    }
+}
+
+void breakpoints_translate(uint64_t span)
+{
     struct watched_accesses wanted =
         span <= SHORT_SPAN ? instrumented : (struct watched_accesses){0};
     bool is_translated = true;
-    for (const struct debug_point *point = list; point < list + count; point++) {
-        if (point->kind == POINT_BREAK) {
-            is_translated &= marks_find(point->range.start) != MARK_NONE;
-            utarray_push_back(&breakpoints, &point->range.start);
-            continue;
-        }
-        wanted.reads |= point->kind != POINT_WRITE;
-        wanted.writes |= point->kind != POINT_READ;
-        add_watch(*point);
+    UT_FOREACH (const guest_addr, breakpoint, &breakpoints)
+        is_translated &= marks_find(*breakpoint) != MARK_NONE;
+    UT_FOREACH (const struct watch, watch, &watches) {
+        wanted.reads |= watch->point.kind != POINT_WRITE;
+        wanted.writes |= watch->point.kind != POINT_READ;
     }
     is_translated &= wanted.reads == instrumented.reads && wanted.writes == instrumented.writes;
     instrumented = wanted;
@@ -148,15 +155,35 @@ void breakpoints_set(const struct debug_point *list, size_t count, uint64_t span
         translate_anew();
 }
 
-bool breakpoints_stop_at(guest_addr pc)
+void breakpoints_set(const struct debug_point *list, size_t count, uint64_t span)
+{
+    breakpoints_list(list, count);
+    breakpoints_translate(span);
+}
+
+void breakpoints_forget(void)
+{
+    clear();
+    instrumented = (struct watched_accesses){0};
+    if (has_marks)
+        translate_anew();
+}
+
+bool breakpoints_lie_at(guest_addr pc)
 {
     UT_FOREACH (const guest_addr, breakpoint, &breakpoints) {
         if (*breakpoint == pc)
             return true;
     }
-    if (++needless_stops > NEEDLESS_STOPS_TOLERATED)
-        translate_anew();
     return false;
+}
+
+bool breakpoints_stop_at(guest_addr pc)
+{
+    const bool stops = breakpoints_lie_at(pc);
+    if (!stops && ++needless_stops > NEEDLESS_STOPS_TOLERATED)
+        translate_anew();
+    return stops;
 }
 
 void breakpoints_note_event(void)

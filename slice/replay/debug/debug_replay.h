@@ -1,4 +1,5 @@
-/* What a debug replay keeps for gdb. It runs a slice again, without the user's tool. */
+/* What a debug replay keeps for gdb. It runs a slice again, without the user's tool. A direct run
+ * has the same breakpoints. */
 #ifndef DEBUG_DEBUG_REPLAY_H
 #define DEBUG_DEBUG_REPLAY_H
 
@@ -15,6 +16,15 @@ extern const struct sdbi_tool breakpoints_tool;
 /* Sets them for the next `span` instructions. Changes to memory count from now on. */
 void breakpoints_set(const struct debug_point *list, size_t count, uint64_t span);
 
+/* Its two halves. The second must wait until the block has ended. */
+void breakpoints_list(const struct debug_point *list, size_t count);
+void breakpoints_translate(uint64_t span);
+
+/* Takes them out of the code too, so that blocks end as they do without gdb. */
+void breakpoints_forget(void);
+
+bool breakpoints_lie_at(guest_addr pc);
+
 /* Call at STOP_MARK. Returns whether a breakpoint is still set there. */
 bool breakpoints_stop_at(guest_addr pc);
 
@@ -23,6 +33,9 @@ void breakpoints_note_event(void);
 
 /* Whether the last instruction has met a watchpoint. A write must have changed something. */
 bool breakpoints_take_watch(struct debug_point *found);
+
+/* commands.c: returns the tool's reply, which the caller frees; NULL if it has no such command. */
+char *commands_give(const struct sdbi_tool *tool, const char *command);
 
 /* thread_views.c */
 

@@ -4,6 +4,7 @@
 #include "slice/plan/program/runtime.h"
 #include "slice/replay/base/variants.h"
 #include "slice/replay/debug/debug_replay.h"
+#include "slice/replay/debug/halting.h"
 #include "slice/replay/windows/window_cursor.h"
 #include "tools/sdk/tool.h"
 
@@ -64,16 +65,8 @@ static void answer_read(struct range range)
 
 static void answer_command(const char *command)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *reply = open_memstream(&text, &size);
-    if (!jit_is_in_action(variants_jit()))
-        sdbi_deliver_counts();
-    bool is_known =
-        debuggee.tool->debug_command != NULL && debuggee.tool->debug_command(command, reply);
-    fclose(reply);
-    fflush(NULL);
-    send_answer((struct order_answer){0}, is_known ? text : NULL, size);
+    char *text = commands_give(debuggee.tool, command);
+    send_answer((struct order_answer){0}, text, text != NULL ? strlen(text) : 0);
     free(text);
 }
 
@@ -235,13 +228,18 @@ void debuggee_note_thread(const struct thread_record *record)
 
 void sdbi_debug_stop(const char *format, ...)
 {
-    if (debuggee.socket < 0 || debuggee.is_waiting || !runtime.has_program)
+    if ((debuggee.socket < 0 && !halting_is_wanted()) || debuggee.is_waiting ||
+        !runtime.has_program)
         return;
     char message[MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    if (halting_is_wanted()) {
+        halting_ask(message);
+        return;
+    }
     if (!debuggee.owes_answer) /* the slice has only just begun */
         wait_for_run(0, NULL);
     uint64_t offset =

@@ -10,7 +10,8 @@
 /* Call in the proxy. The first thread that enters calls `start`, on the stack below `stack_top`. */
 struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top);
 
-/* As slice_run. Call window_cursor_begin first. */
+/* Call the first before window_cursor_begin. The second is then as slice_run. */
+void direct_begin(const struct sdbi_tool *tool, const struct job *job);
 enum outcome direct_run(const struct sdbi_tool *tool, struct job *job);
 
 /* Hands the thread back for good. */

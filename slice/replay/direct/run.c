@@ -6,6 +6,7 @@
 #include "slice/plan/hooks/hooks.h"
 #include "slice/plan/program/runtime.h"
 #include "slice/replay/base/variants.h"
+#include "slice/replay/debug/halting.h"
 #include "slice/replay/direct/interception.h"
 #include "slice/replay/effects.h"
 #include "slice/replay/windows/window_cursor.h"
@@ -34,8 +35,9 @@ static struct {
     struct job *job;
     bool has_registers;
     bool is_taking_notes;
-    bool owes_call; /* the pc is past a call that the tracer has not been given */
-    bool is_over;   /* the tracer has ended the job */
+    bool owes_call;  /* the pc is past a call that the tracer has not been given */
+    bool owes_notes; /* since a stop for gdb, whose block is being left */
+    bool is_over;    /* the tracer has ended the job */
     unsigned pauses;
     guest_addr last_obstacle;
 } direct;
@@ -50,7 +52,7 @@ struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top)
     direct = (__typeof__(direct)){0};
     mailbox.door = (uint64_t)door_enter;
     mailbox.fs_base = (uint64_t)__builtin_thread_pointer();
-    mailbox.note_count = mailbox.wants_yield = 0;
+    mailbox.note_count = mailbox.briefing.version = mailbox.wants_yield = 0;
     mailbox.intercepted = interception_mask();
     mailbox.is_at_rest = true;
     variants_run_directly(&mailbox.wants_yield);
@@ -59,6 +61,7 @@ struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top)
 
 static void hand_over(enum hand_over reason)
 {
+    halting_note_hand_over();
     mailbox.reason = reason;
     mailbox.intercepted = interception_mask();
     mailbox.has_registers = direct.has_registers && !direct.is_taking_notes;
@@ -160,6 +163,27 @@ static void take_notes(void)
 {
     while (apply_notes() && !direct.is_over)
         hand_over(HAND_OVER_VERDICT);
+    direct.owes_notes = false;
+    halting_note_entry();
+}
+
+static bool pause_midway(void)
+{
+    hand_over(HAND_OVER_STOP);
+    const struct note *first = mailbox.notes;
+    direct.owes_notes =
+        mailbox.note_count != (mailbox.note_count > 0 && first->kind == NOTE_REGISTERS &&
+                               first->registers.pc == variants_registers()->pc);
+    if (direct.owes_notes)
+        mailbox.wants_yield = true;
+    else
+        apply_notes();
+    return !direct.owes_notes;
+}
+
+void direct_begin(const struct sdbi_tool *tool, const struct job *job)
+{
+    halting_begin(tool, job, &mailbox.briefing, pause_midway);
 }
 
 static void visit_tracer(enum hand_over reason)
@@ -180,7 +204,7 @@ static void on_syscall(enum flow flow)
     jit_finish_instruction(variants_jit());
     window_cursor_update();
     direct.owes_call = false;
-    if (is_made)
+    if (is_made && halting_lets_call())
         visit_tracer(flow == FLOW_SYSCALL ? HAND_OVER_CALL : HAND_OVER_CALL_32);
 }
 
@@ -244,7 +268,8 @@ static void run_to_next_stop(void)
         on_fault(&stop);
         break;
     case STOP_UNTRANSLATABLE:
-        on_obstacle();
+        if (!halting_take_mark())
+            on_obstacle();
         break;
     case STOP_RAISED:
         window_cursor_update();
@@ -252,14 +277,18 @@ static void run_to_next_stop(void)
         visit_tracer(HAND_OVER_FAULT);
         break;
     case STOP_HALT:
-        visit_tracer(HAND_OVER_YIELD);
+        if (!direct.owes_notes)
+            visit_tracer(HAND_OVER_YIELD);
         break;
     case STOP_SPIN:
         if (mailbox.others_are_ready && ++direct.pauses % PAUSES_FOR_A_YIELD == 0)
             visit_tracer(HAND_OVER_SPIN);
         break;
     case STOP_MARK:
-        window_cursor_pass_mark();
+        if (halting_is_wanted())
+            halting_take_mark();
+        else
+            window_cursor_pass_mark();
         break;
     case STOP_COUNTDOWN:
         window_cursor_update();
@@ -278,8 +307,14 @@ enum outcome direct_run(const struct sdbi_tool *tool, struct job *job)
     take_notes();
     thread_callbacks_note_running();
     while (!direct.is_over && !runtime.ended &&
-           (!window_cursor_is_over() || jit_awaits_own_frame()))
-        run_to_next_stop();
+           (!window_cursor_is_over() || jit_awaits_own_frame())) {
+        if (halting_is_due())
+            visit_tracer(HAND_OVER_STOP);
+        else
+            run_to_next_stop();
+        if (direct.owes_notes)
+            take_notes();
+    }
     if (direct.is_over) {
         window_cursor_update();
         thread_callbacks_finish(tool);

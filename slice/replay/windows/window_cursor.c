@@ -117,7 +117,7 @@ void window_cursor_begin(const struct sdbi_tool *tool, const struct job *job)
     cursor = (__typeof__(cursor)){
         .job = job, .windows = windows, .last = NO_END, .stop = NO_END, .segment.end = NO_END};
     enum variant first = VARIANT_COUNT;
-    bool is_free = job->pass == PASS_WHOLE && job->steering == STEERED_NOT;
+    bool is_free = job->pass == PASS_WHOLE && job->steering == STEERED_NOT && !job->is_debugged;
     if (job->pass != PASS_COUNT) {
         cursor.at = job->position;
         cursor.summed_to = cursor.at.offset;

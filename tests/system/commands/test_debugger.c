@@ -1,5 +1,5 @@
 /* Drives the real gdb. */
-#include "tests/support/command.h"
+#include "tests/support/gdb.h"
 
 #include <fcntl.h>
 #include <glib.h>
@@ -14,66 +14,6 @@
 #define PIN_TOOL BUILD_DIRECTORY "/tests/pin/debugged.so"
 #define NOTICE "maintenance flush register-cache", "maintenance flush dcache"
 #define SOCKET "gdb.socket"
-
-struct sitting {
-    char *console; /* all that gdb has printed */
-    struct outcome superdbi;
-};
-
-/* `line` follows `superdbi`, and is split at spaces. Gives the command that superdbi prints. */
-static struct command start_superdbi(const char *line, void (*prepare)(void), char **target)
-{
-    g_autofree char *whole = g_strconcat(SUPERDBI, " ", line, NULL);
-    g_auto(GStrv) words = g_strsplit(whole, " ", 0);
-    struct command command = command_start((const char *const *)words, prepare);
-    *target = await_text(command.errors, "target remote .*(?=\\n)");
-    return command;
-}
-
-static struct command start_gdb(const char *first, const char *const *commands)
-{
-    const char *const start[] = {"sh",  "-c",  "exec gdb -nx -batch \"$@\" 2>&1",
-                                 "gdb", "-ex", first};
-    g_autoptr(GPtrArray) words = g_ptr_array_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(start); i++)
-        g_ptr_array_add(words, (char *)start[i]);
-    for (; *commands != NULL; commands++) {
-        g_ptr_array_add(words, "-ex");
-        g_ptr_array_add(words, (char *)*commands);
-    }
-    g_ptr_array_add(words, NULL);
-    return command_start((const char *const *)words->pdata, NULL);
-}
-
-static struct sitting debug(const char *line, const char *const *commands)
-{
-    g_autofree char *target = NULL;
-    struct command superdbi = start_superdbi(line, NULL, &target);
-    char *console = command_finish_alone(start_gdb(target, commands)).output;
-    return (struct sitting){console, command_finish(superdbi)};
-}
-
-/* The patterns must match in their order. */
-static void assert_shows(const char *text, const char *const *patterns)
-{
-    for (const char *rest = text; *patterns != NULL; patterns++) {
-        g_autoptr(GRegex) regex = g_regex_new(*patterns, G_REGEX_MULTILINE, 0, NULL);
-        g_autoptr(GMatchInfo) match = NULL;
-        int end = 0;
-        if (!g_regex_match(regex, rest, 0, &match) || !g_match_info_fetch_pos(match, 0, NULL, &end))
-            fail_msg("'%s' is not in its place in:\n%s", *patterns, text);
-        rest += end;
-    }
-}
-
-/* The number after the label's appearance of that index. */
-static int64_t number_behind(const char *text, const char *label, size_t index)
-{
-    g_auto(GStrv) pieces = g_strsplit(text, label, 0);
-    if (g_strv_length(pieces) <= index + 1)
-        fail_msg("'%s' is not often enough in:\n%s", label, text);
-    return g_ascii_strtoll(pieces[index + 1], NULL, 0);
-}
 
 static void find_the_spoiling_write(const char *line)
 {
@@ -345,8 +285,9 @@ static void test_writes_are_refused_and_quitting_kills(void **state)
     struct sitting sitting =
         debug("-appdebug -- " BUGGY, WORDS("break main", "continue", "set var account.balance = 5",
                                            "set $rbx = 1", "next", "print account.balance"));
-    assert_shows(sitting.console, WORDS("Cannot access memory", "\"rbx\".*cannot be changed",
-                                        "Nothing was written: .*cannot be changed", "= 100"));
+    assert_shows(sitting.console,
+                 WORDS("Cannot access memory", "\"rbx\".*cannot be changed",
+                       "Nothing was written: .*cannot be changed.*-direct", "= 100"));
     assert_exit_status(&sitting.superdbi, 125);
     assert_says(&sitting.superdbi, "not whole: gdb has killed the program");
 }
