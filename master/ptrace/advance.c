@@ -53,6 +53,13 @@ void advance_cancel(struct advance *advance, const struct tracee *t)
     advance->state = ADVANCE_IDLE;
 }
 
+void advance_head_for(struct advance *advance, const struct tracee *t, guest_addr address)
+{
+    const bool is_set = address != 0 && set_debug_register(t, DEBUG_ADDRESS, address) &&
+                        set_debug_register(t, DEBUG_CONTROL, BREAK_ON_EXECUTION);
+    advance->state = is_set ? ADVANCE_RUNNING : ADVANCE_STEPPING;
+}
+
 static enum advance_result head_for_branch(struct advance *advance, const struct tracee *t,
                                            const struct block_summary *block)
 {

@@ -28,6 +28,9 @@ enum advance_result advance_begin(struct advance *advance, const struct tracee *
 bool advance_owns_signal(const struct advance *advance, const siginfo_t *info);
 enum advance_result advance_continue(struct advance *advance, const struct tracee *t);
 
+/* Has the thread stop at `address`; or if that is 0 or cannot be done, after one step. */
+void advance_head_for(struct advance *advance, const struct tracee *t, guest_addr address);
+
 void advance_cancel(struct advance *advance, const struct tracee *t);
 
 enum __ptrace_request advance_resume_request(const struct advance *advance);

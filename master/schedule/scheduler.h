@@ -147,6 +147,12 @@ bool scheduler_tell_calls(const struct scheduler *s, const struct interval *inte
 struct interval_facts scheduler_tell_facts(const struct scheduler *s, const struct lane_slot *lane,
                                            const struct interval *interval);
 
+/* audit.c: whether the latest intervals have ended in a loop whose state recurs. The process may
+ * then run the rest of it directly, tell for how long it has, and tell when it is done. */
+bool audit_is_in_loop(const struct timeline *timeline);
+void audit_credit_loop(struct run_stats *stats, struct timeline *timeline, uint64_t counted_ns);
+void audit_leave_loop(struct timeline *timeline);
+
 /* drift.c: adds to `*sums`, which is NULL at first. If that completes a region that is not as
  * profiled, notes a problem and returns false. */
 bool drift_add(const struct windows *windows, struct run_stats *stats, struct region_sum **sums,

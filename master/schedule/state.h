@@ -84,6 +84,14 @@ static inline bool interval_is_direct(const struct interval *interval)
 }
 
 /* The intervals of one process. The source allocates it, and frees it after ON_FORGET. */
+/* A loop that works, and whose state recurs; see audit.c. */
+struct recurring_loop {
+    char *problem; /* that names it, in the run's statistics; or NULL */
+    bool stays_named;
+    uint64_t uncounted_ns;              /* the master's time in it, which slices did not repeat */
+    uint64_t seen_until, missing_until; /* the latest intervals that ended in it, and outside it */
+};
+
 struct timeline {
     pid_t pid, parent;
     uint64_t awaited_inheritance; /* 0 if it has none, or has got it */
@@ -95,9 +103,9 @@ struct timeline {
     double ns_for_an_offset; /* native time for each instruction in the gate, of late; or 0 */
     uint64_t longest_ns;     /* of the latest intervals that have ended at timer boundaries */
     struct call_history calls;
-    uint64_t calls_end;   /* the interval at whose start those are under way */
-    uint64_t last_fork;   /* the inheritance that ON_FORK has made; 0 if none is needed */
-    bool has_named_loop;  /* a problem names a loop whose passes may be missing */
+    uint64_t calls_end; /* the interval at whose start those are under way */
+    uint64_t last_fork; /* the inheritance that ON_FORK has made; 0 if none is needed */
+    struct recurring_loop loop;
     bool has_cloned_lane; /* from its parent's */
     bool is_to_exit;      /* its tool has said so */
     bool ended_at_exec;   /* its latest interval has ended at an execve */

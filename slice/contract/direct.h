@@ -25,6 +25,7 @@ enum hand_over {
     HAND_OVER_CALL_32, /* the same for int 0x80 */
     HAND_OVER_INPUT,   /* cpuid, rdtsc or their kin is at the pc, and has been counted */
     HAND_OVER_FAULT,   /* the instruction at the pc faults, or cannot be translated */
+    HAND_OVER_PAGE,    /* the instruction at the pc waits for a page; see enum page_task */
     HAND_OVER_YIELD,   /* as the tracer has asked */
     HAND_OVER_SPIN,    /* the thread waits for another */
     HAND_OVER_VERDICT, /* on a NOTE_SIGNAL */
@@ -32,6 +33,13 @@ enum hand_over {
     HAND_OVER_END,     /* the job is over */
     HAND_OVER_LOST,    /* the same, but amid a block, so the program's registers are not known */
     HAND_OVER_EXIT,    /* the same again, since the tool wants the process ended */
+};
+
+/* What the thread is to do natively, after HAND_OVER_PAGE. */
+enum page_task {
+    PAGE_TASK_FINISH,        /* the instruction, which has been counted */
+    PAGE_TASK_FINISH_UNSEEN, /* the same, though the tool had more to do there */
+    PAGE_TASK_STEP,          /* one repetition, and the lane does the rest */
 };
 
 /* What has happened since the lane last ran. */
@@ -89,7 +97,8 @@ struct mailbox {
     struct registers registers;
     volatile bool is_at_rest; /* until the next thread has come in */
     uint64_t intercepted;     /* a mask of signals */
-    bool delivers;            /* HAND_OVER_VERDICT */
+    enum page_task page_task;
+    bool delivers; /* HAND_OVER_VERDICT */
 
     /* From the tracer, at any time. */
     volatile uint32_t wants_yield;

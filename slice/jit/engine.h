@@ -15,8 +15,17 @@ struct halt {
     uint8_t bytes[2][JUMP_BYTES]; /* that it has replaced */
 };
 
+/* A `rep` that waits for a page, while the actions after it run; see jit_catch_wait. */
+struct foreseen_repeat {
+    const struct fault_site *after; /* NULL if there is none */
+    uint8_t *trap, byte;
+    code_offset code;
+    uint64_t count, source, target;
+};
+
 struct jit {
     struct translator translator;
+    struct foreseen_repeat foreseen;
     struct tier2 *tier2;
     code_offset actions_after;     /* of the last STOP_INSTRUCTION, or 0 */
     uint64_t blocks_delivered;     /* in this slice */

@@ -150,8 +150,45 @@ static guest_addr restore_registers(struct jit *jit, code_offset code)
     return site->pc;
 }
 
+/* A `rep` that goes as a loop has had the actions of one step. It comes back for any others. */
+static enum page_task choose_page_task(const struct jit *jit, code_offset code)
+{
+    const struct fault_site *site = find_site(jit, code);
+    if (site == NULL || !site->is_one_step || site->owes_actions)
+        return site != NULL && site->owes_actions ? PAGE_TASK_FINISH_UNSEEN : PAGE_TASK_FINISH;
+    struct instruction instruction;
+    if (!runtime_decode(site->pc, &instruction) || instruction.repeat != REPEAT_COUNT ||
+        instruction.address_32)
+        return PAGE_TASK_FINISH_UNSEEN;
+    return jit->translator.cache.context->saved.registers.gpr[RCX] > 1 ? PAGE_TASK_STEP
+                                                                       : PAGE_TASK_FINISH;
+}
+
+/* Leaves the block after the `rep`, with the registers that it had when it began to wait. */
+static struct jit_stop account_for_foreseen_repeat(struct jit *jit)
+{
+    struct jit_context *context = jit->translator.cache.context;
+    struct registers *registers = &context->saved.registers;
+    const struct foreseen_repeat repeat = jit->foreseen;
+    const struct fault_site after = *repeat.after;
+    registers->flags = jit->fault.flags;
+    jit->foreseen.after = NULL;
+    jit->fault.signal = 0;
+    jit->fault.flags = 0;
+    fault_sites_restore(&after, after.code, context);
+    context->saved.cursors[after.buffer] += after.pending;
+    account_for_leaving(jit, repeat.code, after.pc, true, false);
+    registers->pc = after.pc;
+    registers->gpr[RCX] = repeat.count;
+    registers->gpr[RSI] = repeat.source;
+    registers->gpr[RDI] = repeat.target;
+    return (struct jit_stop){STOP_FAULT, .signal = SIGNAL_TO_YIELD, .page_task = PAGE_TASK_FINISH};
+}
+
 struct jit_stop account_for_fault(struct jit *jit)
 {
+    if (jit->foreseen.after != NULL)
+        return account_for_foreseen_repeat(jit);
     struct jit_stop stop = {.kind = STOP_FAULT,
                             .signal = jit->fault.signal,
                             .cause = jit->fault.cause,
@@ -161,7 +198,13 @@ struct jit_stop account_for_fault(struct jit *jit)
     bool completed = stop.signal == SIGTRAP;
     const code_offset code = jit->last_instruction = jit->fault.code - completed;
     const guest_addr pc = jit->translator.is_direct ? restore_registers(jit, code) : 0;
+    if (stop.signal == SIGNAL_TO_YIELD) {
+        stop.page_task = choose_page_task(jit, code);
+        completed = stop.page_task != PAGE_TASK_STEP;
+    }
     account_for_leaving(jit, code, pc, completed, true);
+    if (stop.signal == SIGNAL_TO_YIELD) /* the pc stays at the instruction */
+        jit_registers(jit)->pc = jit->translator.bb.instructions[locate(jit, code, pc).index].pc;
     return stop;
 }
 
@@ -245,9 +288,22 @@ static bool leave_event_to_engine(greg_t *registers)
     return true;
 }
 
+static bool end_foreseen_repeat(struct jit *jit, ucontext_t *interrupted)
+{
+    const struct foreseen_repeat *repeat = &jit->foreseen;
+    if (repeat->after == NULL ||
+        interrupted->uc_mcontext.gregs[REG_RIP] != (greg_t)(repeat->trap + 1))
+        return false;
+    *repeat->trap = repeat->byte;
+    jit->fault.signal = SIGNAL_TO_YIELD;
+    return divert_to_engine(jit, interrupted);
+}
+
 bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interrupted)
 {
     greg_t *registers = interrupted->uc_mcontext.gregs;
+    if (info->si_signo == SIGTRAP && end_foreseen_repeat(jit, interrupted))
+        return true;
     uint64_t original = copies_find_original(&jit->translator.cache, (uint64_t)registers[REG_RIP]);
     if (step_past_alignment_check(jit, info, interrupted) ||
         safe_copy_catch_fault(info, interrupted, original) || leave_event_to_engine(registers))
@@ -259,6 +315,48 @@ bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interru
     jit->fault.cause = info->si_code;
     jit->fault.address = (guest_addr)info->si_addr;
     return true;
+}
+
+/* The registers after a `rep` that stores or copies are known beforehand. So its actions can run
+ * now, up to a trap, while no other thread has touched the tool's variables. */
+static void foresee_repeat(struct jit *jit, const struct fault_site *site, greg_t *registers)
+{
+    struct foreseen_repeat *repeat = &jit->foreseen;
+    uint8_t *start = (uint8_t *)registers[REG_RIP];
+    const struct fault_site *after = site;
+    while (!after->is_after_repeat)
+        after++;
+    *repeat = (struct foreseen_repeat){after,
+                                       start + (after->code - site->code),
+                                       .code = cache_offset(&jit->translator.cache, start),
+                                       (uint64_t)registers[REG_RCX],
+                                       (uint64_t)registers[REG_RSI],
+                                       (uint64_t)registers[REG_RDI]};
+    const greg_t distance =
+        registers[REG_RCX] * site->element_bytes * (registers[REG_EFL] & FLAG_DF ? -1 : 1);
+    registers[REG_RDI] += distance;
+    registers[REG_RSI] += site->copies ? distance : 0;
+    registers[REG_RCX] = 0;
+    registers[REG_RIP] += site->end - site->code;
+    repeat->byte = *repeat->trap;
+    *repeat->trap = 0xcc; /* int3 */
+}
+
+bool jit_catch_wait(struct jit *jit, ucontext_t *interrupted)
+{
+    const struct cache *cache = &jit->translator.cache;
+    greg_t *registers = interrupted->uc_mcontext.gregs;
+    const uint64_t code = (uint64_t)registers[REG_RIP];
+    if (!cache_holds_code(cache, code) || find_inlined_routine(jit, code) != 0 ||
+        copies_find_original(cache, code) != 0 || jit->foreseen.after != NULL)
+        return false;
+    const struct fault_site *site = find_site(jit, cache_offset(cache, (const uint8_t *)code));
+    if (site != NULL && site->element_bytes != 0) {
+        foresee_repeat(jit, site, registers);
+        return true;
+    }
+    jit->fault.signal = SIGNAL_TO_YIELD;
+    return divert_to_engine(jit, interrupted);
 }
 
 static uint64_t count_blocks_run(const struct jit *jit)

@@ -6,6 +6,7 @@
 #ifndef JIT_JIT_H
 #define JIT_JIT_H
 
+#include "slice/contract/direct.h"
 #include "slice/contract/job.h"
 #include "slice/jit/cache/parameters.h"
 #include "slice/x86/instruction.h"
@@ -40,6 +41,7 @@ struct jit_stop {
     int signal, cause; /* si_code */
     guest_addr address;
     const char *obstacle;
+    enum page_task page_task; /* after jit_catch_wait */
 };
 
 /* `arena` is JIT_ARENA_BYTES of zeroed, shared, writable and executable memory. Returns NULL
@@ -148,6 +150,10 @@ void jit_write_perf_map(struct jit *const *jits, size_t count);
 /* Returns false if the fault is a crash of the tool or the engine. After a fault of the program,
  * jit_run returns once the handler has. */
 bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interrupted);
+
+/* The same for a thread that sleeps in a page fault. The stop's signal is SIGNAL_TO_YIELD. Returns
+ * false unless the fault is in translated code. */
+bool jit_catch_wait(struct jit *jit, ucontext_t *interrupted);
 
 /* For such a crash: calls the tool's handler, if it has one. Returns whether that has mended it.
  * `jit` is NULL in a job with no program. */

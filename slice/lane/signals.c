@@ -8,6 +8,7 @@
 #include "tools/sdk/loader/crash_text.h"
 
 #include <asm/prctl.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -79,11 +80,18 @@ static void sample_trial(ucontext_t *interrupted)
         jit_interrupt(variants_jit(), interrupted, 0);
 }
 
-/* A thread that sleeps in a page fault may be waiting for another. It leaves as after a fault. */
+/* A thread that sleeps in a page fault may be waiting for another. It can make way only in the
+ * program's own code; the tracer says when it has waited too long elsewhere. */
 static void yield(const siginfo_t *info, ucontext_t *interrupted)
 {
-    if (info->si_code != SI_KERNEL || !jit_catch_fault(variants_jit(), info, interrupted))
+    if (info->si_code != SI_KERNEL) {
         jit_hurry_to_halt(variants_jit(), interrupted);
+    } else if (!jit_catch_wait(variants_jit(), interrupted) && info->si_errno == EDEADLK) {
+        crash_append(crash.text, sizeof crash.text,
+                     "the tool or the JIT reads a page that awaits the program's own handler of "
+                     "userfaultfd");
+        explain_and_fail(OUTCOME_CRASHED, interrupted);
+    }
 }
 
 /* The tool's handler may crash too. */

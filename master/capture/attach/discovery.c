@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 
-#define WRITES_UNSEEN ", through which the kernel writes its memory unseen"
-
 /* An entry of smaps. */
 struct mapping {
     struct region region;
@@ -44,32 +42,13 @@ struct range discovery_find_vdso(pid_t pid)
     return (struct range){0};
 }
 
-/* `name` is that of a descriptor or a mapping, as /proc shows it. */
-static const char *find_obstacle_in_name(const char *name)
-{
-    static const struct {
-        const char *name, *obstacle;
-    } kinds[] = {
-        {"[io_uring]", "uses io_uring" WRITES_UNSEEN},
-        {"[aio]", "uses AIO" WRITES_UNSEEN},
-        {"[userfaultfd]", "uses userfaultfd" WRITES_UNSEEN},
-    };
-    for (size_t i = 0; i < COUNT_OF(kinds) && name != NULL; i++) {
-        if (g_str_has_prefix(name + (*name == '/' ? 1 : strcspn(name, "[")), kinds[i].name))
-            return kinds[i].obstacle;
-    }
-    return NULL;
-}
-
 static const char *find_obstacle_in_mapping(const struct mapping *mapping)
 {
     if (ranges_overlap(mapping->region.range, RESERVED_RANGE))
         return "has memory where lanes lie";
-    if (has_flag(mapping, "um") || has_flag(mapping, "uw") || has_flag(mapping, "ui"))
-        return find_obstacle_in_name("[userfaultfd]");
     if (has_flag(mapping, "ss"))
         return "has a shadow stack, which slices do not keep";
-    return find_obstacle_in_name(mapping->name);
+    return NULL;
 }
 
 const char *discovery_find_obstacle(pid_t pid)
@@ -79,12 +58,6 @@ const char *discovery_find_obstacle(pid_t pid)
     char *rest = text;
     for (struct mapping mapping; next_mapping(&rest, &mapping);)
         obstacle = obstacle != NULL ? obstacle : find_obstacle_in_mapping(&mapping);
-    g_autoptr(DIR) listing = proc_list(pid, "fd");
-    for (int fd; obstacle == NULL && (fd = proc_next(listing)) >= 0;) {
-        g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", pid, fd);
-        g_autofree char *name = g_file_read_link(link, NULL);
-        obstacle = find_obstacle_in_name(name);
-    }
     return obstacle;
 }
 

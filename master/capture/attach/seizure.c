@@ -10,6 +10,7 @@
 
 enum {
     MOMENT_US = 50,
+    IO_WORKER_FLAG = 0x10,
     MESSAGE_AT_EXIT = 2, /* PTRACE_EVENTMSG_SYSCALL_EXIT */
 };
 
@@ -28,13 +29,26 @@ static bool is_gone(const struct tracee *t)
     return state == '\0' || state == 'Z' || state == 'X';
 }
 
+/* io_uring's threads run only in the kernel. */
+static bool is_io_worker(pid_t tid)
+{
+    uint64_t fields[STAT_FIELD_LIMIT];
+    proc_read_stat(tid, fields);
+    return fields[STAT_FLAGS] & IO_WORKER_FLAG;
+}
+
 static int seize_new_threads(struct seizure *seizure)
 {
     g_autoptr(DIR) listing = proc_list(seizure->pid, "task");
+    seizure->io_workers = 0;
     for (pid_t tid; (tid = proc_next(listing)) >= 0;) {
         struct seized new = {.tracee = {.pid = tid, .tgid = seizure->pid, .memory_fd = -1}};
         if (is_listed(seizure, tid))
             continue;
+        if (is_io_worker(tid)) {
+            seizure->io_workers++;
+            continue;
+        }
         seizure->obstacle = tid;
         long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
         int err = ptrace(PTRACE_SEIZE, tid, NULL, options) == 0 ? 0 : -errno;
@@ -115,7 +129,7 @@ static bool has_all_threads(const struct seizure *seizure)
 {
     bool lacks_first = !is_listed(seizure, seizure->pid);
     return proc_status_number(seizure->pid, "\nThreads:", 10) <=
-           seizure->threads->len + lacks_first;
+           seizure->threads->len + seizure->io_workers + lacks_first;
 }
 
 int seizure_stop_all(struct seizure *seizure)

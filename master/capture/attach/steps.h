@@ -17,7 +17,8 @@ struct seizure {
     bool (*is_well_placed)(const struct tracee *t);
     struct process *enlists; /* each thread is added to it before it is stopped; or NULL */
     bool drops_sigstop;
-    pid_t obstacle; /* the thread that a failure is due to */
+    size_t io_workers; /* which are left alone */
+    pid_t obstacle;    /* the thread that a failure is due to */
 };
 
 /* Calls that are interrupted will be made again. Returns 0, -ETIME if a thread does not stop where

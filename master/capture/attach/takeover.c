@@ -1,8 +1,10 @@
 /* Makes a running process the root of the tree, as if it had been followed from its start. */
 #include "master/capture/attach/steps.h"
 
+#include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/lifecycle/lifecycle.h"
 #include "master/capture/residence/residence.h"
+#include "master/capture/syscalls/syscall_rows.h"
 #include "master/capture/transparency/call_state.h"
 #include "master/capture/transparency/planting.h"
 #include "master/capture/transparency/restarts.h"
@@ -75,6 +77,9 @@ static GArray *seize(struct process *p)
     refusals_check_process(pid); /* it may have changed while the lanes booted */
     for (guint i = 0; i < seizure.threads->len; i++)
         refusals_check_thread(pid, g_array_index(seizure.threads, struct seized, i).tracee.pid);
+    const char *cause = fallbacks_find_lasting_cause(pid, &p->direct.withholds_pages);
+    if (cause != NULL && !tree_allows_direct(p->tree))
+        refuse_process(pid, "it %s", cause);
     untouched = NULL;
     return seizure.threads;
 }
@@ -93,8 +98,9 @@ static void require(struct process *p, int err, const char *action)
                                  : g_strdup_printf("cannot %s: %s", action, strerror(-err)));
 }
 
-/* Asks, by injected calls, for what the kernel tells only to the thread itself. */
-static void query_thread(struct thread *thread)
+/* Asks, by injected calls, for what the kernel tells only to the thread itself. Returns whether
+ * its process is a subreaper. */
+static bool query_thread(struct thread *thread)
 {
     struct process *p = thread->process;
     struct tracee *t = &thread->tracee;
@@ -111,11 +117,12 @@ static void query_thread(struct thread *thread)
     bool traps_cpuid = TRACEE_CALL(t, SYS_arch_prctl, ARCH_GET_CPUID) == 0;
     require(p, tracee_end_injection(t), "make a call in its name");
     thread->tid_address = tid_address;
-    if (adopts || p->pid == 1)
+    if ((adopts && !tree_allows_direct(p->tree)) || p->pid == 1)
         give_up(p, "it adopts orphans, and would get the snapshots too; attach to one of its "
                    "children, or start it under an init, as with Docker's --init");
     if (counter != PR_TSC_ENABLE || traps_cpuid)
         give_up(p, "it traps rdtsc or cpuid by itself");
+    return adopts;
 }
 
 /* The first slice starts before the call, which is then made anew and seen from its entry. */
@@ -130,7 +137,21 @@ static void rewind_interrupted_call(struct thread *t)
     }
 }
 
-static void start_analysing(struct process *p)
+static void choose_direct_run(struct process *p, bool adopts)
+{
+    const char *lasting = fallbacks_find_lasting_cause(p->pid, &p->direct.withholds_pages);
+    const char *passing = fallbacks_take_over(p);
+    if (adopts)
+        process_go_direct(p, SUBREAPER_CAUSE, TERM_LIFE);
+    else if (lasting != NULL)
+        process_go_direct(p, lasting, TERM_IMAGE);
+    else if (passing != NULL && tree_allows_direct(p->tree))
+        process_go_direct(p, passing, TERM_LAPSED);
+    else if (passing != NULL)
+        tree_add_problem(p, "%s, and that cannot be replayed", passing);
+}
+
+static void start_analysing(struct process *p, bool adopts)
 {
     struct thread *first = p->threads;
     require(p, signal_state_read_actions(first), "read its actions for signals");
@@ -147,6 +168,7 @@ static void start_analysing(struct process *p)
     views_replace_image(&p->mappings.views, p->pid);
     discovery_add_views(&p->mappings.views, &first->tracee);
     fallback_start_image(p);
+    choose_direct_run(p, adopts);
     if (p->direct.cause == NULL)
         planting_start(first, false);
     p->mode = MODE_ANALYSED;
@@ -215,15 +237,16 @@ void takeover_root(struct tree *tree)
     g_autoptr(GArray) stopped = seize(p);
     join_on_core(tree);
     take_stock(p, stopped);
+    bool adopts = false;
     EACH_NODE (t, p->threads)
-        query_thread(t);
+        adopts |= query_thread(t);
     call_state_scan_descriptors(tree, p->pid);
     g_autofree char *executable = proc_executable(p->pid);
     g_auto(GStrv) command = proc_read_words(p->pid, "cmdline");
     bool is_named = tree_analyses_program(tree, executable) ||
                     tree_analyses_program(tree, command[0] != NULL ? command[0] : "");
     if (is_named && !p->is_shell)
-        start_analysing(p);
+        start_analysing(p, adopts);
     else
         start_watching(p);
 }

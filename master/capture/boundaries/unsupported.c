@@ -2,6 +2,7 @@
  * tracer. If the call succeeds and changes something, the process goes direct, or is released. */
 
 #include "master/capture/boundaries/boundaries.h"
+#include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/lifecycle/lifecycle.h"
 #include "master/capture/transparency/settings.h"
 #include "master/os/proc.h"
@@ -165,6 +166,8 @@ static void enter_filter(struct thread *t)
 
 void unsupported_enter_call(struct thread *t)
 {
+    if (process_has_tool(t->process))
+        fallbacks_enter_call(t);
     if (needs_servers_released(t)) {
         evict_file_servers(t);
     } else if (t->rule.handling == HANDLE_TRACE && t->call.args[0] == PTRACE_TRACEME) {
@@ -174,9 +177,11 @@ void unsupported_enter_call(struct thread *t)
         make_way_for_tracer(t);
     } else if (t->rule.handling == HANDLE_FILTER && process_has_tool(t->process)) {
         enter_filter(t);
-    } else if (t->rule.bars_lanes && t->process->mode == MODE_ANALYSED &&
+    } else if ((t->rule.bars_lanes || t->rule.leaves_first) && t->process->mode == MODE_ANALYSED &&
                tree_allows_direct(t->process->tree)) {
         go_direct_at_call(t);
+    } else if (t->rule.leaves_first && t->process->mode == MODE_ANALYSED) {
+        boundary_release_at_call(t, t->rule.release_cause);
     } else if (t->rule.handling == HANDLE_MAPPING &&
                mapping_call_claims_scratch(&t->call, process_scratch(t->process)->mapped_bytes)) {
         boundary_release_at_call(
@@ -210,11 +215,25 @@ void unsupported_begin_call(struct thread *t)
         affinity_restore(&t->affinity, t->tracee.pid);
 }
 
+/* For a cause that may lapse. */
+static void leave_slices(struct thread *t, const char *cause)
+{
+    if (tree_allows_direct(t->process->tree)) {
+        process_go_direct(t->process, cause, TERM_LAPSED);
+        return;
+    }
+    release_process(t->process, cause);
+    release_thread(t, 0);
+}
+
 void unsupported_finish_call(struct thread *t)
 {
     struct process *p = t->process;
     const struct syscall_rule *rule = &t->rule;
     find_file_servers(t);
+    const char *cause = process_has_tool(p) ? fallbacks_finish_call(t) : NULL;
+    if (cause != NULL)
+        leave_slices(t, cause);
     if ((rule->handling != HANDLE_RELEASE && rule->handling != HANDLE_FILTER) ||
         !process_has_tool(p))
         return;

@@ -2,6 +2,7 @@
 #include "master/capture/direct/direct.h"
 
 #include "master/capture/boundaries/boundaries.h"
+#include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/lifecycle/lifecycle.h"
 #include "master/capture/residence/residence.h"
 #include "master/capture/stops/stops.h"
@@ -40,7 +41,8 @@ static enum reason find_reason_to_end(const struct thread *t)
         return may_replace_image(t) ? REASON_EXEC : REASON_NONE;
     case HANDLE_CLONE: /* the child inherits what is known at the end of an interval */
         return !(t->call.args[CLONE_FLAGS] & CLONE_THREAD) &&
-                       scheduler_hands_down_at_forks(p->tree->scheduler)
+                       (scheduler_hands_down_at_forks(p->tree->scheduler) ||
+                        fallback_lapses_at_fork(t))
                    ? REASON_FORK
                    : REASON_NONE;
     default:
@@ -88,6 +90,7 @@ static void prepare_call(struct thread *t)
     t->plan = t->rule.handling == HANDLE_MAPPING
                   ? mapping_call_plan(mappings, &t->tracee, &t->call)
                   : file_call_plan_use(&mappings->views, &t->tracee, t->rule.file, &t->call);
+    fallbacks_plan_call(t);
     stub_note_mapped_file(t->process->tree);
     signal_state_begin_call(t);
     unsupported_begin_call(t);
@@ -117,6 +120,8 @@ void calls_begin(struct thread *t)
     prepare_call(t);
     if (p->mode != MODE_DIRECT)
         return;
+    if (p->direct.interval == NULL && fallback_lapses_at_fork(t))
+        fallback_return_in_call(t);
     if (t->rule.handling == HANDLE_SKIP)
         call_skip(&t->tracee);
     if (pauses_begin(t)) {

@@ -6,6 +6,7 @@
 #define DIRECT_STOPS_H
 
 #include "master/capture/process/process.h"
+#include "slice/x86/instruction.h"
 
 /* These two are for the turn's holder. The second deals with any stop that has waited. */
 void direct_on_stop(struct thread *t, int status);
@@ -59,6 +60,12 @@ void signals_on_stop(struct thread *t, const siginfo_t *info);
 /* After the visits that a signal has led to. */
 void signals_take_verdict(struct thread *t, bool delivers);
 void signals_go_on_dying(struct thread *t);
+
+/* page_waits.c: the first is for HAND_OVER_PAGE, and the second for each stop from then on. The
+ * last returns when to call again. */
+void page_waits_begin(struct thread *t, const struct instruction *instruction);
+void page_waits_on_stop(struct thread *t, int status);
+uint64_t page_waits_poll(struct process *p);
 
 /* sandboxes.c: keeps the program's seccomp filters to its own calls. These do not resume. */
 void sandboxes_begin_call(struct thread *t);

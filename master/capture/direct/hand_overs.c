@@ -82,6 +82,13 @@ static void take_fault(struct thread *t)
     direct_go_on(t);
 }
 
+static void take_page_wait(struct thread *t)
+{
+    struct instruction instruction = {0};
+    decode(t, t->tracee.regs.rip, &instruction);
+    page_waits_begin(t, &instruction);
+}
+
 static void yield(struct thread *t, enum readiness why)
 {
     const struct process *p = t->process;
@@ -163,6 +170,8 @@ void hand_overs_take(struct thread *t, bool was_interrupted)
         take_input(t);
     else if (reason == HAND_OVER_FAULT)
         take_fault(t);
+    else if (reason == HAND_OVER_PAGE)
+        take_page_wait(t);
     else if (reason == HAND_OVER_VERDICT)
         take_verdict(t);
     else if (reason == HAND_OVER_STOP)

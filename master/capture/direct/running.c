@@ -155,6 +155,10 @@ void direct_on_stop(struct thread *t, int status)
     t->interrupt_sent = t->is_listening = t->visit.runs_natively = false;
     if (tracee_fetch_registers(&t->tracee) != 0 || leave_stub(t, status))
         return;
+    if (t->visit.page_wait.start != 0) {
+        page_waits_on_stop(t, status);
+        return;
+    }
     const enum visit_stop stop =
         t->process->direct.tenant == t ? visit_take_stop(t, status) : VISIT_TURNED_BACK;
     if (stop == VISIT_HANDED_OVER)
@@ -221,11 +225,14 @@ static uint64_t poll_tenant(struct thread *t)
         p->memory_group->ready != NULL && !p->memory_group->rest.lets_spin;
     residence_review(p);
     affinity_review(&t->affinity, t->tracee.pid, p->thread_count == p->tree->thread_count);
+    const bool may_be_awaited = direct->withholds_pages && p->memory_group->ready != NULL;
     const uint64_t yield_ns = find_yield_ns(t);
-    if (yield_ns <= recent_ns())
+    if (yield_ns <= recent_ns() || (may_be_awaited && visit_awaits_page(p)))
         return visit_hurry(p);
     if (direct->signal_for_lane != 0 && !direct->awaits_proxy && !t->interrupt_sent)
         thread_interrupt(t);
+    if (may_be_awaited && p->memory_group->ready_as[READY_WOKEN] > 0)
+        return recent_ns() + RETRY_NS / 10;
     return MIN(yield_ns,
                direct->running_since_ns != 0 ? direct->next_review_ns : recent_ns() + RETRY_NS);
 }
@@ -245,7 +252,8 @@ static uint64_t poll_native(struct thread *t)
 
 uint64_t direct_poll(struct process *p)
 {
-    const uint64_t for_pauses = stops_poll_pauses(p);
+    const uint64_t for_pages = page_waits_poll(p), for_calls = stops_poll_pauses(p);
+    const uint64_t for_pauses = MIN(for_pages, for_calls);
     struct thread *t = p->memory_group->holder;
     if (t == NULL || t->process != p)
         return for_pauses;

@@ -1,5 +1,6 @@
 #include "master/capture/lifecycle/lifecycle.h"
 
+#include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/residence/residence.h"
 #include "master/capture/stub/stub.h"
 #include "master/capture/syscalls/syscall_table.h"
@@ -82,6 +83,7 @@ int lifecycle_replace_image(struct thread *t)
     p->vdso = (struct vdso){0};
     patches_reset(p->patches);
     stub_forget(p);
+    fallbacks_forget(p);
     shared_memory_forget(&p->shared_memory);
     t->has_dispatch = false;
     p->scratch.mapped_bytes = p->scratch.lane = 0;
@@ -150,7 +152,7 @@ static struct process *make_child_process(struct process *parent, pid_t pid, uin
                          ? source_fork(p->tree->pipeline, parent->timeline, process_has_tool(p))
                          : parent->inheritance;
     if (p->mode == MODE_RELEASED) {
-        if (parent->mode == MODE_ANALYSED && shares_memory_with_child(parent))
+        if (parent->mode == MODE_ANALYSED)
             parent->mappings.views.outside_child = pid;
         return p;
     }
@@ -333,6 +335,7 @@ void lifecycle_end_process(struct process *p)
     residence_seal(p, REASON_DEATH, SIGKILL);
     vforks_stop_sharing(p);
     stub_forget(p);
+    fallbacks_forget(p);
     shared_memory_forget(&p->shared_memory);
     memory_group_enter(p, NULL);
     views_replace_image(&p->mappings.views, 0);

@@ -2,6 +2,7 @@
  * all that tracing changed undone. A `cause` finishes a sentence that starts "the program"; it is
  * NULL if the problem has been reported already, or if there is none. */
 
+#include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/lifecycle/lifecycle.h"
 #include "master/capture/residence/residence.h"
 #include "master/capture/stub/stub.h"
@@ -154,6 +155,7 @@ static void release_one(struct process *p, const char *cause)
     if (p->thread_count >
         1) /* another thread may restart a call before the holder's stop is seen */
         stub_turn_off(p->threads);
+    fallbacks_note_release(p);
     p->mode = MODE_RELEASED;
     if (p->tree->is_attached)
         p->leave_by_ns = now_ns() + TRANSFER_PATIENCE_NS;

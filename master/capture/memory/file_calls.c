@@ -145,7 +145,7 @@ struct call_plan file_call_plan_use(struct views *views, const struct tracee *t,
     bool may_be_busy = file->executed && file->holders > 0 && use.named_by != BY_DESCRIPTOR;
     if (use.kind == FILE_OPENED)
         return may_be_busy ? (struct call_plan){.kind = PLAN_DRAIN, .file = file} : none;
-    file->written = true;
+    file->written = file->has_own_write = true;
     enum plan_kind plan = may_be_busy ? PLAN_DRAIN
                           : views_map(views, file) && !file_call_is_plain_write(call)
                               ? PLAN_CUT

@@ -59,8 +59,6 @@ char *outsiders_name_memory(const struct views *views, const struct run_stats *s
         if ((views->outside_child != 0 && file->written) || has_outsider(file, &writable, stats))
             g_string_append_printf(names, "%s%s", names->len > 0 ? ", " : "", file->shared_name);
     }
-    if (views->outside_child != 0 && names->len == 0)
-        g_string_printf(names, "what process %d has inherited", views->outside_child);
     free(writable.items);
     return g_string_free(names, names->len == 0);
 }

@@ -38,16 +38,19 @@ struct visit {
     bool has_raised;    /* that signal again, after the visit */
     bool must_settle;   /* the lane has an instruction to finish, before any signal's handler */
     bool is_fresh_from_signal; /* it has not run since it entered a handler, or left one */
-    bool owes_call;            /* it stands at the entry of a call that has made it go direct */
+    struct range page_wait;    /* the instruction that it finishes natively; see page_waits.c */
+    bool steps_once;
+    bool owes_call; /* it stands at the entry of a call that has made it go direct */
 };
 
 struct direct {
     const char *cause; /* NULL unless it runs directly, or is about to; it follows "the program" */
     enum term term;
-    bool is_prepared;    /* its code has no patches */
-    bool keeps_lane;     /* it could attach no other */
-    bool has_run_unseen; /* an instruction that the JIT cannot run; a problem names the first */
-    int maps_fd;         /* 1 more than a descriptor of its `maps` in /proc; or 0 */
+    bool is_prepared;     /* its code has no patches */
+    bool keeps_lane;      /* it could attach no other */
+    bool withholds_pages; /* by userfaultfd, so that a page fault may wait for another thread */
+    bool has_run_unseen;  /* an instruction that the JIT cannot run; a problem names the first */
+    int maps_fd;          /* 1 more than a descriptor of its `maps` in /proc; or 0 */
 
     struct interval *interval; /* that is open; or NULL */
     uint64_t next_review_ns, start_cpu_ns, tick_cpu_ns;
@@ -64,7 +67,9 @@ struct direct {
     struct thread *tenant;     /* the thread that is in the lane; or NULL */
     uint64_t running_since_ns; /* when it was first seen to have got past its notes; or 0 */
     uint64_t next_hurry_ns;
-    int signal_for_lane; /* to be given at the tenant's next stop; or 0 */
+    guest_addr asleep_at;     /* where the tenant sleeps in a page fault; or 0 */
+    uint64_t asleep_since_ns; /* there, while others were ready */
+    int signal_for_lane;      /* to be given at the tenant's next stop; or 0 */
 
     GArray *notes;          /* struct note, for the next visit; or NULL */
     uint64_t noted_thread;  /* 1 more than the number of the one that the lane knows; or 0 */

@@ -11,6 +11,7 @@
 #include "master/capture/patches/patches.h"
 #include "master/capture/process/debug_state.h"
 #include "master/capture/process/direct_state.h"
+#include "master/capture/process/fallback_state.h"
 #include "master/capture/process/usage_meter.h"
 #include "master/capture/syscalls/remainder.h"
 #include "master/capture/syscalls/scratch.h"
@@ -270,6 +271,7 @@ struct process {
     struct event_record cut_call; /* for the next journal: the cut's return, unless its pc is 0 */
     GArray *ended_threads;        /* struct thread_record, likewise for the next journal */
     struct direct direct;
+    struct fallback_state fallbacks;
     struct usage_meter meter;
     uint64_t calls_recorded;
     int64_t yields; /* in the interval; negative once slices know the length of their loop */
@@ -313,6 +315,7 @@ struct tree {
     bool shares_descriptors_oddly; /* processes share a table of them, or threads do not */
     uint64_t files_told_to_stubs;
     struct files files;
+    struct lookout *lookout; /* see fallbacks/lookout.c; NULL until a file is mapped shared */
     struct process *processes;
     GHashTable *threads; /* by tid; NULL before the first */
     size_t thread_count;

@@ -1,9 +1,12 @@
 #include "master/capture/residence/residence.h"
 
+#include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/stub/stub.h"
 #include "master/capture/transparency/planting.h"
 #include "master/capture/turns/turns.h"
 #include "tools/base/log.h"
+
+#include <linux/sched.h>
 
 void fallback_start_image(struct process *p)
 {
@@ -25,6 +28,7 @@ void fallback_inherit(struct process *child, const struct process *parent)
     child->direct.cause = parent->direct.cause;
     child->direct.term = parent->direct.term;
     child->direct.is_prepared = parent->direct.is_prepared;
+    child->direct.withholds_pages = parent->direct.withholds_pages;
     child->direct.keeps_lane = parent->direct.keeps_lane;
 }
 
@@ -86,19 +90,69 @@ static bool shares_with_direct_process(const struct process *p)
     return false;
 }
 
-/* A thread that sleeps in a call has no scratch buffer, so the process must have no other. */
+/* Whether a thread that does not have the turn is where one of an analysed process could be. */
+static bool may_come_along(const struct thread *t)
+{
+    const enum handling handling = t->rule.handling;
+    if (t->parked != PARKED_NOT || t->is_listening || t->owes_stop || t->visit.owes_call ||
+        t->visit.has_raised || t->signals.held_mask != 0)
+        return false;
+    if (t->call_state == CALL_NONE)
+        return t->is_ready && t->waiting_status == 0;
+    return t->call_state == CALL_ENTERED && !t->plan.takes_turns &&
+           (handling == HANDLE_JOURNAL || handling == HANDLE_CUT);
+}
+
 bool fallback_has_lapsed(const struct process *p)
 {
-    return p->direct.term == TERM_LAPSED && process_runs_alone(p) && !shares_with_direct_process(p);
+    if (p->direct.term != TERM_LAPSED || p->memory_group->process_count > 1 || fallbacks_hold(p) ||
+        shares_with_direct_process(p))
+        return false;
+    EACH_NODE (t, p->threads) {
+        if (t != p->memory_group->holder && !may_come_along(t))
+            return false;
+    }
+    return true;
+}
+
+/* A thread that sleeps in a call has no scratch buffer, so that call becomes a cut. */
+static void change_to_slices(struct thread *holder)
+{
+    struct process *p = holder->process;
+    LOG(LOG_THREADS, "%d: the process returns to slices", p->pid);
+    residence_hide(holder);
+    p->mode = MODE_ANALYSED;
+    p->direct.cause = NULL;
+    planting_start(holder, false);
+    EACH_NODE (t, p->threads) {
+        t->visit.must_settle = false;
+        if (t == holder || t->call_state == CALL_NONE ||
+            (t->rule.handling == HANDLE_JOURNAL && t->rule.outputs[0].kind == OUTPUT_NONE))
+            continue;
+        t->rule.waiting = WAITS_IN_PLACE;
+        t->writes_unseen = true;
+    }
+}
+
+bool fallback_lapses_at_fork(const struct thread *t)
+{
+    struct process *p = t->process;
+    if (t->rule.handling != HANDLE_CLONE || t->rule.release_cause != NULL ||
+        (t->call.args[CLONE_FLAGS] & CLONE_THREAD) || p->direct.term != TERM_LAPSED ||
+        p->tree->options->no_follow)
+        return false;
+    fallbacks_expect_child(p);
+    return fallback_has_lapsed(p);
+}
+
+void fallback_return_in_call(struct thread *t)
+{
+    change_to_slices(t);
+    t->plan.kind = PLAN_CUT;
 }
 
 void fallback_return(struct thread *t)
 {
-    struct process *p = t->process;
-    LOG(LOG_THREADS, "%d: the process returns to slices", p->pid);
-    residence_hide(t);
-    p->mode = MODE_ANALYSED;
-    p->direct.cause = NULL;
-    planting_start(t, false);
+    change_to_slices(t);
     turn_pass(t, READY_PREEMPTED);
 }

@@ -22,6 +22,10 @@ bool fallback_poll(struct process *p);
 bool fallback_has_lapsed(const struct process *p);
 void fallback_return(struct thread *t);
 
+/* The same at the entry of a fork, which becomes a cut. Parent and child could not return later. */
+bool fallback_lapses_at_fork(const struct thread *t);
+void fallback_return_in_call(struct thread *t);
+
 /* residence.c: a direct process's intervals, and their lanes. */
 
 enum lodging {
@@ -85,6 +89,9 @@ enum visit_stop visit_take_stop(struct thread *t, int status);
  * thread to an ordinary stop, and returns false if it has died. */
 void visit_take_registers(struct thread *t);
 bool visit_leave(struct thread *t);
+
+/* Whether the tenant sleeps in a page fault that userfaultfd withholds. */
+bool visit_awaits_page(struct process *p);
 
 /* Asks the tenant to yield. Returns when to ask again. */
 uint64_t visit_hurry(struct process *p);

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #define HURRY_GAP_NS (MILLISECOND_NS / 5)
+#define DEADLOCK_NS (5 * SECOND_NS)
 
 void visit_begin(struct thread *t, enum errand errand, int signal)
 {
@@ -87,6 +88,16 @@ static enum visit_stop take_signal(struct thread *t)
     return VISIT_GOES_ON;
 }
 
+static siginfo_t describe_signal_for_lane(const struct thread *t)
+{
+    const struct direct *direct = &t->process->direct;
+    const bool is_asleep = direct->asleep_at == t->tracee.regs.rip;
+    return (siginfo_t){
+        .si_signo = direct->signal_for_lane,
+        .si_errno = is_asleep && now_ns() - direct->asleep_since_ns > DEADLOCK_NS ? EDEADLK : 0,
+        .si_code = direct->signal_for_lane == SIGNAL_OF_TICK || is_asleep ? SI_KERNEL : SI_USER};
+}
+
 static void take_interruption(struct thread *t, int signal)
 {
     struct process *p = t->process;
@@ -97,9 +108,8 @@ static void take_interruption(struct thread *t, int signal)
     /* A fault's signal is yet to come if the thread was stopped on its way to it. */
     if (given != 0 && !is_at_door(t) && !lane_signals_is_in_handler(t) &&
         p->direct.running_since_ns != 0 && !tracee_has_trap_pending(&t->tracee)) {
-        lane_signals_enter_handler(
-            t, &(siginfo_t){.si_signo = given,
-                            .si_code = given == SIGNAL_OF_TICK ? SI_KERNEL : SI_USER});
+        const siginfo_t info = describe_signal_for_lane(t);
+        lane_signals_enter_handler(t, &info);
         tracee_store_registers(&t->tracee);
     }
     p->direct.signal_for_lane = 0;
@@ -124,7 +134,7 @@ enum visit_stop visit_take_stop(struct thread *t, int status)
     }
     direct->tenant = NULL;
     direct->mailbox->wants_yield = false;
-    direct->next_hurry_ns = 0;
+    direct->next_hurry_ns = direct->asleep_at = 0;
     t->visit.must_settle = t->visit.is_fresh_from_signal = false;
     briefing_take(t);
     return VISIT_HANDED_OVER;
@@ -153,6 +163,23 @@ bool visit_leave(struct thread *t)
     return tracee_skip_call(&t->tracee) == 0;
 }
 
+/* The kernel makes no call for a tenant, so nothing else lets it sleep but a disk. */
+bool visit_awaits_page(struct process *p)
+{
+    struct direct *direct = &p->direct;
+    const struct tracee *t = &direct->tenant->tracee;
+    char text[128] = ""; /* "-1 SP PC", outside a call */
+    if (direct->withholds_pages && !direct->awaits_proxy)
+        read_text(text, sizeof text, "/proc/%d/syscall", t->pid);
+    const guest_addr pc = g_str_has_prefix(text, "-1 ") && tracee_state(t) == 'S'
+                              ? number_after(strrchr(text, ' '), " ", 16, 0)
+                              : 0;
+    if (pc != 0 && (pc != direct->asleep_at || p->memory_group->ready == NULL))
+        direct->asleep_since_ns = now_ns();
+    direct->asleep_at = pc != 0 ? pc : direct->asleep_at;
+    return pc != 0;
+}
+
 /* Translated code never looks at the flag, so the lane's handler is called until it has halted. */
 uint64_t visit_hurry(struct process *p)
 {
@@ -163,6 +190,8 @@ uint64_t visit_hurry(struct process *p)
         return UINT64_MAX;
     if (now < direct->next_hurry_ns)
         return direct->next_hurry_ns;
+    if (!visit_awaits_page(p))
+        direct->asleep_at = 0;
     direct->signal_for_lane = direct->signal_for_lane ?: SIGNAL_TO_YIELD;
     thread_interrupt(direct->tenant);
     return direct->next_hurry_ns = now + HURRY_GAP_NS;

@@ -2,6 +2,7 @@
 #include "master/capture/stops/stops.h"
 
 #include "master/capture/boundaries/boundaries.h"
+#include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/lifecycle/lifecycle.h"
 #include "master/capture/spins/dry_run.h"
 #include "master/capture/stub/stub.h"
@@ -91,6 +92,7 @@ static void measure_yields(struct thread *t)
 static void enter_planned_call(struct thread *t)
 {
     t->plan = plan_call(t);
+    fallbacks_plan_call(t);
     stub_note_mapped_file(t->process->tree);
     bool needs_pause = pauses_begin(t);
     if (t->plan.kind != PLAN_JOURNAL || needs_pause)
@@ -190,6 +192,7 @@ static void record_effects(struct thread *t)
     struct process *p = t->process;
     struct journal_writer *journal = p->journal;
     syscall_outputs_record(journal, &t->tracee, &t->rule, &t->call);
+    fallbacks_record_call(t);
     struct state_record state;
     if (t->rule.handling == HANDLE_REGISTERS && tracee_capture(&t->tracee, &state) == 0)
         journal_put(journal, RECORD_STATE, &state, sizeof state);
@@ -243,6 +246,7 @@ void stops_log_call(const struct thread *t)
 static void finish_call(struct thread *t)
 {
     struct process *p = t->process;
+    fallbacks_settle_call(t);
     vforks_finish_call(t);
     sharers_finish_call(t);
     if (left_unknown_effects(t) && p->journalled == t)

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/sockios.h>
+#include <linux/userfaultfd.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -117,6 +118,7 @@ static const struct request requests[] = {
     {SYS_ioctl, FIONBIO,                       PLAIN},
     {SYS_ioctl, FIOCLEX,                       LOGS(NOTHING)},
     {SYS_ioctl, FIONCLEX,                      LOGS(NOTHING)},
+    {SYS_ioctl, UFFDIO_REGISTER,               WRITES_LATER(USERFAULTFD_CAUSE, .withholds_pages = true)},
     {SYS_ioctl, KERNEL_FICLONE,                USES(FILE_WRITTEN, 0)},
     {SYS_ioctl, KERNEL_FICLONERANGE,           USES(FILE_WRITTEN, 0)},
 
@@ -164,7 +166,7 @@ static const struct request requests[] = {
     {SYS_prctl, PR_GET_PDEATHSIG,              SETTING(ONE(1, int))},
     {SYS_prctl, PRCTL_SET_SYSCALL_USER_DISPATCH, FILTERS("has its calls sent to a handler, which would get superdbi's too", .bars_direct = true)},
     {SYS_prctl, PRCTL_SET_MDWE,                RELEASES("forbids memory that is writable and executable, as a lane is", .bars_lanes = true)},
-    {SYS_prctl, PR_SET_CHILD_SUBREAPER,        RELEASES("adopts orphans, and would get the snapshots too")},
+    {SYS_prctl, PR_SET_CHILD_SUBREAPER,        RELEASES(SUBREAPER_CAUSE)},
     {SYS_prctl, PR_SET_SECCOMP,                FILTERS(FILTER_CAUSE)},
 
     {SYS_shmctl, IPC_STAT,                     WRITES(ONE(2, struct shmid_ds))},

@@ -20,6 +20,7 @@
 #define REFUSED(error)          {.handling = HANDLE_SKIP, .skip_result = -(error)}
 #define RELEASES(cause, ...) {.handling = HANDLE_RELEASE, .release_cause = (cause), __VA_ARGS__}
 #define FILTERS(cause, ...) {.handling = HANDLE_FILTER, .release_cause = (cause), __VA_ARGS__}
+#define WRITES_LATER(cause, ...) RELEASES(cause, .leaves_first = true, .ends_with_image = true, __VA_ARGS__)
 #define MOVES_THREAD            {.handling = HANDLE_RELEASE, .release_cause = NAMESPACE_CAUSE, .moves_thread = true}
 #define SETTING(...)            {.handling = HANDLE_JOURNAL, .is_setting = true, .outputs = {__VA_ARGS__}}
 #define VARIES(function)        {.variant = (function)}
@@ -47,6 +48,10 @@
 /* clang-format on */
 
 #define FILTER_CAUSE "installs a seccomp filter, which would see superdbi's own calls"
+#define SUBREAPER_CAUSE "adopts orphans, and would get the snapshots too"
+#define RING_CAUSE "uses io_uring, through which the kernel writes its memory unseen"
+#define AIO_CAUSE "uses AIO, through which the kernel writes its memory unseen"
+#define USERFAULTFD_CAUSE "uses userfaultfd, through which its memory is filled unseen"
 #define NAMESPACE_CAUSE "changes its namespaces or its root, where slices could not follow"
 
 /* syscall_requests.c: a request that has no row is a cut. */

@@ -450,11 +450,14 @@ static const struct syscall_rule rules[] = {
     [SYS_mq_timedsend]    = PLAIN,
     [SYS_mq_timedreceive] = WAITS(RESULT(1, 2, char), ANSWER(3, unsigned)),
 
-    /* These would let the kernel write to memory at any time. Programs do without them. */
+    /* These let the kernel write to memory at any time. A ring's calls are looked at more closely, in
+     * fallbacks/rings.c. To set one up, or a context of AIO, or a userfaultfd, is only a cut. */
     [SYS_rseq]            = REFUSED(ENOSYS),
-    [SYS_io_setup]        = REFUSED(ENOSYS),
-    [SYS_io_uring_setup]  = REFUSED(ENOSYS),
-    [SYS_userfaultfd]     = REFUSED(ENOSYS),
+    [SYS_io_uring_enter]  = WRITES_LATER(RING_CAUSE, OWN_MASK),
+    [SYS_io_uring_register] = WRITES_LATER(RING_CAUSE),
+    [SYS_io_submit]       = WRITES_LATER(AIO_CAUSE),
+    [SYS_io_getevents]    = {HANDLE_CUT, TIMEOUT(TIMEOUT_TIMESPEC, 4, 0)},
+    [SYS_io_pgetevents]   = {HANDLE_CUT, TIMEOUT(TIMEOUT_TIMESPEC, 4, 0), OWN_MASK},
 };
 /* clang-format on */
 

@@ -134,6 +134,8 @@ struct syscall_rule {
     bool sets_linger;         /* after which closing a socket may wait */
     bool is_setting;          /* it touches one that superdbi needs otherwise; see settings.h */
     bool ends_with_image;     /* what `release_cause` names does not outlast an execve */
+    bool leaves_first;        /* the process leaves slices before the call, which may wait */
+    bool withholds_pages;     /* from then on, a page fault may wait for another thread */
     bool bars_lanes;          /* none can be attached afterwards */
     bool bars_direct;         /* a lane's own calls would not reach the tracer */
     bool moves_thread;        /* to namespaces or a root, perhaps those that it is in already */

@@ -1,6 +1,7 @@
 #include "master/capture/tree/tree.h"
 
 #include "master/capture/direct/direct.h"
+#include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/lifecycle/lifecycle.h"
 #include "master/capture/residence/residence.h"
 #include "master/capture/stops/stops.h"
@@ -199,6 +200,8 @@ static uint64_t poll_process(struct process *p)
         release_process(p, NULL);
     if (is_kept(p) && p->timeline != NULL)
         last_window_poll(p);
+    if (is_kept(p))
+        fallbacks_poll(p);
     uint64_t deadline = UINT64_MAX;
     if (is_kept(p))
         deadline = fallback_poll(p)           ? 0

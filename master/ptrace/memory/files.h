@@ -36,6 +36,15 @@ struct mapped_file {
     bool is_place_open;         /* `place_fd` is open for reading */
     bool stored_to;             /* some view has been shared and writable */
     struct ranges segment_data; /* of a System V segment: the offsets known to have pages */
+    /* Whether processes that are not followed write it; see master/capture/fallbacks/. */
+    enum {
+        OUTSIDERS_NONE,
+        OUTSIDERS_EXPECTED, /* for as long as it has a name */
+        OUTSIDERS_LAUNCHED, /* along with superdbi, as further ranks */
+        OUTSIDERS_SEEN,
+    } outsiders;
+    bool is_looked_after; /* by inotify */
+    bool has_own_write;   /* of which inotify has yet to tell */
     size_t holders;
     size_t view_count; /* in all processes */
     struct mapped_file *prev, *next;

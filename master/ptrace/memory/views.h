@@ -15,6 +15,11 @@ struct view {
     struct view *next;
     bool is_only_left_out;     /* private and anonymous, and known to have MADV_DONTFORK now */
     uint64_t anonymous_object; /* names shared memory that has no file */
+    enum {
+        BACKED_PLAINLY,
+        BACKED_BY_OWN_RING, /* of io_uring, which the process has set up itself */
+        BACKED_BY_DEVICE,   /* or by anything else that may write it at any time */
+    } backing;
 };
 
 static inline uint64_t view_object(const struct view *view)
@@ -33,7 +38,7 @@ struct views {
     struct mapped_file *image;   /* the executable, or NULL */
     const struct range *tracers; /* TRACER_RANGES mappings that no fork gets; or NULL */
     uint64_t current_slice;
-    pid_t outside_child; /* the last unfollowed child to inherit shared memory, or 0 */
+    pid_t outside_child; /* the last child that is not followed, or 0 */
 };
 
 /* For a child process. */

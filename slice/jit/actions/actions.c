@@ -229,7 +229,9 @@ static void emit_repetitions_singly(struct action_writer *w)
     }
     const uint8_t *start = e->at;
     emit_without_repeat(e, instruction);
+    w->repeats_singly = true;
     fault_sites_note(w, start, NO_REGISTER);
+    w->repeats_singly = false;
     emit_on_memory(e, OPCODE_LEA, instruction->address_32 ? 4 : 8, RCX, memory_at(RCX, -1));
     patch_branch(if_spent, e->at);
     emit_point(w, AT_STEP_END, 0, 0);
@@ -292,6 +294,7 @@ void actions_emit_instruction(struct action_writer *w, struct span *span)
     const bool has_steps = instruction->repeat != REPEAT_NONE &&
                            (actions_exist_at(w, AT_ACCESS) || actions_exist_at(w, AT_STEP) ||
                             actions_exist_at(w, AT_STEP_END));
+    const uint8_t *start = NULL;
     if (has_steps && !may_repeat_at_once(w)) {
         emit_repetitions_singly(w);
     } else {
@@ -300,7 +303,7 @@ void actions_emit_instruction(struct action_writer *w, struct span *span)
         spills_restore_for(w, instruction);
         span->pending = w->spills.pending;
         span->buffer = w->spills.buffer;
-        const uint8_t *start = w->cache->hot.at;
+        start = w->cache->hot.at;
         const int borrowed = relocate_instruction(&w->cache->hot, w->cache->context->scratch,
                                                   instruction, spills_spare(w));
         fault_sites_note(w, start, borrowed);
@@ -308,6 +311,8 @@ void actions_emit_instruction(struct action_writer *w, struct span *span)
     if (instruction->sets_segment_base)
         emit_segment_bases_copy(w->cache);
     actions_emit_after(w, AT_AFTER);
+    if (start != NULL)
+        fault_sites_note_after_repeat(w, start);
 }
 
 void actions_emit_skipped(struct action_writer *w)

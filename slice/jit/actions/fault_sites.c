@@ -2,6 +2,7 @@
  * the cache notes which of them are spilled, and the engine puts those back. */
 #include "slice/jit/actions/spills.h"
 
+#include "slice/jit/actions/actions.h"
 #include "slice/plan/block/plan.h"
 
 enum {
@@ -17,6 +18,17 @@ static bool holds_nothing(const struct fault_site *site)
 {
     return site->spilled == 0 && !site->flags_spilled && site->borrowed == NO_REGISTER &&
            site->pc == 0 && site->code == site->end;
+}
+
+/* The load of a target or an argument, for an action, is a site with no bytes. */
+static bool owes_actions(const struct action_writer *w, bool has_bytes)
+{
+    bool owes = w->insn->block->has_changes;
+    ACTION_FOREACH (action, w->insn)
+        owes |= (action->where >= AT_STEP_END && action->where <= AT_TAKEN) ||
+                (!has_bytes &&
+                 (action_takes(action, VALUE_TARGET) || action_takes(action, VALUE_ARGUMENT)));
+    return owes;
 }
 
 void fault_sites_note(struct action_writer *w, const uint8_t *start, int borrowed)
@@ -36,11 +48,31 @@ void fault_sites_note(struct action_writer *w, const uint8_t *start, int borrowe
         .borrowed = (int8_t)borrowed,
         .flags_spilled = w->spills.flags_spilled,
         .flags_in_rax = w->spills.flags_in_rax,
+        .owes_actions = has_actions && owes_actions(w, start != cache->hot.at),
+        .is_one_step = has_actions && w->repeats_singly,
     };
     UT_array *sites = &cache->fault_sites[w->is_in_tier2];
     const struct fault_site *last = utarray_back(sites);
     if (last == NULL || !holds_nothing(last) || !holds_nothing(&site))
         utarray_push_back(sites, &site);
+}
+
+void fault_sites_note_after_repeat(struct action_writer *w, const uint8_t *start)
+{
+    const struct instruction *instruction = w->insn->instruction;
+    if (!w->is_direct || start >= cache_tier2_area(w->cache, TIER2_WARM) ||
+        instruction->repeat != REPEAT_COUNT || instruction->address_32 ||
+        !instruction->writes_memory || w->insn->block->has_changes ||
+        !actions_exist_at(w, AT_AFTER))
+        return;
+    struct fault_site *own =
+        (struct fault_site *)fault_sites_find(w->cache, cache_offset(w->cache, start));
+    own->element_bytes = (uint8_t)instruction->accesses[0].size;
+    own->copies = instruction->access_count > 1;
+    fault_sites_note_here(w);
+    const UT_array *sites = &w->cache->fault_sites[w->is_in_tier2];
+    struct fault_site *after = _utarray_eltptr(sites, utarray_len(sites) - 1);
+    after->is_after_repeat = true;
 }
 
 const struct fault_site *fault_sites_find(const struct cache *cache, code_offset code)

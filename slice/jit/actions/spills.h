@@ -39,6 +39,7 @@ struct action_writer {
     bool is_precise;     /* an instruction may fault, so no touch of an LRU is made early */
     bool is_direct;      /* the registers at a fault must be known */
     bool is_in_tier2;
+    bool repeats_singly; /* the code that is being written is one step of a `rep` */
     const struct basic_block *bb;
     const struct sdbi_insn *insn; /* the current instruction */
     size_t point;                 /* its index, or one more once it has run */
@@ -105,6 +106,9 @@ bool spills_agree(const struct action_writer *w, struct spills state);
 /* Call once code has been written from `start` on that may fault, or with `start` at the end of the
  * code before such is written. `borrowed` is from relocate_instruction. */
 void fault_sites_note(struct action_writer *w, const uint8_t *start, int borrowed);
+
+/* Once the actions after the instruction at `start` are written; see jit_catch_wait. */
+void fault_sites_note_after_repeat(struct action_writer *w, const uint8_t *start);
 
 /* The site that holds at `code`, which lies in the main code of either tier; or NULL. */
 const struct fault_site *fault_sites_find(const struct cache *cache, code_offset code);

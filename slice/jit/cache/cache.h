@@ -90,6 +90,11 @@ struct fault_site {
     int8_t clock;
     int8_t borrowed; /* up to `end`: the register that is in its slot of `scratch`, if any */
     bool flags_spilled, flags_in_rax;
+    bool owes_actions; /* some of the instruction's own are still to come */
+    /* A `rep` that only stores or copies, with actions after it, has a second site after those. */
+    uint8_t element_bytes; /* 0 in any other, and in that second */
+    bool copies, is_after_repeat;
+    bool is_one_step; /* of a `rep` that goes as a loop */
 };
 
 struct inlined_call {

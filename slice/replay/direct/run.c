@@ -247,7 +247,8 @@ static void on_fault(const struct jit_stop *stop)
     if (stop->signal == SIGTRAP) /* it has completed, and the kernel must see it once more */
         variants_registers()->pc = jit_last_instruction(variants_jit());
     window_cursor_update();
-    visit_tracer(stop->signal == SIGNAL_TO_YIELD ? HAND_OVER_SPIN : HAND_OVER_FAULT);
+    mailbox.page_task = stop->page_task;
+    visit_tracer(stop->signal == SIGNAL_TO_YIELD ? HAND_OVER_PAGE : HAND_OVER_FAULT);
 }
 
 static unsigned find_faulting_flows(void)

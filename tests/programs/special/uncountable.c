@@ -1,4 +1,4 @@
-/* Loops whose passes a slice cannot count, and their sound neighbours. Usage: KIND ENDER */
+/* Loops whose passes a slice cannot count, and their sound neighbours. Usage: KIND ENDER [MS] */
 #include "../program.h"
 
 #include <sys/time.h>
@@ -6,6 +6,8 @@
 
 static volatile int stop, lock = 1;
 static volatile uint64_t cells[256], passes;
+
+static long length_us = 200000;
 
 static void set_stop(int signal)
 {
@@ -16,7 +18,7 @@ static void set_stop(int signal)
 
 static void *stop_later(void *unused)
 {
-    usleep(200000);
+    usleep((useconds_t)length_us);
     set_stop(0);
     return unused;
 }
@@ -128,13 +130,18 @@ int main(int argc, char **argv)
         {"shortcut", shortcut},
         {NULL, NULL},
     };
-    CHECK(argc == 3);
+    CHECK(argc >= 3);
+    if (argc > 3)
+        length_us = 1000 * strtol(argv[3], NULL, 10);
+    const struct timeval length = {length_us / 1000000, length_us % 1000000};
     signal(SIGVTALRM, set_stop);
     if (strcmp(argv[2], "signal") == 0)
-        setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {0, 200000}}, NULL);
+        setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = length}, NULL);
     if (strcmp(argv[2], "thread") == 0)
         start_thread(stop_later, NULL);
     CHECK(run_scenario(scenarios, argv[1]));
     puts("done");
+    fflush(stdout);
+    work(argc > 3 ? 20 : 0);
     return 0;
 }

@@ -351,8 +351,6 @@ static void explains_what_it_cannot_attach_to(void **state)
     const char *line = "-pid %d -for 1 -t icount";
     assert_refused(line, INT32_MAX, "there is no such process");
     assert_mode_refused(PROGRAM("special/attachable"), "filter", "seccomp filter");
-    assert_mode_refused(PROGRAM("special/attachable"), "adopts", "adopts orphans");
-    assert_mode_refused(PROGRAM("special/attachable"), "aio", "uses AIO");
     /* write(1, "\\n", 1); read(0, place, 1); exit(0) */
     run_script("echo \"$0\" | cc -m32 -nostdlib -static -x assembler -o narrow -",
                ".globl _start; _start: push $10; mov $4, %eax; mov $1, %ebx; mov %esp, %ecx;"

@@ -13,16 +13,39 @@
 static const char *const slicings[] = {"", "-sp 0", "-spmsec 30 -skip 1"};
 static const char *const enders[] = {"signal", "thread"};
 
-static void test_loop_whose_state_recurs_is_named(void **state)
+static const char *const working_kinds[] = {"short_passes", "long_passes"};
+
+/* With no timer boundaries, a slice finds the loop only once that is over. */
+static void test_loop_that_is_found_too_late_is_named(void **state)
 {
     (void)state;
-    const char *const kinds[] = {"short_passes", "long_passes"};
-    for (size_t i = 0; i < LENGTH(slicings) * LENGTH(kinds) * LENGTH(enders); i++) {
-        const char *kind = kinds[i % 2];
-        struct outcome outcome = run_icount(slicings[i / 4], UNCOUNTABLE(kind, enders[i / 2 % 2]));
+    for (size_t i = 0; i < LENGTH(working_kinds); i++) {
+        struct outcome outcome = run_icount("-sp 0", UNCOUNTABLE(working_kinds[i], "signal"));
         assert_not_whole(&outcome, "so they cannot be counted");
-        assert_says(&outcome, kind);
+        assert_says(&outcome, working_kinds[i]);
         assert_string_equal(outcome.output, "done\n");
+    }
+}
+
+static void assert_loop_ran_directly(const struct outcome *outcome)
+{
+    const json_t *slices = json_object_get(outcome->stats, "timeline");
+    assert_exit_status(outcome, 0);
+    assert_exact(outcome);
+    assert_says(outcome, "has a loop whose state recurs");
+    assert_says(outcome, "before that was noticed");
+    assert_null(json_object_get(json_array_get(slices, json_array_size(slices) - 1), "direct"));
+}
+
+static void test_loop_whose_state_recurs_runs_directly(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < LENGTH(working_kinds) * LENGTH(enders); i++) {
+        struct outcome outcome = run_icount(
+            i % 3 == 0 ? "" : "-spmsec 30 -skip 1",
+            WORDS(PROGRAM("special/uncountable"), working_kinds[i % 2], enders[i / 2], "1500"));
+        assert_loop_ran_directly(&outcome);
+        assert_true(number_in(outcome.report, "instructions") > 100000000);
     }
 }
 
@@ -31,18 +54,19 @@ static void test_small_work_is_no_wait(void **state)
     (void)state;
     const char *const kinds[] = {"dividing", "summing", "filling_under_lock"};
     for (size_t i = 0; i < LENGTH(kinds); i++) {
-        struct outcome outcome = run_icount("", UNCOUNTABLE(kinds[i], "signal"));
+        struct outcome outcome = run_icount("-sp 0", UNCOUNTABLE(kinds[i], "signal"));
         assert_not_whole(&outcome, "so they cannot be counted");
     }
 }
 
 /* Its slices take longer than the master did, so time tells nothing. */
-static void test_it_is_named_under_a_heavy_tool_and_in_a_replay(void **state)
+static void test_it_is_found_under_a_heavy_tool_and_in_a_replay(void **state)
 {
     (void)state;
     struct outcome outcome =
-        run_tool("-spmsec 10", "cachesim", UNCOUNTABLE("long_passes", "signal"));
-    assert_not_whole(&outcome, "so they cannot be counted");
+        run_tool("-spmsec 10", "cachesim",
+                 WORDS(PROGRAM("special/uncountable"), "long_passes", "signal", "1000"));
+    assert_says(&outcome, "has a loop whose state recurs");
     run_record("", UNCOUNTABLE("short_passes", "thread"));
     outcome = run_replay("", "icount");
     assert_not_whole(&outcome, "so they cannot be counted");
@@ -144,9 +168,10 @@ static void test_sigterm_is_heeded_while_a_slice_spins(void **state)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_loop_whose_state_recurs_is_named),
+        cmocka_unit_test(test_loop_that_is_found_too_late_is_named),
+        cmocka_unit_test(test_loop_whose_state_recurs_runs_directly),
         cmocka_unit_test(test_small_work_is_no_wait),
-        cmocka_unit_test(test_it_is_named_under_a_heavy_tool_and_in_a_replay),
+        cmocka_unit_test(test_it_is_found_under_a_heavy_tool_and_in_a_replay),
         cmocka_unit_test(test_loop_with_a_counter_is_exact),
         cmocka_unit_test(test_pure_wait_is_listed),
         cmocka_unit_test(test_shortcut_to_the_same_state_is_noticed),

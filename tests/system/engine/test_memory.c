@@ -68,35 +68,22 @@ static void test_sanitizers(void **state)
     }
 }
 
-static struct outcome diverge_beside_mapped_file(void)
-{
-    struct outcome outcome =
-        run_icount("-sp 0", WORDS("/usr/bin/python3", "-Sc",
-                                  "import mmap, os; file = open('mapped', 'r+b'); "
-                                  "own = mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE); "
-                                  "shared = mmap.mmap(file.fileno(), 0); "
-                                  "shared[0] = (shared[0] + 1) % 256; os._exit(own[0])"));
-    assert_not_whole(&outcome, "is lost");
-    return outcome;
-}
-
 static void test_outsider_is_named_only_if_there_is_one(void **state)
 {
     (void)state;
     const char *blame = "a process that superdbi does not follow";
+    const char *const *program = WORDS(PROGRAM("special/polls_child"));
+    struct outcome outcome = run_icount("-nofollow", program);
+    assert_not_whole(&outcome, blame);
+    assert_says(&outcome, "System V segment");
+
     write_file("mapped", "1", 1, 0600);
-    assert_null(strstr(diverge_beside_mapped_file().errors, blame));
-
-    int fd = open("mapped", O_RDWR | O_CLOEXEC);
-    void *view = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    struct outcome outcome = diverge_beside_mapped_file();
-    assert_says(&outcome, blame);
-    assert_says(&outcome, "/mapped");
-    munmap(view, 1);
-    close(fd);
-
-    outcome = run_icount("-nofollow", WORDS(PROGRAM("special/polls_child")));
-    assert_says(&outcome, blame);
+    outcome = run_icount("-spmsec 50 -fault miss,0,2",
+                         WORDS("/usr/bin/python3", "-Sc",
+                               "import mmap; file = open('mapped', 'r+b'); "
+                               "shared = mmap.mmap(file.fileno(), 0); sum(range(20000000))"));
+    assert_not_whole(&outcome, "is lost");
+    assert_null(strstr(outcome.errors, blame));
 }
 
 static void test_every_slice_names_a_clash_with_the_lanes(void **state)
@@ -135,13 +122,9 @@ static void test_mapped_file_that_an_outsider_changes_is_named(void **state)
 static void test_lowered_hard_limit_is_named(void **state)
 {
     (void)state;
-    const char *const limits[][2] = {{"--nofile=20", "hard RLIMIT_NOFILE leaves no room"},
-                                     {"--as=200000000", "hard RLIMIT_AS leaves no room"}};
-    for (size_t i = 0; i < LENGTH(limits); i++) {
-        struct outcome outcome = run_icount("", WORDS("prlimit", limits[i][0], "true"));
-        assert_exit_status(&outcome, 125);
-        assert_says(&outcome, limits[i][1]);
-    }
+    struct outcome outcome = run_icount("", WORDS("prlimit", "--as=200000000", "true"));
+    assert_exit_status(&outcome, 125);
+    assert_says(&outcome, "hard RLIMIT_AS leaves no room");
 }
 
 int main(int argc, char **argv)

@@ -197,14 +197,14 @@ static void test_idle_daemon_is_let_go(void **state)
     assert_non_null(strstr(output, "status 125\nalive\n"));
 }
 
-static void test_outside_writer_is_named(void **state)
+static void test_outside_writer_is_exact(void **state)
 {
     (void)state;
     struct outcome outcome = run_icount("", WORDS(PROGRAM("special/watches_file")));
     assert_exact(&outcome);
     outcome = run_icount("-nofollow", WORDS(PROGRAM("special/watches_file")));
-    assert_not_whole(&outcome, "/mailbox");
-    assert_says(&outcome, "after event");
+    assert_exact(&outcome);
+    assert_says(&outcome, "shares memory with a process that is not followed");
 }
 
 /* Returns the sum of their instructions. */
@@ -277,7 +277,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_32_bit_child_is_named),
         cmocka_unit_test(test_setuid_child_is_named),
         cmocka_unit_test(test_idle_daemon_is_let_go),
-        cmocka_unit_test(test_outside_writer_is_named),
+        cmocka_unit_test(test_outside_writer_is_exact),
         cmocka_unit_test(test_results_by_thread),
         cmocka_unit_test(test_two_thousand_threads),
         cmocka_unit_test(test_common_calls_are_no_cuts),
