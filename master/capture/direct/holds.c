@@ -74,6 +74,7 @@ bool holds_take_signal(struct thread *t, const siginfo_t *info)
     if (is_passed && !kills && (!hold->steps || (bit & dispositions.ignored)))
         return false;
     hold->signal = *info;
+    hold->owes_step |= hold->steps;
     t->process->wakings++;
     arrive(t, (struct arrival){ARRIVED_AT_SIGNAL, .signal = info->si_signo});
     return true;

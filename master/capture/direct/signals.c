@@ -87,7 +87,8 @@ static bool put_off(struct thread *t, const siginfo_t *info)
     const bool is_from_timer =
         info->si_code == SI_TIMER ||
         (info->si_code == SI_KERNEL && !(FAULT_SIGNALS & SIGNAL_BIT(info->si_signo)));
-    const bool is_too_soon = is_from_timer && t->visit.is_fresh_from_signal;
+    const bool is_too_soon =
+        is_from_timer && (t->visit.is_fresh_from_signal || (t->hold.steps && t->hold.owes_step));
     if (t->call_state != CALL_NONE || !(t->visit.must_settle || is_too_soon) ||
         !residence_is_live(t->process) || !residence_is_attached(t->process))
         return false;

@@ -10,6 +10,7 @@
 struct hold {
     bool is_chosen; /* gdb has resumed it */
     bool steps, has_stepped;
+    bool owes_step;       /* a signal has come in place of one, so timers wait for the next */
     bool is_midway;       /* as in struct briefing. While it is held, it keeps the turn */
     bool carries_command; /* to the lane, and is then held again */
     bool has_arrival;     /* that gdb has not heard of */

@@ -54,6 +54,7 @@ void briefing_take(struct thread *t)
     debugging->instructions += briefing->ran;
     /* An instruction that the JIT cannot run is about to run natively. */
     t->hold.has_stepped |= briefing->ran > 0 || mailbox->reason == HAND_OVER_FAULT;
+    t->hold.owes_step &= !(t->hold.steps && briefing->ran > 0);
     t->hold.is_midway = mailbox->reason == HAND_OVER_STOP && briefing->is_midway;
     if (t->hold.carries_command) {
         debugging->outcome = briefing->outcome;
