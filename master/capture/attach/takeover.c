@@ -78,7 +78,7 @@ static GArray *seize(struct process *p)
     for (guint i = 0; i < seizure.threads->len; i++)
         refusals_check_thread(pid, g_array_index(seizure.threads, struct seized, i).tracee.pid);
     const char *cause = fallbacks_find_lasting_cause(pid, &p->direct.withholds_pages);
-    if (cause != NULL && !tree_allows_direct(p->tree))
+    if (cause != NULL && !process_may_go_direct(p))
         refuse_process(pid, "it %s", cause);
     untouched = NULL;
     return seizure.threads;
@@ -117,7 +117,7 @@ static bool query_thread(struct thread *thread)
     bool traps_cpuid = TRACEE_CALL(t, SYS_arch_prctl, ARCH_GET_CPUID) == 0;
     require(p, tracee_end_injection(t), "make a call in its name");
     thread->tid_address = tid_address;
-    if ((adopts && !tree_allows_direct(p->tree)) || p->pid == 1)
+    if ((adopts && !process_may_go_direct(p)) || p->pid == 1)
         give_up(p, "it adopts orphans, and would get the snapshots too; attach to one of its "
                    "children, or start it under an init, as with Docker's --init");
     if (counter != PR_TSC_ENABLE || traps_cpuid)
@@ -145,7 +145,7 @@ static void choose_direct_run(struct process *p, bool adopts)
         process_go_direct(p, SUBREAPER_CAUSE, TERM_LIFE);
     else if (lasting != NULL)
         process_go_direct(p, lasting, TERM_IMAGE);
-    else if (passing != NULL && tree_allows_direct(p->tree))
+    else if (passing != NULL && process_may_go_direct(p))
         process_go_direct(p, passing, TERM_LAPSED);
     else if (passing != NULL)
         tree_add_problem(p, "%s, and that cannot be replayed", passing);

@@ -153,7 +153,7 @@ static void go_direct_at_call(struct thread *t)
 
 static void enter_filter(struct thread *t)
 {
-    const bool allows_direct = !t->rule.bars_direct && tree_allows_direct(t->process->tree);
+    const bool allows_direct = !t->rule.bars_direct && process_may_go_direct(t->process);
     if (allows_direct && t->process->mode == MODE_DIRECT)
         return;
     if (unsupported_dry_run_fails(t))
@@ -178,7 +178,7 @@ void unsupported_enter_call(struct thread *t)
     } else if (t->rule.handling == HANDLE_FILTER && process_has_tool(t->process)) {
         enter_filter(t);
     } else if ((t->rule.bars_lanes || t->rule.leaves_first) && t->process->mode == MODE_ANALYSED &&
-               tree_allows_direct(t->process->tree)) {
+               process_may_go_direct(t->process)) {
         go_direct_at_call(t);
     } else if (t->rule.leaves_first && t->process->mode == MODE_ANALYSED) {
         boundary_release_at_call(t, t->rule.release_cause);
@@ -218,7 +218,7 @@ void unsupported_begin_call(struct thread *t)
 /* For a cause that may lapse. */
 static void leave_slices(struct thread *t, const char *cause)
 {
-    if (tree_allows_direct(t->process->tree)) {
+    if (process_may_go_direct(t->process)) {
         process_go_direct(t->process, cause, TERM_LAPSED);
         return;
     }
@@ -240,7 +240,7 @@ void unsupported_finish_call(struct thread *t)
     const bool has_effect =
         !call_failed(&t->call) &&
         !(rule->moves_thread && proc_find_other_namespace(t->tracee.pid) == NULL);
-    if (has_effect && !tree_allows_direct(p->tree)) {
+    if (has_effect && !process_may_go_direct(p)) {
         release_process(p, rule->release_cause);
         release_thread(t, 0);
         return;

@@ -87,8 +87,9 @@ void fallbacks_note_release(struct process *p)
 {
     const struct tree *tree = p->tree;
     const bool goes_on = !tree->is_leaving && !tree->scheduler->is_abandoned;
-    EACH_NODE (mate, goes_on && tree_allows_direct(tree) ? tree->processes : NULL) {
+    EACH_NODE (mate, goes_on ? tree->processes : NULL) {
         if (mate == p || !process_has_tool(mate) || !sharing_has_inheritance(mate) ||
+            !process_may_go_direct(mate) ||
             (mate->mode == MODE_ANALYSED && mate->memory_group != p->memory_group))
             continue;
         mate->fallbacks.has_heir = true;

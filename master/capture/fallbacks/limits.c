@@ -36,7 +36,8 @@ void limits_enter_call(struct thread *t)
     const struct thread *target = is_own ? t : tree_find_thread(tree, (pid_t)t->call.args[0]);
     struct rlimit limit;
     if (args[1] == 0 || target == NULL || !process_has_tool(target->process) ||
-        !tree_allows_direct(tree) || tracee_read(&t->tracee, args[1], &limit, sizeof limit) != 0)
+        !process_may_go_direct(target->process) ||
+        tracee_read(&t->tracee, args[1], &limit, sizeof limit) != 0)
         return;
     const char *cause = find_cause((enum __rlimit_resource)args[0], limit);
     if (cause != NULL && target->process == t->process)

@@ -85,7 +85,7 @@ static void note_outsider(struct tree *tree, struct mapped_file *file)
     EACH_NODE (p, tree->processes) {
         if (!process_has_tool(p) || !views_map(&p->mappings.views, file))
             continue;
-        if (tree_allows_direct(tree))
+        if (process_may_go_direct(p))
             process_go_direct(p, OUTSIDER_CAUSE, TERM_LAPSED);
         else
             tree_add_problem(p, OUTSIDER_CAUSE ", and that cannot be replayed: %s",

@@ -41,8 +41,7 @@ void loops_poll(struct process *p)
 {
     struct loop_stay *stay = &p->fallbacks.loop;
     if (stay->state == LOOP_NONE) {
-        if (p->mode == MODE_ANALYSED && tree_allows_direct(p->tree) &&
-            audit_is_in_loop(p->timeline))
+        if (p->mode == MODE_ANALYSED && process_may_go_direct(p) && audit_is_in_loop(p->timeline))
             begin_stay(p);
     } else if (stay->state == LOOP_RUNS) {
         credit_stay(p);

@@ -139,8 +139,9 @@ static void warn_maker(const struct thread *t)
 {
     const struct tree *tree = t->process->tree;
     const uint64_t inode = descriptor_inode(&t->tracee, (int)t->call.args[0]);
-    EACH_NODE (p, tree_allows_direct(tree) ? tree->processes : NULL) {
-        if (p != t->process && process_has_tool(p) && find_ring(p, inode) != NULL)
+    EACH_NODE (p, tree->processes) {
+        if (p != t->process && process_has_tool(p) && find_ring(p, inode) != NULL &&
+            process_may_go_direct(p))
             process_go_direct(p, RING_CAUSE, TERM_IMAGE);
     }
 }

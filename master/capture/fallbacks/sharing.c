@@ -87,7 +87,7 @@ void sharing_examine(struct process *p, struct mapped_file *file)
         file->outsiders = OUTSIDERS_LAUNCHED;
     else if (lookout_finds_writer(tree, file))
         file->outsiders = OUTSIDERS_SEEN;
-    else if (tree_allows_direct(tree) && is_lone(p) && has_public_name(file))
+    else if (process_may_go_direct(p) && is_lone(p) && has_public_name(file))
         file->outsiders = OUTSIDERS_EXPECTED;
 }
 

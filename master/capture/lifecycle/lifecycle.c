@@ -196,7 +196,7 @@ static bool is_unsupported_clone(const struct thread *t)
     const struct process *p = t->process;
     return find_clones_obstacle(t) != NULL && p->mode != MODE_RELEASED &&
            ((t->call.args[CLONE_FLAGS] & CLONE_UNTRACED) ||
-            (process_has_tool(p) && !tree_allows_direct(p->tree)));
+            (process_has_tool(p) && !process_may_go_direct(p)));
 }
 
 /* The parent's process has been released for that clone. Detaches both threads. */

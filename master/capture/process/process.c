@@ -45,10 +45,20 @@ bool tree_wait_for_room(struct tree *tree, uint64_t *failing_since_ns)
     return !tree->scheduler->is_abandoned && now_ns() - *failing_since_ns < FORK_PATIENCE_NS;
 }
 
-bool tree_allows_direct(const struct tree *tree)
+bool process_is_replayed_for_gdb(const struct process *p)
 {
-    return !tree->scheduler->rules.sink.snapshots &&
-           (!tree->options->debug.is_wanted || options_run_directly(tree->options));
+    const struct pipeline *pipeline = p->tree->pipeline;
+    return p->timeline != NULL ? pipeline_barrier_of(pipeline, p->timeline) != NULL
+                               : pipeline->barrier != NULL && p->tree->stats->processes->len == 0;
+}
+
+bool process_may_go_direct(const struct process *p)
+{
+    EACH_NODE (mate, p->tree->pipeline->barrier != NULL ? p->tree->processes : NULL) {
+        if (mate->memory_group == p->memory_group && process_is_replayed_for_gdb(mate))
+            return false;
+    }
+    return !p->tree->scheduler->rules.sink.snapshots;
 }
 
 void process_go_direct(struct process *p, const char *cause, enum term term)

@@ -401,8 +401,11 @@ void tree_add_problem(struct process *p, const char *format, ...)
  * Returns false once it is of no use to try again. */
 bool tree_wait_for_room(struct tree *tree, uint64_t *failing_since_ns);
 
+/* Whether gdb travels through its slices, or is about to. */
+bool process_is_replayed_for_gdb(const struct process *p);
+
 /* Whether a process that slices cannot follow may run directly. If not, it has to be released. */
-bool tree_allows_direct(const struct tree *tree);
+bool process_may_go_direct(const struct process *p);
 
 /* Has a process that the tool is shown go direct, and with it all that share its memory. They end
  * their intervals first. `cause` must last, and finishes a sentence that starts "the program". */

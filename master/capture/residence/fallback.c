@@ -65,7 +65,8 @@ bool fallback_poll(struct process *p)
     process_go_direct(p, p->direct.cause, p->direct.term); /* others may have joined since */
     g_autoptr(GPtrArray) mates = g_ptr_array_new();
     EACH_NODE (mate, p->tree->processes) {
-        if (mate->memory_group == p->memory_group && mate->interval != NULL)
+        if (mate->memory_group == p->memory_group &&
+            (mate->interval != NULL || process_is_replayed_for_gdb(mate)))
             return false;
         if (mate->memory_group == p->memory_group && mate->mode == MODE_ANALYSED)
             g_ptr_array_add(mates, mate);

@@ -74,6 +74,8 @@ static struct arrival take_arrival(struct process *p, bool interrupts)
     } else if (t != NULL) {
         arrival = t->hold.arrival;
         t->hold.has_arrival = false;
+    } else if (!debugging->is_stopping) {
+        arrival.message = g_strdup("All the threads that gdb has resumed have ended.");
     }
     debugging->has_new_image = false;
     debugging->is_stopping = true;

@@ -202,6 +202,8 @@ static uint64_t poll_process(struct process *p)
         last_window_poll(p);
     if (is_kept(p))
         fallbacks_poll(p);
+    if (is_kept(p) && p->direct.cause != NULL && process_is_replayed_for_gdb(p))
+        release_process(p, p->direct.cause); /* it has come to share memory with a direct one */
     uint64_t deadline = UINT64_MAX;
     if (is_kept(p))
         deadline = fallback_poll(p)           ? 0

@@ -279,8 +279,9 @@ static struct arrival describe_end(struct journey *j)
         return (struct arrival){.kind = ARRIVED_AT_EXIT};
     if (!history_is_whole(&j->history))
         return (struct arrival){.kind = ARRIVED_INTERRUPTED};
-    return (struct arrival){.kind = ARRIVED_AT_END,
-                            .message = g_strdup("superdbi has followed the program no further.")};
+    return (struct arrival){
+        .kind = ARRIVED_AT_END,
+        .message = g_strdup("superdbi has followed the program no further; with -direct it may.")};
 }
 
 /* Reads the watched bytes at a slice's end, if the gap after it may change them. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -107,6 +108,8 @@ int main(int argc, char **argv)
         printf("input %s", input);
     if (strcmp(what, "signal") == 0 && signal(SIGUSR1, on_signal) != SIG_ERR)
         raise(SIGUSR1);
+    if (strcmp(what, "timer") == 0 && signal(SIGALRM, on_signal) != SIG_ERR)
+        setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
     if (strcmp(what, "crash") == 0)
         *cell = 7;
     if (strcmp(what, "allocate") == 0)

@@ -44,7 +44,7 @@ static void test_changes_by_calls_jumps_and_returns(void **state)
               WORDS("tbreak triple if number == 2", "continue", "print triple(14)",
                     "print halve(5)", "call add(100)", "print (int)strlen(\"seven\")",
                     "print number", "return 1000", "tbreak triple", "print triple(9)", "backtrace",
-                    "continue", "tbreak patient.c:39", "continue", "jump +1"));
+                    "continue", "tbreak patient.c:40", "continue", "jump +1"));
     assert_shows(sitting.console, WORDS("= 42$", "= 2.5$", "= 5$", "= 2$", "triple \\(number=9\\)",
                                         "<function called from gdb>", "exited normally"));
     assert_string_equal(sitting.superdbi.output, "total 1499794 bonus 0 real 1.5 handled 0\n");
@@ -146,6 +146,15 @@ static void test_gdb_decides_on_signals(void **state)
                                 "print handled", "signal SIGTERM"));
     assert_shows(sitting.console,
                  WORDS("Breakpoint 1, show", "= 10$", "terminated with signal SIGTERM"));
+}
+
+static void test_steps_get_past_a_fast_timer(void **state)
+{
+    (void)state;
+    assert_shows(debug(DIRECT "-- " PATIENT " timer", WORDS("tbreak add if number == 3", "continue",
+                                                            "next 3", "print total", "continue"))
+                     .console,
+                 WORDS("= 18$", "exited normally"));
 }
 
 static void test_crash_is_shown_and_can_be_mended(void **state)
@@ -297,6 +306,18 @@ static void test_tool_that_changes_the_program(void **state)
     assert_string_equal(sitting.superdbi.output, "no room\n" UNCHANGED);
 }
 
+static void test_child_of_a_replayed_process_falls_back(void **state)
+{
+    (void)state;
+    const char *script = BUILD_DIRECTORY "/tests/programs/special/confined refusals\necho $?\n";
+    write_file("script", script, strlen(script), 0644);
+    struct sitting sitting = debug("-appdebug -- sh script", WORDS("continue"));
+    assert_shows(sitting.console, WORDS("exited normally"));
+    assert_shows(sitting.superdbi.output, WORDS("done\n0\n"));
+    assert_says(&sitting.superdbi, "so it ran directly");
+    assert_exit_status(&sitting.superdbi, 0);
+}
+
 static void test_attached_process(void **state)
 {
     (void)state;
@@ -326,6 +347,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_watchpoints),
         cmocka_unit_test(test_threads),
         cmocka_unit_test(test_gdb_decides_on_signals),
+        cmocka_unit_test(test_steps_get_past_a_fast_timer),
         cmocka_unit_test(test_crash_is_shown_and_can_be_mended),
         cmocka_unit_test(test_interruptions),
         cmocka_unit_test(test_execve_and_fork),
@@ -335,6 +357,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_tool_stops_before_a_system_call),
         cmocka_unit_test(test_tool_that_crashes_is_named),
         cmocka_unit_test(test_tool_that_changes_the_program),
+        cmocka_unit_test(test_child_of_a_replayed_process_falls_back),
         cmocka_unit_test(test_attached_process),
     };
     return run_chosen_tests(tests, LENGTH(tests), enter_scratch_directory, argc, argv);
