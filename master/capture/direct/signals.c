@@ -148,6 +148,17 @@ static bool take_trap(struct thread *t, const siginfo_t *info)
     return true;
 }
 
+static void take_effect(struct thread *t, const siginfo_t *info)
+{
+    const int signal = info->si_signo;
+    if (!signal_state_note_arrival(t, signal) && !is_immune(t, info))
+        deliver(t, info);
+    else if (STOP_SIGNALS & SIGNAL_BIT(signal))
+        pass_on(t, signal);
+    else
+        drop(t);
+}
+
 void signals_on_stop(struct thread *t, const siginfo_t *info)
 {
     const int signal = info->si_signo;
@@ -174,11 +185,7 @@ void signals_on_stop(struct thread *t, const siginfo_t *info)
         t->process->wakings++;
     } else if (holds_take_signal(t, info)) {
         drop(t);
-    } else if (!signal_state_note_arrival(t, signal) && !is_immune(t, info)) {
-        deliver(t, info);
-    } else if (STOP_SIGNALS & SIGNAL_BIT(signal)) {
-        pass_on(t, signal);
     } else {
-        drop(t);
+        take_effect(t, info);
     }
 }
