@@ -12,6 +12,7 @@ import everyday
 import growth
 import memory
 import overheads
+import probes
 import recordings
 import regions
 import scaling
@@ -23,6 +24,7 @@ USUAL_PARTS = [
     "everyday",
     "threads",
     "overheads",
+    "probes",
     "regions",
     "recordings",
     "batches",
@@ -82,6 +84,8 @@ def main() -> None:
             threads.report(options.lanes, options.rounds, Path(scratch))
         if "overheads" in parts:
             overheads.report(options.lanes, options.rounds, Path(scratch))
+        if "probes" in parts:
+            probes.report(commands, options.rounds, Path(scratch))
         if "regions" in parts:
             regions.report(commands, options.lanes, Path(scratch))
         if "recordings" in parts:

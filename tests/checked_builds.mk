@@ -9,7 +9,7 @@ SANITIZED_SYSTEM_TESTS := $(addprefix tests/system/,commands/test_debugger comma
     tools/test_bundled_tools)
 SANITIZED_TESTS := $(addprefix $(SANITIZED)/,$(UNIT_TESTS:$(BUILD)/%=%) $(SANITIZED_SYSTEM_TESTS))
 PLAIN_PARTS := include lib/libsuperdbi-pin.a lib/pkgconfig tests/pin tests/programs tests/tools \
-    $(addprefix lib/superdbi/,cachesim tools superdbi-boot)
+    $(addprefix lib/superdbi/,cachesim tools superdbi-boot superdbi-probes.so)
 link_parts = for part in $(2); do ln -sfnr $(BUILD)/$$part $(1)/$$part || exit; done
 
 # The leak checker needs ptrace for itself, and the allocator's clock would run a trapped rdtsc.

@@ -10,7 +10,8 @@ UNIT_TESTS := $(call test_binaries,tests/unit/test_*.c)
 SYSTEM_TESTS := $(call test_binaries,tests/system/*/test_*.c)
 TEST_TOOLS := $(addsuffix .so,$(call test_binaries,tests/tools/*.c tests/tools/*.cc tests/pin/*.cc))
 TEST_PROGRAMS := $(filter-out %/sorting,$(call test_binaries,tests/programs/*/*.[cS])) \
-    $(addprefix $(TEST_BUILD)/programs/stepped/sorting-,static static-pie musl musl-static)
+    $(addprefix $(TEST_BUILD)/programs/stepped/sorting-,static static-pie musl musl-static) \
+    $(TEST_BUILD)/programs/probed/throwing
 
 # A unit test takes what it needs from an archive of the tracer's objects and one of the lane's, so
 # no folder inside either is named here. What a test defines itself, as the rig does, comes first.
@@ -72,6 +73,10 @@ $(addprefix $(TEST_BUILD)/programs/special/,buggy patient): OPTIMISATION := -O0
 $(TEST_BUILD)/programs/%: tests/programs/%.c $(wildcard tests/programs/*.h tests/programs/*/*.h) | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -Wl,--as-needed -lm -pthread
+
+$(TEST_BUILD)/programs/%: tests/programs/%.cc | $(SETUP_FIRST)
+	@mkdir -p $(@D)
+	$(CXX) $(CXX_LANGUAGE) -O2 -g -o $@ $<
 
 # clang's own assembler reads Intel syntax otherwise: to it, `jmp [label]` is a direct jump.
 $(TEST_BUILD)/programs/%: tests/programs/%.S $(wildcard tests/programs/*/*.inc) | $(SETUP_FIRST)

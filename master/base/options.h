@@ -92,6 +92,7 @@ struct options {
     bool serial, repeatable, aslr, quiet, careful, no_cpuid_trap, unguarded, no_follow, perf_map;
     bool shows_real_cpu; /* -cpu native */
     bool follows_execv, has_pause;
+    bool probes; /* asked for, or all that the tool can do */
     bool is_direct;            /* -direct */
     bool tool_changes_program; /* which implies that */
     char **variables;          /* of -env: each NAME or NAME=VALUE, ending with NULL; or NULL */

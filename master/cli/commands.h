@@ -11,6 +11,9 @@ command_main live_main, record_main; /* live.c */
 command_main replay_main, merge_main, journal_main, batch_main, simpoint_main, doctor_main,
     tools_main;
 
+/* A live run of a tool with probes, in probed.c. */
+_Noreturn void probed_run(const struct options *options);
+
 /* `superdbi replay -slurm`, in replay_slurm.c. */
 int slurm_replay(const struct slurm_options *slurm, const struct options *options);
 

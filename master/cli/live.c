@@ -168,6 +168,8 @@ static int run_program(enum subcommand subcommand, char **argv)
     struct run *run = &live.run;
     stats_init(&run->stats, now_ns());
     options_parse_for(subcommand, &run->options, argv);
+    if (run->options.probes)
+        probed_run(&run->options);
     static char **profiled;
     run->windows = selection_make_windows(&run->options, &profiled);
     if (run->options.pid != 0)

@@ -7,7 +7,7 @@ TARBALL := $(BUILD)/superdbi-$(VERSION)-linux-x86_64.tar.gz
 DIST_KIT := $(BUILD)/dist/kit
 
 # Named one by one, since the build may hold what an older version left there.
-INSTALLED = $(BUILD)/bin/superdbi $(HELPERS) $(TOOLS) $(PLUGINS) $(KIT) $(PIN_KIT)
+INSTALLED = $(BUILD)/bin/superdbi $(HELPERS) $(PROBE_LIBRARY) $(TOOLS) $(PLUGINS) $(KIT) $(PIN_KIT)
 INSTALL_TO = tools/package/install.sh $(BUILD) $(1) $(INSTALLED:$(BUILD)/%=%)
 
 # zsh and dash leave the ~ in PREFIX=~/.local, and in quotes it would name a new folder.

@@ -2,6 +2,7 @@
 
 #include "master/cli/options/catalogue.h"
 #include "master/cli/options/tool_changes.h"
+#include "master/cli/options/tool_probes.h"
 #include "master/cli/options/words.h"
 #include "master/os/executable.h"
 #include "master/os/host.h"
@@ -121,6 +122,7 @@ void options_parse_for(enum subcommand subcommand, struct options *options, char
     }
     take_tool(options, parse_own_words(options));
     check_operands(options);
+    tool_probes_choose_mode(options);
     require(options, options->outputs[OUTPUT_LOG] == NULL || options->log_mask != 0,
             "-log_to needs -log LIST");
     if (subcommand != SUBCOMMAND_MERGE) /* which looks at no other process */

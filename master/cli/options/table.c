@@ -225,6 +225,8 @@ const struct option option_table[] = {
     {LIVE, "share", "FILE", NULL, PATH(share_path)}, /* see pipeline/share.h */
     {SLICING, "follow_execv", NULL, "start a Pin tool anew in each program that is executed",
      INTO(value_pin_switch, follows_execv)},
+    {LIVE, "probe", NULL, "use probes, with a Pin tool that can start the program either way",
+     INTO(value_pin_switch, probes)},
     {ANALYSIS, "appdebug", NULL, "wait for gdb, and let it step through the run in both directions",
      SWITCH(debug.is_wanted)},
     {ANALYSIS, "appdebug_enable", NULL,

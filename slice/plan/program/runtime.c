@@ -2,14 +2,9 @@
 
 #include "slice/contract/job.h"
 #include "slice/x86/safe_copy.h"
-#include "slice/x86/xstate.h"
 #include "tools/base/invariant.h"
-#include "tools/sdk/tool.h"
 
 #include <sys/param.h>
-
-_Static_assert(offsetof(struct registers, gs_base) == SDBI_GS_BASE * sizeof(uint64_t),
-               "the first of the API's registers index struct registers");
 
 struct runtime runtime;
 
@@ -75,41 +70,4 @@ void runtime_deliver_records(sdbi_context *context, size_t buffer)
     context->cursors[buffer] -= size;
     if (size > 0 && INVARIANT(size % buffers[buffer].record_size == 0))
         buffers[buffer].take(context->cursors[buffer], size / buffers[buffer].record_size);
-}
-
-static void copy_component(uint8_t *to, const struct vector_state *vectors, unsigned component,
-                           size_t index, size_t size)
-{
-    const struct xstate_layout *layout = xstate_layout();
-    if (layout->registers >> component & 1)
-        memcpy(to, vectors->bytes + layout->components[component].offset + index * size, size);
-}
-
-static void copy_vector(uint8_t *to, const struct vector_state *vectors, size_t number)
-{
-    if (number >= 16) {
-        copy_component(to, vectors, COMPONENT_ZMM_UPPER_16, number - 16, 64);
-        return;
-    }
-    copy_component(to, vectors, COMPONENT_SSE, number, 16);
-    copy_component(to + 16, vectors, COMPONENT_YMM_HIGH, number, 16);
-    copy_component(to + 32, vectors, COMPONENT_ZMM_HIGH, number, 32);
-}
-
-void sdbi_context_read(const sdbi_context *context, sdbi_reg reg, void *bytes, size_t size)
-{
-    uint8_t value[XSAVE_XMM - XSAVE_X87_REGISTERS] = {0};
-    if (reg >= SDBI_REG_COUNT || size > sizeof value)
-        tool_misuse("there is no register %d of %zu bytes", reg, size);
-    if (reg < SDBI_VECTOR0)
-        memcpy(value, (const uint64_t *)&context->registers + reg, sizeof(uint64_t));
-    else if (reg < SDBI_MASK0)
-        copy_vector(value, &context->vectors, reg - SDBI_VECTOR0);
-    else if (reg < SDBI_X87)
-        copy_component(value, &context->vectors, COMPONENT_MASKS, reg - SDBI_MASK0, 8);
-    else if (reg == SDBI_X87)
-        copy_component(value, &context->vectors, COMPONENT_X87, 0, sizeof value);
-    else
-        memcpy(value, context->vectors.bytes + XSAVE_MXCSR, sizeof(uint32_t));
-    memcpy(bytes, value, size);
 }

@@ -20,8 +20,9 @@ static int build_examples(void **state)
                "pkg-config --cflags superdbi)\" &&"
                "for file in *.c; do cc $flags $file -o ${file%.c}.so || exit; done &&"
                "c++ $flags gshare.cpp -o gshare.so &&"
-               "g++ -shared -fPIC pin_counter.cpp $(PKG_CONFIG_PATH=opt/lib/pkgconfig "
-               "pkg-config --cflags --libs superdbi-pin) -o pin_counter.so",
+               "for tool in pin_counter probed_malloc; do g++ -shared -fPIC $tool.cpp -o $tool.so "
+               "$(PKG_CONFIG_PATH=opt/lib/pkgconfig pkg-config --cflags --libs superdbi-pin) || "
+               "exit; done",
                SOURCE_DIRECTORY);
     return 0;
 }
@@ -133,6 +134,16 @@ static void test_pin_counter(void **state)
     assert_says(&outcome, expected);
 }
 
+/* By the installed superdbi. The program asks for 200 blocks of 777 bytes, and nothing else. */
+static void test_probed_malloc(void **state)
+{
+    (void)state;
+    struct outcome outcome = run(WORDS("opt/bin/superdbi", "-t", "./probed_malloc.so", "--",
+                                       PROGRAM("probed/lives"), "allocates"));
+    assert_exit_status(&outcome, 0);
+    assert_string_equal(outcome.errors, "bytes 155400\n");
+}
+
 static void test_cushion(void **state)
 {
     (void)state;
@@ -153,7 +164,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_gshare),     cmocka_unit_test(test_call_log),
         cmocka_unit_test(test_plugin),     cmocka_unit_test(test_installation_finds_its_parts),
         cmocka_unit_test(test_calls_made), cmocka_unit_test(test_pin_counter),
-        cmocka_unit_test(test_cushion),
+        cmocka_unit_test(test_cushion),    cmocka_unit_test(test_probed_malloc),
     };
     return run_chosen_tests(tests, LENGTH(tests), build_examples, argc, argv);
 }

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <dlfcn.h>
 #include <fstream>
+#include <mutex>
 #include <set>
 
 #define OPEN_SYMBOL "_ZNSt13basic_filebufIcSt11char_traitsIcEE4openEPKcSt13_Ios_Openmode"
@@ -15,6 +16,8 @@
 
 namespace superdbi_pin
 {
+
+static std::mutex list_mutex; /* with probes, threads run at once */
 
 /* The tool's constructors may open a file before this file's have run. */
 static std::set<std::filebuf *> &open_buffers()
@@ -37,7 +40,9 @@ int before_pclose(FILE *) __asm__("pclose");
 std::filebuf *before_open(std::filebuf *buffer, const char *path, std::ios::openmode mode)
 {
     static auto *original = find_original(before_open, OPEN_SYMBOL);
+    std::unique_lock<std::mutex> guard(list_mutex);
     open_buffers().insert(buffer);
+    guard.unlock();
     return original(buffer, path, mode);
 }
 
@@ -45,7 +50,9 @@ std::filebuf *before_open(std::filebuf *buffer, const char *path, std::ios::open
 std::filebuf *before_close(std::filebuf *buffer)
 {
     static auto *original = find_original(before_close, CLOSE_SYMBOL);
+    std::unique_lock<std::mutex> guard(list_mutex);
     open_buffers().erase(buffer);
+    guard.unlock();
     return original(buffer);
 }
 
@@ -59,6 +66,7 @@ int before_pclose(FILE *pipe)
 
 void files_flush()
 {
+    std::lock_guard<std::mutex> guard(list_mutex);
     for (std::filebuf *buffer : open_buffers())
         buffer->pubsync();
 }

@@ -10,8 +10,9 @@
 namespace LEVEL_BASE
 {
 
+/* It is kept whole because probes replace it, for the callers below too. */
 /* NOLINTNEXTLINE(misc-no-recursion): one level deep */
-size_t PIN_SafeCopy(VOID *to, const VOID *from, size_t size)
+__attribute__((noinline)) size_t PIN_SafeCopy(VOID *to, const VOID *from, size_t size)
 {
     if (size > 0 && !sdbi_is_tool_memory(to)) {
         std::vector<char> between(size);

@@ -37,6 +37,7 @@
 #include "pin/prototypes.h"
 #include "pin/refused.h"
 #include "pin/registers.h"
+#include "pin/starts.h"
 #include "pin/superpin.h"
 #include "pin/text.h"
 #include "pin/threads.h"

@@ -40,6 +40,9 @@ static void parse_as_a_run(struct batch_request *request, char *tool)
         g_ptr_array_insert(words, (int)words->len - 3, "-help");
     struct options options;
     options_parse_for(SUBCOMMAND_NONE, &options, (char **)words->pdata);
+    if (options.probes)
+        FATAL("%s uses probes, and so gives a batch no result to collect; run each job yourself",
+              options.tool_path);
     request->tool_path = options.tool_path;
     request->budget = (struct share){options.lanes, options.memory_bytes};
     request->quiet = options.quiet;

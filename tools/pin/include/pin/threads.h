@@ -1,4 +1,4 @@
-/* Threads, their data, and locks. The program's threads take turns, so a lock never waits. */
+/* Threads, their data, and locks. A lock waits only with probes; otherwise threads take turns. */
 #ifndef SUPERDBI_PIN_THREADS_H
 #define SUPERDBI_PIN_THREADS_H
 
@@ -38,20 +38,21 @@ VOID *PIN_GetThreadData(TLS_KEY key, THREADID thread);
 VOID *PIN_GetThreadData(TLS_KEY key);
 
 struct PIN_LOCK {
-    BOOL is_held_;
+    INT32 is_held_;
     INT32 _owner;
 };
 
 struct PIN_MUTEX {
-    BOOL is_held_;
+    INT32 is_held_;
 };
 
 struct PIN_RWMUTEX {
     INT32 readers_; /* -1 for a writer */
+    INT32 is_awaited_;
 };
 
 struct PIN_SEMAPHORE {
-    BOOL is_set_;
+    INT32 is_set_;
 };
 
 VOID PIN_LockClient();
