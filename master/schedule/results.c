@@ -10,8 +10,10 @@ static void note_verified(struct scheduler *s, struct interval *interval,
     run->user_ns = message->user_ns;
     run->system_ns = message->system_ns;
     entry->verified = interval->end.kind != END_CUT_SHORT;
-    if (interval_is_direct(interval)) /* it has no master to be compared with */
+    if (interval_is_direct(interval)) { /* it has no master to be compared with */
+        s->stats->spun += message->spun;
         return;
+    }
     uint64_t lag_ns = run->end_ns - MAX(run->start_ns, entry->master_end_ns);
     pacing_note_slice(&s->pacing, (struct slice_times){interval->end.native_ns, run->user_ns,
                                                        run->system_ns, lag_ns, interval->is_counted,

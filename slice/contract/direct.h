@@ -52,6 +52,7 @@ struct note {
         NOTE_FILE,    /* the file with that inode has been written */
         NOTE_SIGNAL,  /* one that the lane intercepts is about to be delivered */
         NOTE_HANDLER, /* the thread is about to run a signal's handler */
+        NOTE_SPIN_SITE, /* as in a journal */
         NOTE_END,
     } kind;
     union {
@@ -60,6 +61,10 @@ struct note {
         struct event_record call;
         struct mapping_record code;
         uint64_t inode;
+        struct {
+            guest_addr site;
+            uint32_t length;
+        } spin;
         struct {
             siginfo_t info;
             bool has_handler;
@@ -102,7 +107,7 @@ struct mailbox {
 
     /* From the tracer, at any time. */
     volatile uint32_t wants_yield;
-    volatile bool others_are_ready;
+    volatile bool heeds_spins; /* it wants HAND_OVER_SPIN */
 
     /* From the tracer, before each entry. The lane empties the list. */
     uint32_t faults_at; /* the instructions that the program has asked the kernel to trap */

@@ -167,6 +167,11 @@ void jit_await_spin(struct jit *jit, guest_addr site)
     jit->translator.cache.context->awaited_site = (uint32_t)site;
 }
 
+void jit_await_any_spin(struct jit *jit, bool awaits)
+{
+    jit->translator.cache.context->awaited_site = awaits ? ANY_SPIN_SITE : 0;
+}
+
 uint64_t jit_take_spun(struct jit *jit)
 {
     const uint64_t spun = jit->spun + spins_take_instructions(&jit->translator);

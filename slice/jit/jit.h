@@ -123,6 +123,8 @@ void jit_expect_fault(struct jit *jit, guest_addr pc);
  * after each pass of such a site, or with 0 of none. */
 void jit_add_spin_site(struct jit *jit, guest_addr site, uint32_t length);
 void jit_await_spin(struct jit *jit, guest_addr site);
+/* In a direct run, in the place of that. */
+void jit_await_any_spin(struct jit *jit, bool awaits);
 
 /* The instructions of the passes since the last call, or since jit_begin. */
 uint64_t jit_take_spun(struct jit *jit);

@@ -50,6 +50,8 @@ void lane_finish(struct lane_message *message, int result_fd)
         slice_audit(message);
     if (message->outcome == OUTCOME_VERIFIED && has_replayed)
         huge_pages_note_job((uint64_t)usage.ru_minflt);
+    if (runtime.has_program && !has_replayed)
+        message->spun = variant_sums.spun;
     message->may_be_in_swap = segments_may_be_in_swap();
     message->counters = lane.counters;
     tracer_finish_job(message, result_fd);

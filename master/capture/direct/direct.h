@@ -24,6 +24,8 @@ bool direct_runs_on(const struct thread *t);
 /* running.c */
 void direct_go_on(struct thread *t);
 
+bool direct_turn_is_over(const struct thread *t);
+
 /* Whether a thread that has to enter the lane for a note should yield again at once. */
 bool direct_has_business(const struct process *p);
 
@@ -66,6 +68,12 @@ void signals_go_on_dying(struct thread *t);
 void page_waits_begin(struct thread *t, const struct instruction *instruction);
 void page_waits_on_stop(struct thread *t, int status);
 uint64_t page_waits_poll(struct process *p);
+
+/* waits.c. The first two return whether the thread waits: after a yield, and after the lane has
+ * offered its turn. The third tells whether the lane is to make such offers. */
+bool waits_look(struct thread *t);
+bool waits_confirm(struct thread *t);
+bool waits_are_heeded(const struct thread *t);
 
 /* sandboxes.c: keeps the program's seccomp filters to its own calls. These do not resume. */
 void sandboxes_begin_call(struct thread *t);

@@ -89,14 +89,15 @@ static void take_page_wait(struct thread *t)
     page_waits_begin(t, &instruction);
 }
 
-static void yield(struct thread *t, enum readiness why)
+static void yield(struct thread *t, bool is_offered)
 {
-    const struct process *p = t->process;
-    const bool takes_signal = t->signals.held_mask != 0;
+    const struct memory_group *group = t->process->memory_group;
+    const bool may_pass = t->signals.held_mask == 0 && !t->owes_stop && group->ready != NULL;
     signal_state_stop_holding(t);
-    if (!takes_signal && !t->owes_stop && p->memory_group->ready != NULL &&
-        (why == READY_SPINNING || turn_is_due_at_call(p->memory_group)))
-        turn_pass(t, why);
+    if (may_pass && (is_offered ? waits_confirm(t) : waits_look(t)))
+        turn_pass(t, READY_SPINNING);
+    else if (may_pass && direct_turn_is_over(t))
+        turn_pass(t, READY_PREEMPTED);
     else
         direct_go_on(t);
 }
@@ -177,5 +178,5 @@ void hand_overs_take(struct thread *t, bool was_interrupted)
     else if (reason == HAND_OVER_STOP)
         take_stop(t);
     else
-        yield(t, reason == HAND_OVER_SPIN ? READY_SPINNING : READY_PREEMPTED);
+        yield(t, reason == HAND_OVER_SPIN);
 }

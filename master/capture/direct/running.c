@@ -19,6 +19,24 @@
 #define LONG_TURN_NS (10 * MILLISECOND_NS)
 #define RETRY_NS MILLISECOND_NS
 
+static uint64_t find_turn_end_ns(const struct memory_group *group, uint64_t running_since_ns)
+{
+    if (group->ready == NULL)
+        return UINT64_MAX;
+    return MAX(running_since_ns, group->turn_start_ns) +
+           (group->ready_as[READY_WOKEN] > 0 ? SHORT_TURN_NS : LONG_TURN_NS);
+}
+
+static bool is_turn_over(const struct memory_group *group)
+{
+    return group->ready != NULL && now_ns() >= find_turn_end_ns(group, 0);
+}
+
+bool direct_turn_is_over(const struct thread *t)
+{
+    return is_turn_over(t->process->memory_group);
+}
+
 void direct_end_interval(struct thread *t, enum errand errand, enum reason reason, long detail)
 {
     struct process *p = t->process;
@@ -40,7 +58,7 @@ bool direct_has_lane(struct thread *t)
 
 bool direct_has_business(const struct process *p)
 {
-    return turn_is_due_at_call(p->memory_group) || p->direct.is_due || fallback_has_lapsed(p);
+    return is_turn_over(p->memory_group) || p->direct.is_due || fallback_has_lapsed(p);
 }
 
 static void enter_lane(struct thread *t)
@@ -51,7 +69,7 @@ static void enter_lane(struct thread *t)
         return;
     }
     notes_introduce(t);
-    p->direct.mailbox->others_are_ready = p->memory_group->ready != NULL;
+    p->direct.mailbox->heeds_spins = waits_are_heeded(t);
     visit_begin(t, ERRAND_RUN, 0);
 }
 
@@ -184,18 +202,11 @@ void direct_on_stop(struct thread *t, int status)
 
 void direct_take_turn(struct thread *t)
 {
+    t->visit.works = false;
     if (t->waiting_status != 0)
         direct_on_stop(t, t->waiting_status);
     else
         direct_go_on(t);
-}
-
-static uint64_t find_turn_end_ns(const struct memory_group *group, uint64_t running_since_ns)
-{
-    if (group->ready == NULL)
-        return UINT64_MAX;
-    return MAX(running_since_ns, group->turn_start_ns) +
-           (group->ready_as[READY_WOKEN] > 0 ? SHORT_TURN_NS : LONG_TURN_NS);
 }
 
 /* When the tenant is to yield. A turn is counted from when the lane has got past its notes, since
@@ -212,7 +223,12 @@ static uint64_t find_yield_ns(const struct thread *t)
     const uint64_t for_signal = t->signals.held_mask != 0 ? t->signals.hold_until_ns : UINT64_MAX;
     if (direct->running_since_ns == 0)
         return for_signal;
-    return MIN(for_signal, find_turn_end_ns(p->memory_group, direct->running_since_ns));
+    const struct memory_group *group = p->memory_group;
+    const uint64_t for_look =
+        group->ready != NULL && !group->rest.lets_spin
+            ? MAX(group->next_look_ns, direct->running_since_ns + FIRST_LOOK_NS)
+            : UINT64_MAX;
+    return MIN(MIN(for_signal, for_look), find_turn_end_ns(group, direct->running_since_ns));
 }
 
 static uint64_t poll_tenant(struct thread *t)
@@ -221,8 +237,7 @@ static uint64_t poll_tenant(struct thread *t)
     struct direct *direct = &p->direct;
     if (direct->running_since_ns == 0 && direct->mailbox->note_count == 0)
         direct->running_since_ns = now_ns();
-    direct->mailbox->others_are_ready =
-        p->memory_group->ready != NULL && !p->memory_group->rest.lets_spin;
+    direct->mailbox->heeds_spins = waits_are_heeded(t);
     residence_review(p);
     affinity_review(&t->affinity, t->tracee.pid, p->thread_count == p->tree->thread_count);
     const bool may_be_awaited = direct->withholds_pages && p->memory_group->ready != NULL;

@@ -32,11 +32,14 @@ struct visit {
     struct user_regs_struct outside; /* what it came with */
     enum reason reason;              /* for which it ends the interval */
     long detail;
-    siginfo_t signal;   /* which it was about to get */
-    bool is_dying;      /* of that signal */
-    bool runs_natively; /* since its last stop */
-    bool has_raised;    /* that signal again, after the visit */
-    bool must_settle;   /* the lane has an instruction to finish, before any signal's handler */
+    siginfo_t signal;     /* which it was about to get */
+    bool is_dying;        /* of that signal */
+    bool runs_natively;   /* since its last stop */
+    unsigned spins;       /* that have been taken for waits, in a row */
+    uint16_t spin_length; /* of a pass of its latest wait */
+    bool works;           /* in what seemed a wait, for the rest of its turn */
+    bool has_raised;      /* that signal again, after the visit */
+    bool must_settle;     /* the lane has an instruction to finish, before any signal's handler */
     bool is_fresh_from_signal; /* it has not run since it entered a handler, or left one */
     struct range page_wait;    /* the instruction that it finishes natively; see page_waits.c */
     bool steps_once;

@@ -130,6 +130,7 @@ static int move_in(struct process *p)
         return err;
     }
     madvise(lane, LANE_BYTES, MADV_DONTFORK);
+    affinity_bring_here(proxy->pid); /* it never runs beside the thread */
     direct->lane = lane;
     direct->mailbox = (struct mailbox *)(lane + (proxy->mailbox - LANE_START));
     return 0;

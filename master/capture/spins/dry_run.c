@@ -276,6 +276,8 @@ static bool has_passed_site(const struct emulation *em)
         return true;
     if (!instruction_is_direct(last) || em->evaluation.registers.pc > last->pc)
         return false;
+    if (em->thread->process->mode == MODE_DIRECT) /* its lane has the sites */
+        return em->evaluation.registers.pc == em->thread->tracee.regs.rip;
     const struct patch *patch = patches_find(process_patches(em->thread->process), last->pc);
     return patch != NULL && patch->kind == PATCH_SPIN;
 }

@@ -48,7 +48,7 @@ static uint64_t find_longest_turn_ns(const struct process *p, bool is_busy)
 }
 
 /* With no time to spare for a dry run, the thread is taken to work, as the last ones have. */
-static struct dry_run foresee(const struct thread *t)
+struct dry_run looks_foresee(const struct thread *t)
 {
     static const char *const verdicts[] = {"cannot be foreseen", "works", "tallies", "spins",
                                            "repeats"};
@@ -128,9 +128,9 @@ void looks_take(struct thread *t)
     bool is_busy = true, waits = false;
     if (!group->turn_is_over && group->rest.lets_spin && group->ready_as[READY_WOKEN] == 0) {
         /* A true wait may have followed the delay. */
-        waits = !group->rest.needs_cpu_time && foresee(t).prospect == PROSPECT_REPEATS;
+        waits = !group->rest.needs_cpu_time && looks_foresee(t).prospect == PROSPECT_REPEATS;
     } else if (!group->turn_is_over) {
-        const struct dry_run loop = foresee(t);
+        const struct dry_run loop = looks_foresee(t);
         is_busy = loop.prospect == PROSPECT_WORKS ||
                   (loop.prospect == PROSPECT_UNKNOWN && group->busy_looks > 0);
         group->busy_looks =

@@ -69,11 +69,15 @@ static void rest_or_let_spin(struct thread *t, enum prospect prospect, uint64_t 
 
 /* A tally is no news to the others if the thread keeps it in each pass of its wait. A search may
  * come to a `pause` on its way round. */
-static bool only_tallies(const struct dry_run *pass, const struct patch *site)
+static bool only_tallies(const struct thread *t, const struct dry_run *pass,
+                         const struct patch *site)
 {
-    const bool is_round = pass->site == site->range.start;
     if (pass->prospect != PROSPECT_TALLIES)
         return false;
+    if (site == NULL)
+        return t->process->mode == MODE_DIRECT && pass->site == t->spin_site &&
+               pass->length == t->visit.spin_length;
+    const bool is_round = pass->site == site->range.start;
     return site->spin.searches ? !is_round || !pass->moves_on
                                : is_round && pass->length == site->spin.length;
 }
@@ -99,8 +103,7 @@ void rests_note_turn(struct thread *t)
     const struct patch *site = patches_find(process_patches(t->process), t->spin_site);
     const bool watches_shared_memory = site != NULL && site->spin.watches_shared_memory;
     const struct dry_run pass = dry_run_pass(t, watches_shared_memory);
-    const enum prospect prospect =
-        site != NULL && only_tallies(&pass, site) ? PROSPECT_SPINS : pass.prospect;
+    const enum prospect prospect = only_tallies(t, &pass, site) ? PROSPECT_SPINS : pass.prospect;
     if (prospect == PROSPECT_WORKS || (prospect < PROSPECT_SPINS && group->ready_count > 1)) {
         /* Threads that keep each other busy should seldom pay for a dry run. */
         const unsigned trust = rest->since_ns == 0 ? MIN(2 * rest->trust + 1, MOST_TRUST) : 0;

@@ -5,6 +5,7 @@
 #define TURNS_TURNS_H
 
 #include "master/capture/process/process.h"
+#include "master/capture/spins/dry_run.h"
 
 #define FIRST_LOOK_NS (MILLISECOND_NS / 2)
 
@@ -48,6 +49,8 @@ bool turn_is_due_at_call(const struct memory_group *group);
  */
 uint64_t looks_next_ns(const struct process *p);
 void looks_take(struct thread *t);
+/* The dry run of a look, as far as there is time for those. */
+struct dry_run looks_foresee(const struct thread *t);
 
 /* Before a timer boundary: if the thread waits there, tells the slice, whose audit needs to know.
  */

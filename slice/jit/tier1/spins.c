@@ -21,9 +21,12 @@ void spins_emit_pass(struct translator *t, const struct spin_site *site, guest_a
     struct emitter *e = &cache->hot;
     const uint64_t *scratch = &cache->context->scratch[RCX];
     emit_store(e, scratch, RCX);
-    emit_count_in(e, RCX, &cache->context->spin_passes[site - t->spin_sites]);
+    if (site != NULL)
+        emit_count_in(e, RCX, &cache->context->spin_passes[site - t->spin_sites]);
     emit_on_slot(e, OPCODE_LOAD, 4, RCX, &cache->context->awaited_site);
-    emit_on_memory(e, OPCODE_LEA, 4, RCX, memory_at(RCX, (int32_t)-site->pc));
+    emit_on_memory(
+        e, OPCODE_LEA, 4, RCX,
+        memory_at(RCX, site == NULL || t->is_direct ? -ANY_SPIN_SITE : (int32_t)-site->pc));
     EMIT(e, 0xe3, JUMP_BYTES);
     uint8_t *not_awaited = emit_jump(e, e->at);
     emit_load(e, RCX, scratch);

@@ -196,7 +196,7 @@ static bool emit_last(struct translator *t, const struct instruction *instructio
     fault_sites_note_here(&t->writer);
     const struct spin_site *yield =
         instruction->flow == FLOW_SYSCALL ? spins_find(t, instruction->pc) : NULL;
-    if (yield != NULL) /* it is an event, and so never awaited as a site */
+    if (yield != NULL && !t->is_direct) /* it is an event, and so never awaited as a site */
         spins_emit_pass(t, yield, instruction->pc);
     switch (instruction->flow) {
     case FLOW_TRAP:
@@ -249,10 +249,8 @@ static bool emit_span(struct translator *t, const struct sdbi_insn *insn,
         spills_restore_all(&t->writer);
     const struct spin_site *site =
         instruction_is_pause(insn->instruction) ? spins_find(t, insn->instruction->pc) : NULL;
-    if (site != NULL)
+    if (site != NULL || (t->is_direct && instruction_is_pause(insn->instruction)))
         spins_emit_pass(t, site, t->bb.code.end);
-    if (t->is_direct && instruction_is_pause(insn->instruction))
-        cache_emit_exit(&t->cache, (struct exit){.kind = EXIT_SPIN, .pc = t->bb.code.end});
     INVARIANT(t->cache.hot.at - start <= UINT16_MAX);
     span.bytes = (uint16_t)(t->cache.hot.at - start);
     utarray_push_back(&t->cache.spans, &span);
@@ -311,9 +309,9 @@ static struct block_summary summarise(struct translator *t, const struct sdbi_bl
 {
     struct block_summary summary = bb_summarise(&t->bb);
     summary.has_actions = utarray_len(&plan->actions) > 0;
-    summary.fits_tier2 &= t->is_direct
-                              ? !t->careful && !instruction_is_pause(bb_last(&t->bb))
-                              : !t->writer.is_precise && spins_find(t, bb_last(&t->bb)->pc) == NULL;
+    summary.fits_tier2 &= t->is_direct ? !t->careful && !instruction_is_pause(bb_last(&t->bb))
+                                       : !t->writer.is_precise;
+    summary.fits_tier2 &= spins_find(t, bb_last(&t->bb)->pc) == NULL;
     summary.fits_tier2 &= !plan->has_changes;
     summary.first_fetches = touches_list_first_fetches(plan);
     summary.ends_fetched = true;

@@ -9,6 +9,7 @@ enum {
     /* One block in HOT_SAMPLING takes EXIT_HOT once it has run HOT_RUNS times. */
     HOT_SAMPLING = 8,
     HOT_RUNS = 1 << 10,
+    ANY_SPIN_SITE = 1, /* what a direct run awaits */
 };
 
 struct spin_site {
@@ -60,7 +61,8 @@ uint64_t translate_drop_holders(struct translator *t, guest_addr pc, bool needs_
 /* The site at `pc`, or NULL. */
 struct spin_site *spins_find(struct translator *t, guest_addr pc);
 
-/* For a block that ends in the site, on its way to `next`. */
+/* For a block that ends in the site, on its way to `next`. In a direct run, `site` is NULL for a
+ * `pause` that has not been named. */
 void spins_emit_pass(struct translator *t, const struct spin_site *site, guest_addr next);
 
 /* Returns the instructions of the passes so far, and forgets the passes and their lengths. */

@@ -136,6 +136,10 @@ static bool apply_note(const struct note *note)
     case NOTE_SIGNAL:
         mailbox.delivers = interception_judge(&note->signal.info, note->signal.has_handler);
         break;
+    case NOTE_SPIN_SITE:
+        if (runtime.has_program)
+            jit_add_spin_site(variants_jit(), note->spin.site, note->spin.length);
+        break;
     case NOTE_HANDLER:
         note_handler(note);
         break;
@@ -260,6 +264,7 @@ static unsigned find_faulting_flows(void)
 static void run_to_next_stop(void)
 {
     jit_set_faulting_flows(variants_jit(), find_faulting_flows());
+    jit_await_any_spin(variants_jit(), mailbox.heeds_spins);
     const struct jit_stop stop = jit_run(variants_jit());
     switch (stop.kind) {
     case STOP_INSTRUCTION:
@@ -282,7 +287,7 @@ static void run_to_next_stop(void)
             visit_tracer(HAND_OVER_YIELD);
         break;
     case STOP_SPIN:
-        if (mailbox.others_are_ready && ++direct.pauses % PAUSES_FOR_A_YIELD == 0)
+        if (mailbox.heeds_spins && ++direct.pauses % PAUSES_FOR_A_YIELD == 0)
             visit_tracer(HAND_OVER_SPIN);
         break;
     case STOP_MARK:

@@ -19,7 +19,7 @@ static void *read_clock(void *unused)
 
 static void work_for_good(void)
 {
-    for (;;)
+    for (volatile long passes = 0;; passes++)
         work(100);
 }
 
