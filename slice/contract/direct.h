@@ -10,7 +10,9 @@
 #ifndef CONTRACT_DIRECT_H
 #define CONTRACT_DIRECT_H
 
-#define SYSCALL_HAND_OVER 0x5db1 /* no kernel has it */
+/* No kernel has these. The lane repeats them until a tracer has taken them. */
+#define SYSCALL_HAND_OVER 0x5db1
+#define SYSCALL_LEAVE_HANDLER 0x5db2 /* with its ucontext */
 
 #ifndef __ASSEMBLER__
 

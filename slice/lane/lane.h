@@ -59,6 +59,14 @@ _Noreturn void proxy_serve(int orders_fd);
 /* In a thread of the program, leaves the rest of lane_finish to the proxy. Otherwise it returns. */
 void proxy_take_over(const struct lane_message *message, int result_fd);
 
+/* proxy_writes.c. The proxy calls these three, the second before each call that it makes. The last
+ * returns the errno of any gathered write that has failed, or 0. */
+void proxy_writes_begin(void);
+void proxy_writes_flush(long next_call);
+int proxy_writes_end(void);
+/* In a thread of the program. */
+void proxy_writes_request_flush(void);
+
 /* proxy_calls.c: makes a call that the lane's code has begun in a thread of the program. */
 int64_t proxy_make_call(struct proxy_order *order, int memory);
 

@@ -5,12 +5,14 @@
 
 #include "slice/lane/layout.h"
 #include "slice/plan/program/runtime.h"
+#include "slice/replay/base/source.h"
 #include "slice/replay/debug/debuggee.h"
 #include "slice/replay/direct/direct.h"
 #include "tools/base/channel.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -72,6 +74,7 @@ static void make_calls(int socket)
         if (order.kind == PROXY_FINISH)
             return;
         const int threads_errno = errno;
+        proxy_writes_flush((long)order.registers.gpr[RAX]);
         const int64_t result = proxy_make_call(&order, memory);
         errno = threads_errno;
         if (syscall(SYS_write, socket, &result, sizeof result) != sizeof result)
@@ -87,15 +90,21 @@ void proxy_serve(int orders_fd)
         lane_fail(OUTCOME_CRASHED, "its proxy has no socket");
     const int socket = tracer_move_aside(ends[0]);
     struct mailbox *mailbox =
-        direct_open_door(run_in_program, (uint64_t)__builtin_frame_address(0) - OWN_STACK_BYTES);
+        direct_open_door(run_in_program, proxy_writes_request_flush,
+                         (uint64_t)__builtin_frame_address(0) - OWN_STACK_BYTES);
     signals_offer_handler(mailbox);
     mailbox->shared_memory = LANE_SHARED;
     const int theirs = tracer_move_aside(ends[1]);
     proxy.is_serving = true;
     tracer_tell(&(struct lane_message){.kind = LANE_AWAITS_THREAD, .argument = (uint64_t)mailbox},
                 theirs);
+    proxy_writes_begin();
     make_calls(socket);
     proxy.is_serving = false;
+    const int write_error = proxy_writes_end();
+    if (write_error != 0)
+        slice_fail(OUTCOME_CRASHED, "the tool's output cannot be written: %s",
+                   strerror(write_error));
     if (!proxy.has_message)
         finish_without_program();
     lane_finish(&proxy.message, proxy.result_fd);

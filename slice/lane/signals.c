@@ -141,11 +141,14 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 /* The tracer has set fs and the flags. */
 static void on_tracers_signal(int signal, siginfo_t *info, void *context)
 {
-    (void)signal;
+    if (signal == SIGNAL_OF_TICK)
+        proxy_writes_request_flush();
     handle(info, context);
+    for (;;)
+        syscall(SYSCALL_LEAVE_HANDLER, context);
 }
 
-/* With the C library's own way back, a backtrace leads past the frame. */
+/* The C library's own way back is never taken, but with it a backtrace leads past the frame. */
 void signals_offer_handler(struct mailbox *mailbox)
 {
     struct sigaction action = {.sa_handler = SIG_DFL};

@@ -3,6 +3,7 @@
 #include "master/capture/attach/steps.h"
 
 #include "master/capture/lifecycle/lifecycle.h"
+#include "master/capture/residence/residence.h"
 #include "master/capture/stub/stub.h"
 #include "master/capture/transparency/restarts.h"
 #include "master/capture/transparency/signal_state.h"
@@ -167,6 +168,7 @@ static void repair(struct thread *t, const struct thread *record)
     if (CPU_COUNT(&record->affinity.shown) > 0)
         t->affinity = record->affinity;
     t->rseq = record->rseq;
+    t->tracee.has_filter = record->tracee.has_filter;
     t->settings = record->settings;
     t->advance.state = ADVANCE_RUNNING; /* so that any breakpoint is cleared */
     stub_rescue_thread(t, record);
@@ -174,6 +176,7 @@ static void repair(struct thread *t, const struct thread *record)
         undo_injection(&t->tracee, &record->tracee);
     if (t->process->has_traps && record->call_state == CALL_NONE)
         undo_trap(t);
+    visit_rescue(t, record);
     settle_call(t, record);
     send_signal_again(record);
 }
@@ -230,7 +233,8 @@ static bool rescue_process(struct tree *tree, const struct thread *any)
         if (!has_new_image && range_contains(code, record->vdso.patches[0].range.start)) {
             p->vdso = record->vdso;
             p->scratch = (struct scratch_area){record->scratch.mapped_bytes,
-                                               .is_parents = record->scratch.is_parents};
+                                               .is_parents = record->scratch.is_parents,
+                                               .lane = record->scratch.lane};
         }
         if (p->vdso.count > 0)
             *p->patches = *record->patches;

@@ -11,18 +11,26 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* The lane's own call becomes the program's, before the kernel has looked at it. */
+/* The lane's own call becomes the one in `entry`, before the kernel has looked at it. That cannot
+ * be done for int 0x80, or for a call that the kernel is bound to skip, so those start anew. */
+static void turn_into_call(struct thread *t, struct user_regs_struct entry, bool is_32_bit,
+                           bool was_interrupted)
+{
+    const bool starts_anew = is_32_bit || t->tracee.is_foreign;
+    if (starts_anew && tracee_skip_call(&t->tracee) != 0)
+        return;
+    t->tracee.regs = entry;
+    if ((starts_anew ? tracee_enter_call(&t->tracee) : tracee_store_registers(&t->tracee)) == 0)
+        calls_on_entry(t, was_interrupted);
+}
+
 static void make_call(struct thread *t, bool was_interrupted)
 {
-    struct user_regs_struct *regs = &t->tracee.regs;
-    const bool is_32_bit = t->process->direct.mailbox->reason == HAND_OVER_CALL_32;
-    visit_take_registers(t);
-    if (is_32_bit && tracee_skip_call(&t->tracee) != 0)
-        return;
-    regs->orig_rax = regs->rax;
-    regs->rax = (uint64_t)-ENOSYS;
-    if ((is_32_bit ? tracee_enter_call(&t->tracee) : tracee_store_registers(&t->tracee)) == 0)
-        calls_on_entry(t, was_interrupted);
+    struct user_regs_struct entry = visit_take_registers(t);
+    entry.orig_rax = entry.rax;
+    entry.rax = (uint64_t)-ENOSYS;
+    turn_into_call(t, entry, t->process->direct.mailbox->reason == HAND_OVER_CALL_32,
+                   was_interrupted);
 }
 
 static bool decode(const struct thread *t, guest_addr pc, struct instruction *instruction)
@@ -125,11 +133,11 @@ static void take_end(struct thread *t, bool was_interrupted)
     p->direct.noted_thread = 0;
     p->direct.is_dismissed = !was_asked;
     residence_seal(p, was_asked ? visit->reason : REASON_TIMER, was_asked ? visit->detail : -1);
-    if (visit->errand != ERRAND_RUN && visit->errand != ERRAND_END)
+    if (visit->errand == ERRAND_JUDGE || visit->errand == ERRAND_END_AT_DEATH)
         put_back(t);
 
     if (visit->errand == ERRAND_END_AT_CALL)
-        calls_on_entry(t, was_interrupted);
+        turn_into_call(t, visit->outside, false, was_interrupted);
     else if (visit->errand == ERRAND_END_AT_DEATH)
         signals_go_on_dying(t);
     else if (visit->errand == ERRAND_JUDGE)

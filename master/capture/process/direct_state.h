@@ -65,6 +65,7 @@ struct direct {
     /* Once the interval has a lane. */
     void *lane; /* where the tracer has attached it; or NULL */
     struct mailbox *mailbox;
+    pid_t proxy;
     struct watcher watcher; /* of the proxy */
     bool awaits_proxy, has_lost_proxy;
     struct thread *tenant;     /* the thread that is in the lane; or NULL */

@@ -12,7 +12,7 @@
 static void resume(struct thread *t)
 {
     tracee_store_registers(&t->tracee);
-    tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
+    visit_resume(t, 0);
 }
 
 static int64_t set_or_get_base(struct tracee *t)
@@ -52,18 +52,18 @@ static bool answer(struct thread *t, long number)
 {
     struct process *p = t->process;
     struct user_regs_struct *regs = &t->tracee.regs;
-    if (number == SYS_rt_sigreturn) {
+    if (number == SYSCALL_LEAVE_HANDLER) {
         lane_signals_return(t);
     } else if (number == SYS_arch_prctl) {
         regs->rax = (uint64_t)set_or_get_base(&t->tracee);
     } else if (aborts(regs, number)) {
         siginfo_t info = {.si_signo = SIGABRT, .si_code = SI_TKILL};
-        info.si_pid = p->direct.interval->data->proxy.pid;
+        info.si_pid = p->direct.proxy;
         lane_signals_enter_handler(t, &info);
     } else if (number == SYS_clock_gettime) {
         regs->rax = (uint64_t)read_clock(t);
     } else if (p->direct.has_lost_proxy) { /* the handler must still take the abort as its own */
-        regs->rax = (uint64_t)(number == SYS_getpid ? p->direct.interval->data->proxy.pid : -EIO);
+        regs->rax = (uint64_t)(number == SYS_getpid ? p->direct.proxy : -EIO);
     } else {
         return false;
     }

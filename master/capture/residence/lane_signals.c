@@ -20,13 +20,14 @@ struct lane_frame {
 };
 
 /* In the order of a ucontext's registers. */
-#define EACH_REGISTER(X)                                                                    \
-    X(R8, r8)                                                                               \
-    X(R9, r9)                                                                               \
-    X(R10, r10)                                                                             \
-    X(R11, r11) X(R12, r12) X(R13, r13) X(R14, r14) X(R15, r15) X(RDI, rdi) X(RSI, rsi)     \
-        X(RBP, rbp) X(RBX, rbx) X(RDX, rdx) X(RAX, rax) X(RCX, rcx) X(RSP, rsp) X(RIP, rip) \
-            X(EFL, eflags)
+#define EACH_REGISTER(X)                                                                \
+    X(R8, r8)                                                                           \
+    X(R9, r9)                                                                           \
+    X(R10, r10)                                                                         \
+    X(R11, r11)                                                                         \
+    X(R12, r12)                                                                         \
+    X(R13, r13) X(R14, r14) X(R15, r15) X(RDI, rdi) X(RSI, rsi) X(RBP, rbp) X(RBX, rbx) \
+        X(RDX, rdx) X(RAX, rax) X(RCX, rcx) X(RSP, rsp) X(RIP, rip) X(EFL, eflags)
 
 bool lane_signals_is_in_handler(const struct thread *t)
 {
@@ -67,7 +68,7 @@ void lane_signals_return(struct thread *t)
 {
     static struct lane_frame frame;
     struct user_regs_struct *regs = &t->tracee.regs;
-    const guest_addr place = regs->rsp - sizeof frame.restorer;
+    const guest_addr place = regs->rdi - offsetof(struct lane_frame, context);
     const size_t head = offsetof(struct lane_frame, vectors);
     if (tracee_read(&t->tracee, place, &frame, head) != 0 ||
         frame.vector_bytes > sizeof frame.vectors ||

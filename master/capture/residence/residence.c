@@ -132,6 +132,7 @@ static int move_in(struct process *p)
     madvise(lane, LANE_BYTES, MADV_DONTFORK);
     affinity_bring_here(proxy->pid); /* it never runs beside the thread */
     direct->lane = lane;
+    direct->proxy = proxy->pid;
     direct->mailbox = (struct mailbox *)(lane + (proxy->mailbox - LANE_START));
     return 0;
 }

@@ -76,6 +76,9 @@ void briefing_take(struct thread *t);
 /* Sends a stopped thread into the lane. `signal` is that of a delivery stop, and must be held. */
 void visit_begin(struct thread *t, enum errand errand, int signal);
 
+/* In an attached process, the kernel will then skip the next call whatever the tracer does. */
+void visit_resume(struct thread *t, int signal);
+
 enum visit_stop {
     VISIT_GOES_ON,
     VISIT_HANDED_OVER, /* the thread is at a call's entry, and its registers are yet to be set */
@@ -85,9 +88,9 @@ enum visit_stop {
 /* For a stop of the tenant, whose registers have been fetched. */
 enum visit_stop visit_take_stop(struct thread *t, int status);
 
-/* After a hand-over, the first puts the program's registers in `regs`. The second also brings the
- * thread to an ordinary stop, and returns false if it has died. */
-void visit_take_registers(struct thread *t);
+/* After a hand-over, the first gives the program's registers. The second brings the thread to an
+ * ordinary stop with those, and returns false if it has died. */
+struct user_regs_struct visit_take_registers(struct thread *t);
 bool visit_leave(struct thread *t);
 
 /* Whether the tenant sleeps in a page fault that userfaultfd withholds. */
@@ -98,6 +101,9 @@ uint64_t visit_hurry(struct process *p);
 
 /* Waits until the tenant, if there is one, has left the lane. It is then ready for the turn. */
 void visit_cut_short(struct process *p);
+
+/* For the rescue: brings a thread out of the lane in which the dead tracer has left it, if so. */
+void visit_rescue(struct thread *t, const struct thread *record);
 
 /* Ends the program, whose thread the lane has lost halfway through a block. */
 void visit_note_loss(struct thread *t);

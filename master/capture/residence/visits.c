@@ -6,10 +6,18 @@
 #include "master/os/children.h"
 #include "master/os/host.h"
 
+#include <sys/shm.h>
 #include <sys/wait.h>
 
 #define HURRY_GAP_NS (MILLISECOND_NS / 5)
 #define DEADLOCK_NS (5 * SECOND_NS)
+
+/* If the tracer dies, the kernel makes a call that has stopped at its entry, except under SYSEMU.
+ */
+void visit_resume(struct thread *t, int signal)
+{
+    tracee_resume(&t->tracee, t->tracee.is_foreign ? PTRACE_SYSEMU : PTRACE_SYSCALL, signal);
+}
 
 void visit_begin(struct thread *t, enum errand errand, int signal)
 {
@@ -20,17 +28,17 @@ void visit_begin(struct thread *t, enum errand errand, int signal)
     briefing_give(t);
     t->visit.errand = errand;
     t->visit.outside = *regs;
-    if (t->tracee.at_syscall_entry && tracee_skip_call(&t->tracee) != 0)
-        return;
     mailbox->faults_at = (t->settings.traps_cpuid ? FAULTS_AT_CPUID : 0) |
                          (t->settings.traps_counter ? FAULTS_AT_TIMESTAMP : 0);
     regs->rip = mailbox->door;
     regs->fs_base = mailbox->fs_base;
     regs->eflags &= ~(uint64_t)(FLAGS_PROGRAM | FLAG_TF);
     regs->orig_rax = UINT64_MAX;
-    tracee_store_registers(&t->tracee);
+    if ((t->tracee.at_syscall_entry ? tracee_skip_call(&t->tracee)
+                                    : tracee_store_registers(&t->tracee)) != 0)
+        return;
     p->direct.tenant = t;
-    tracee_resume(&t->tracee, PTRACE_SYSCALL, signal);
+    visit_resume(t, signal);
 }
 
 static bool is_at_door(const struct thread *t)
@@ -62,7 +70,7 @@ static bool take_fault(struct thread *t, siginfo_t info)
     if (!lane_signals_answer_trap(t, &info))
         lane_signals_enter_handler(t, &info);
     tracee_store_registers(&t->tracee);
-    tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
+    visit_resume(t, 0);
     return true;
 }
 
@@ -84,7 +92,7 @@ static enum visit_stop take_signal(struct thread *t)
             t->signals.hold_until_ns = 0;
         signal_state_hold(t, t->signals.held_mask | ~FAULT_SIGNALS | bit);
     }
-    tracee_resume(&t->tracee, PTRACE_SYSCALL, info.si_signo);
+    visit_resume(t, info.si_signo);
     return VISIT_GOES_ON;
 }
 
@@ -113,7 +121,7 @@ static void take_interruption(struct thread *t, int signal)
         tracee_store_registers(&t->tracee);
     }
     p->direct.signal_for_lane = 0;
-    tracee_resume(&t->tracee, PTRACE_SYSCALL, 0);
+    visit_resume(t, 0);
 }
 
 enum visit_stop visit_take_stop(struct thread *t, int status)
@@ -140,26 +148,26 @@ enum visit_stop visit_take_stop(struct thread *t, int status)
     return VISIT_HANDED_OVER;
 }
 
-void visit_take_registers(struct thread *t)
+struct user_regs_struct visit_take_registers(struct thread *t)
 {
     struct direct *direct = &t->process->direct;
     struct registers given = direct->mailbox->registers;
-    struct user_regs_struct *regs = &t->tracee.regs;
-    *regs = t->visit.outside;
+    struct tracee own = {.regs = t->visit.outside};
     if (direct->mailbox->has_registers) {
-        given.flags =
-            (regs->eflags & ~(uint64_t)(FLAGS_PROGRAM | FLAG_RF)) | (given.flags & FLAGS_PROGRAM);
-        tracee_take_registers(&t->tracee, &given);
-        regs->fs_base = given.fs_base;
-        regs->gs_base = given.gs_base;
+        given.flags = (own.regs.eflags & ~(uint64_t)(FLAGS_PROGRAM | FLAG_RF)) |
+                      (given.flags & FLAGS_PROGRAM);
+        tracee_take_registers(&own, &given);
+        own.regs.fs_base = given.fs_base;
+        own.regs.gs_base = given.gs_base;
     }
-    regs->orig_rax = UINT64_MAX;
-    direct->noted = tracee_convert_registers(regs);
+    own.regs.orig_rax = UINT64_MAX;
+    direct->noted = tracee_convert_registers(&own.regs);
+    return own.regs;
 }
 
 bool visit_leave(struct thread *t)
 {
-    visit_take_registers(t);
+    t->tracee.regs = visit_take_registers(t);
     return tracee_skip_call(&t->tracee) == 0;
 }
 
@@ -231,14 +239,24 @@ static void come_to_rest(struct thread *t)
     turn_pass(t, READY_PREEMPTED);
 }
 
+static void await_tenant(struct process *p)
+{
+    const uint64_t deadline = MIN(visit_hurry(p), now_ns() + MILLISECOND_NS);
+    if (p->direct.has_lost_proxy) {
+        usleep(HURRY_GAP_NS / 1000);
+        return;
+    }
+    pipeline_wait(p->tree->pipeline, deadline); /* the proxy may have questions */
+    children_gather_news();
+}
+
 void visit_cut_short(struct process *p)
 {
     for (struct thread *t; (t = p->direct.tenant) != NULL;) {
         int status;
         const pid_t found = children_wait(t->tracee.pid, &status, WNOHANG);
         if (found == 0) {
-            pipeline_wait(p->tree->pipeline, MIN(visit_hurry(p), now_ns() + MILLISECOND_NS));
-            children_gather_news();
+            await_tenant(p);
             continue;
         }
         if (found < 0 || !WIFSTOPPED(status) || tracee_fetch_registers(&t->tracee) != 0) {
@@ -259,4 +277,31 @@ void visit_cut_short(struct process *p)
             residence_note_thread_end(t);
         }
     }
+}
+
+void visit_rescue(struct thread *t, const struct thread *record)
+{
+    const struct direct *known = &record->process->direct;
+    struct direct *direct = &t->process->direct;
+    struct user_regs_struct *regs = &t->tracee.regs;
+    uint8_t *lane = regs->rip - LANE_START < LANE_BYTES && known->lane != NULL
+                        ? shmat(process_scratch(record->process)->lane - 1, NULL, 0)
+                        : NULL;
+    if (lane == NULL || (intptr_t)lane == -1)
+        return;
+    *direct = (struct direct){
+        .mailbox = (void *)(lane + ((uint8_t *)known->mailbox - (uint8_t *)known->lane)),
+        .proxy = known->proxy,
+        .has_lost_proxy = true,
+        .tenant = t};
+    t->visit = record->visit;
+
+    regs->orig_rax = UINT64_MAX;
+    tracee_store_registers(&t->tracee);
+    signal_state_hold(t, ~FAULT_SIGNALS);
+    direct->mailbox->wants_yield = true;
+    visit_resume(t, 0);
+    visit_cut_short(t->process);
+    *direct = (struct direct){0};
+    shmdt(lane);
 }

@@ -7,8 +7,9 @@
 
 #include <superdbi.h>
 
-/* Call in the proxy. The first thread that enters calls `start`, on the stack below `stack_top`. */
-struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top);
+/* Call in the proxy. The first thread that enters calls `start`, on the stack below `stack_top`.
+ * `flush` is called before each hand-over. */
+struct mailbox *direct_open_door(void (*start)(void), void (*flush)(void), uint64_t stack_top);
 
 /* Call the first before window_cursor_begin. The second is then as slice_run. */
 void direct_begin(const struct sdbi_tool *tool, const struct job *job);

@@ -16,9 +16,9 @@ door_hand_over:
     mov eax, [rip + door_vector_mask]
     xor edx, edx
     xrstor64 [rip + door_vectors]
-    mov eax, SYSCALL_HAND_OVER
+1:  mov eax, SYSCALL_HAND_OVER
     syscall
-    ud2                         /* the tracer is gone */
+    jmp 1b
 
 door_enter:
     mov rsp, [rip + door_stack_pointer]

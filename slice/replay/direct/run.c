@@ -33,6 +33,7 @@ static struct mailbox mailbox;
 static struct {
     const struct sdbi_tool *tool;
     struct job *job;
+    void (*flush)(void);
     bool has_registers;
     bool is_taking_notes;
     bool owes_call;  /* the pc is past a call that the tracer has not been given */
@@ -42,14 +43,14 @@ static struct {
     guest_addr last_obstacle;
 } direct;
 
-struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top)
+struct mailbox *direct_open_door(void (*start)(void), void (*flush)(void), uint64_t stack_top)
 {
     uint64_t *stack = (uint64_t *)(stack_top & -16UL);
     *--stack = 0; /* as if `start` had been called */
     *--stack = (uint64_t)start;
     door_stack_pointer = (uint64_t)(stack - DOOR_SAVED_REGISTERS);
     door_vector_mask = xstate_layout()->registers;
-    direct = (__typeof__(direct)){0};
+    direct = (__typeof__(direct)){.flush = flush};
     mailbox.door = (uint64_t)door_enter;
     mailbox.fs_base = (uint64_t)__builtin_thread_pointer();
     mailbox.note_count = mailbox.briefing.version = mailbox.wants_yield = 0;
@@ -62,6 +63,7 @@ struct mailbox *direct_open_door(void (*start)(void), uint64_t stack_top)
 static void hand_over(enum hand_over reason)
 {
     halting_note_hand_over();
+    direct.flush();
     mailbox.reason = reason;
     mailbox.intercepted = interception_mask();
     mailbox.has_registers = direct.has_registers && !direct.is_taking_notes;

@@ -193,16 +193,18 @@ static void takes_and_leaves_processes_that_share_memory(void **state)
 static void follows_an_execve(void **state)
 {
     (void)state;
-    struct subject subject =
-        subject_start(WORDS(PROGRAM("special/attachable"), "executes", ANSWERS_BYTES[0]));
-    struct command command = attach(&subject, "");
-    subject_send_byte(&subject);
-    subject_send_byte(&subject);
-    struct outcome outcome = detach(command, SIGINT);
-    assert_exact(&outcome);
-    assert_true(number_in(outcome.report, "instructions") > INSTRUCTIONS_FOR_A_BYTE);
-    subject_send_byte(&subject);
-    subject_finish(&subject, 7);
+    for (int is_direct = 0; is_direct <= 1; is_direct++) {
+        struct subject subject =
+            subject_start(WORDS(PROGRAM("special/attachable"), "executes", ANSWERS_BYTES[0]));
+        struct command command = attach(&subject, is_direct ? "-direct" : "");
+        subject_send_byte(&subject);
+        subject_send_byte(&subject);
+        struct outcome outcome = detach(command, SIGINT);
+        assert_exact(&outcome);
+        assert_true(number_in(outcome.report, "instructions") > INSTRUCTIONS_FOR_A_BYTE);
+        subject_send_byte(&subject);
+        subject_finish(&subject, 7);
+    }
 }
 
 static void across_a_byte(const char *mode)

@@ -120,6 +120,18 @@ static void a_process_with_the_stub_survives_them_all(void **state)
     subject_finish(&subject, 0);
 }
 
+static void a_process_that_runs_directly_survives_them_too(void **state)
+{
+    (void)state;
+    seed_random_choices();
+    struct subject subject = subject_start(ATTACHABLE("spins"));
+    kill_after_requests(&subject, "-direct -for 2", 100, 60);
+    subject_finish(&subject, 0);
+    struct subject load, server = start_server_and_load(&load);
+    kill_after_requests(&server, "-direct -for 2", 100, 60);
+    finish_server_and_load(&server, &load);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -129,6 +141,7 @@ int main(int argc, char **argv)
         SUBJECT_TEST(a_process_that_spins_gets_no_traps),
         SUBJECT_TEST(a_server_survives_kill_9_of_the_tracer),
         SUBJECT_TEST(a_process_with_the_stub_survives_them_all),
+        SUBJECT_TEST(a_process_that_runs_directly_survives_them_too),
     };
     signal(SIGPIPE, SIG_IGN);
     return run_chosen_tests(tests, LENGTH(tests), enter_scratch_directory, argc, argv);
