@@ -81,8 +81,10 @@ const char *control_write(struct program_control *control, guest_addr address, c
                           size_t size)
 {
     struct process *p = control_find_process(control);
-    g_autofree void *old = g_malloc(size);
-    if (p == NULL || p->threads == NULL || control_read(control, address, old, size) != size)
+    void *old = g_malloc(size);
+    const size_t present = control_read(control, address, old, size);
+    g_free(old);
+    if (p == NULL || p->threads == NULL || present != size)
         return "the program has no memory there";
     const struct tracee *tracee = &p->threads->tracee;
     const struct range pages = {page_floor(address), page_ceiling(address + size)};
