@@ -1,6 +1,7 @@
 #include "master/ptrace/tracee.h"
 
 #include "master/os/host.h"
+#include "master/ptrace/mirrors.h"
 #include "slice/contract/address_space.h"
 #include "tools/base/invariant.h"
 
@@ -28,8 +29,11 @@ int tracee_open_memory(struct tracee *t)
 
 size_t tracee_read_some(const struct tracee *t, guest_addr address, void *bytes, size_t size)
 {
-    ssize_t length = pread(t->memory_fd, bytes, size, (off_t)address);
-    return length < 0 ? 0 : (size_t)length;
+    const size_t done = mirrors_read(t, address, bytes, size);
+    const ssize_t length = done < size ? pread(t->memory_fd, (uint8_t *)bytes + done, size - done,
+                                               (off_t)(address + done))
+                                       : 0;
+    return done + (size_t)MAX(length, 0);
 }
 
 size_t tracee_read_pages(const struct tracee *t, guest_addr address, void *bytes, size_t size)

@@ -1,4 +1,5 @@
 #include "master/capture/fallbacks/fallbacks.h"
+#include "master/ptrace/mirrors.h"
 
 #include <linux/sched.h>
 #include <sys/mman.h>
@@ -76,6 +77,8 @@ const char *fallbacks_finish_call(struct thread *t)
         p->fallbacks.has_heir = true;
         return OUTSIDER_CAUSE;
     }
+    if (t->rule.handling == HANDLE_MAPPING)
+        rings_drop_mirrors(t);
     if (t->rule.handling != HANDLE_MAPPING || t->plan.kind == PLAN_JOURNAL)
         return NULL;
     if (t->call.number == SYS_mmap)
@@ -113,6 +116,7 @@ bool fallbacks_hold(const struct process *p)
 
 void fallbacks_forget(struct process *p)
 {
+    mirrors_drop(p->memory_fd, ALL_ADDRESSES);
     g_clear_pointer(&p->fallbacks.rings, g_hash_table_unref);
     p->fallbacks = (struct fallback_state){0};
 }

@@ -31,6 +31,10 @@ const char *fallbacks_take_over(struct process *p);
 /* Before `p` is released: those who share its memory go direct. */
 void fallbacks_note_release(struct process *p);
 
+/* At a timer stop of a process that runs alone. If it polls a shared file, which no process that is
+ * followed maps, it must be waiting for an outsider. */
+void fallbacks_look_for_polling(const struct thread *t);
+
 void fallbacks_poll(struct process *p);
 
 /* Whether any such cause still keeps a direct process from slices. */
@@ -49,6 +53,7 @@ void rings_enter_call(struct thread *t);
 bool rings_have_settled(const struct thread *t);
 void rings_record_completions(const struct thread *t);
 void rings_finish_setup(struct thread *t);
+void rings_drop_mirrors(const struct thread *t); /* after a call that changes mappings */
 /* After an mmap. Returns whether the view is of a ring that only the process's calls write. */
 bool rings_take_view(const struct thread *t, const struct view *view);
 

@@ -54,6 +54,7 @@ static const char *find_cause_in_view(const struct views *views, const struct vi
 {
     static const char *const causes[] = {
         [OUTSIDERS_EXPECTED] = "maps shared memory by a name that other processes may open",
+        [OUTSIDERS_AWAITED] = "polls shared memory that no followed process writes",
         [OUTSIDERS_LAUNCHED] = "is one rank of a job whose other ranks are not followed",
         [OUTSIDERS_SEEN] = OUTSIDER_CAUSE,
     };

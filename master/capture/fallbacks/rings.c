@@ -4,6 +4,7 @@
 
 #include "master/capture/syscalls/descriptor.h"
 #include "master/capture/syscalls/syscall_rows.h"
+#include "master/ptrace/mirrors.h"
 
 #include <linux/io_uring.h>
 #include <sys/syscall.h>
@@ -65,13 +66,40 @@ void rings_finish_setup(struct thread *t)
                         g_memdup2(&ring, sizeof ring));
 }
 
-/* Before Linux 6.10 no other process can read a ring, so a snapshot would lack it. */
+/* A snapshot needs a ring's contents. The mapping may be longer than the ring, and a mirror would
+ * fault there, so only its known size is mirrored. */
+static bool make_readable(const struct thread *t, const struct ring *ring, struct range range)
+{
+    const struct io_uring_params *params = &ring->params;
+    const uint64_t offset = t->call.args[5];
+    const uint64_t queues_bytes =
+        MAX(params->cq_off.cqes + params->cq_entries * sizeof(struct io_uring_cqe),
+            params->sq_off.array + params->sq_entries * sizeof(uint32_t));
+    const uint64_t bytes =
+        offset == IORING_OFF_SQES ? params->sq_entries * sizeof(struct io_uring_sqe) : queues_bytes;
+    range.end = MIN(range.end, range.start + page_ceiling(bytes));
+    return (offset <= IORING_OFF_SQES &&
+            mirrors_add(&t->tracee, range, (int)t->call.args[4], offset)) ||
+           tracee_read_some(&t->tracee, range.start, &(uint8_t){0}, 1) == 1;
+}
+
+void rings_drop_mirrors(const struct thread *t)
+{
+    const struct call *call = &t->call;
+    const guest_addr result = (guest_addr)call->result;
+    const int memory_fd = process_memory_owner(t->process)->memory_fd;
+    if (call->number == SYS_munmap || call->number == SYS_mremap)
+        mirrors_drop(memory_fd, (struct range){call->args[0], call->args[0] + call->args[1]});
+    if (call->number == SYS_mmap || call->number == SYS_mremap)
+        mirrors_drop(memory_fd,
+                     (struct range){result, result + call->args[call->number == SYS_mmap ? 1 : 2]});
+}
+
 bool rings_take_view(const struct thread *t, const struct view *view)
 {
     struct ring *ring = find_ring_at(t, t->call.args[4]);
     const uint64_t offset = t->call.args[5];
-    if (ring == NULL || !is_ring(t, t->call.args[4]) ||
-        tracee_read_some(&t->tracee, view->range.start, &(uint8_t){0}, 1) == 0)
+    if (ring == NULL || !is_ring(t, t->call.args[4]) || !make_readable(t, ring, view->range))
         return false;
     if (offset == IORING_OFF_SQ_RING || offset == IORING_OFF_SQES) {
         const enum area area = offset == IORING_OFF_SQES ? AREA_ENTRIES : AREA_QUEUES;
@@ -108,8 +136,8 @@ static bool is_done_at_once(const struct thread *t, const struct ring *ring, uin
         index = read_word(t, ring, params->sq_off.array + index * sizeof index);
     struct io_uring_sqe entry;
     return index < params->sq_entries &&
-           tracee_read(&t->tracee, ring->areas[AREA_ENTRIES].start + index * sizeof entry, &entry,
-                       sizeof entry) == 0 &&
+           tracee_read_some(&t->tracee, ring->areas[AREA_ENTRIES].start + index * sizeof entry,
+                            &entry, sizeof entry) == sizeof entry &&
            entry.flags == 0 &&
            (entry.opcode == IORING_OP_NOP || entry.opcode == IORING_OP_EPOLL_CTL);
 }

@@ -3,6 +3,7 @@
  * the program goes direct beforehand. */
 #include "master/capture/fallbacks/fallbacks.h"
 
+#include "master/capture/spins/dry_run.h"
 #include "master/os/proc.h"
 
 #include <linux/magic.h>
@@ -154,4 +155,27 @@ void fallbacks_expect_child(struct process *p)
         if (is_guess(view))
             settle_guess(p->tree, view->file);
     }
+}
+
+static bool may_be_polled(const struct view *view)
+{
+    return view != NULL && view->shared && view->file != NULL &&
+           (view->file->is_looked_after || view->file->written);
+}
+
+void fallbacks_look_for_polling(const struct thread *t)
+{
+    struct process *p = t->process;
+    bool has_any = false;
+    EACH_NODE (view, p->mappings.views.list)
+        has_any |= may_be_polled(view);
+    if (!has_any || p->direct.cause != NULL || !process_may_go_direct(p))
+        return;
+    const struct dry_run loop = dry_run_find_loop(t);
+    const struct view *view =
+        views_find(&p->mappings.views, (struct range){loop.polled, loop.polled + 1});
+    if (loop.site == 0 || !may_be_polled(view))
+        return;
+    view->file->outsiders = OUTSIDERS_AWAITED;
+    process_go_direct(p, mappings_find_cause(p), TERM_LAPSED);
 }

@@ -156,6 +156,7 @@ static void release_one(struct process *p, const char *cause)
         1) /* another thread may restart a call before the holder's stop is seen */
         stub_turn_off(p->threads);
     fallbacks_note_release(p);
+    fallbacks_forget(p);
     p->mode = MODE_RELEASED;
     if (p->tree->is_attached)
         p->leave_by_ns = now_ns() + TRANSFER_PATIENCE_NS;

@@ -50,8 +50,9 @@ struct loop {
 /* What the thread has done to memory. */
 struct traffic {
     bool calls;
-    bool loads, loads_shared; /* outside its frames */
-    unsigned new_loads;       /* there, from an address for the first time */
+    bool loads;
+    guest_addr last_shared_load; /* both outside its frames */
+    unsigned new_loads;          /* there, from an address for the first time */
     bool changes_frame, changes_shared;
     bool changes_outer_frame; /* that of the outermost function that it has run */
     bool rewrites;            /* it stores what is there already, and not to take a lock */
@@ -152,7 +153,7 @@ static bool access_memory(struct evaluation *e, guest_addr address, unsigned siz
         traffic->loads |= !is_in_frame;
         traffic->new_loads += !is_in_frame && !chunk->is_loaded[address % CHUNK_BYTES];
         chunk->is_loaded[address % CHUNK_BYTES] = true;
-        traffic->loads_shared |= chunk->is_shared;
+        traffic->last_shared_load = chunk->is_shared ? address : traffic->last_shared_load;
     } else if (memcmp(bytes, value, size) == 0) {
         traffic->rewrites |= !is_in_frame && strstr(em->last.mnemonic, "xchg") == NULL;
     } else {
@@ -178,7 +179,9 @@ static struct emulation *begin(const struct thread *t)
     em.thread = t;
     em.stack = t->tracee.regs.rsp;
     const struct process *p = t->process;
-    EACH_NODE (view, p->memory_group->process_count > 1 ? p->mappings.views.list : NULL) {
+    EACH_NODE (view, p->memory_group->process_count > 1 || process_runs_alone(p)
+                         ? p->mappings.views.list
+                         : NULL) {
         if (view->shared && em.shared_count < MOST_SHARED_VIEWS)
             em.shared[em.shared_count++] = view->range;
     }
@@ -418,7 +421,7 @@ static struct dry_run find_loop(struct emulation *em)
         makes_headway(loop, &em->traffic))
         return (struct dry_run){.prospect = PROSPECT_WORKS};
     const struct traffic *traffic = &em->traffic;
-    const bool watches_shared = traffic->loads_shared && !loop->is_pause;
+    const bool watches_shared = traffic->last_shared_load != 0 && !loop->is_pause;
     const enum prospect prospect = judge(traffic, loop->changed_registers, watches_shared);
     const bool is_plain_wait = loop->length <= LONGEST_PLAIN_WAIT && loop->changed_registers <= 1 &&
                                !traffic->rewrites &&
@@ -436,5 +439,6 @@ struct dry_run dry_run_find_loop(const struct thread *t)
     struct emulation *em = begin(t);
     struct dry_run loop = find_loop(em);
     loop.last_pc = em->last.pc;
+    loop.polled = em->traffic.last_shared_load;
     return loop;
 }

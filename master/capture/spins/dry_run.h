@@ -21,6 +21,7 @@ struct dry_run {
     bool watches_shared_memory;
     guest_addr last_pc; /* for the log */
     bool searches;      /* as a thread does that looks for work to steal */
+    guest_addr polled;  /* the last address of shared memory that it has loaded; or 0 */
     bool moves_on;      /* the pass changes a register that calls preserve */
 };
 

@@ -2,6 +2,7 @@
 #include "master/capture/stops/stops.h"
 
 #include "master/capture/boundaries/boundaries.h"
+#include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/lifecycle/lifecycle.h"
 #include "master/capture/stub/stub.h"
 #include "master/capture/transparency/own_code.h"
@@ -103,6 +104,8 @@ static enum advance_result begin_advance(struct thread *t)
 static void follow_advance(struct thread *t, enum advance_result result)
 {
     struct process *p = t->process;
+    if (result == ADVANCE_ARRIVED && process_runs_alone(p))
+        fallbacks_look_for_polling(t);
     if (result == ADVANCE_GAVE_UP) {
         p->next_review_ns = now_ns() + ADVANCE_RETRY_NS;
         t->signals.hold_until_ns = p->next_review_ns;

@@ -40,6 +40,7 @@ struct mapped_file {
     enum {
         OUTSIDERS_NONE,
         OUTSIDERS_EXPECTED, /* for as long as it has a name */
+        OUTSIDERS_AWAITED,  /* by a loop that polls it */
         OUTSIDERS_LAUNCHED, /* along with superdbi, as further ranks */
         OUTSIDERS_SEEN,
     } outsiders;

@@ -14,9 +14,10 @@ static const char *name;
 static volatile long *shared;
 static int ends[2];
 
+/* By its process id. */
 static void say_ready(void)
 {
-    puts("ready");
+    printf("%d\n", getpid());
     fflush(stdout);
 }
 
@@ -87,6 +88,14 @@ static void spin_on_file(void)
     map_named();
     for (volatile long polls = 0; *shared == 0;)
         polls++;
+    munmap((void *)shared, PAGE);
+}
+
+static void poll_file(void)
+{
+    map_named();
+    while (*shared == 0)
+        __builtin_ia32_pause();
     munmap((void *)shared, PAGE);
 }
 
@@ -167,12 +176,19 @@ static void lower_file_size(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"twice", map_twice},           {"twice_among_threads", map_twice_among_threads},
-        {"device", map_samples},        {"spin", spin_on_file},
-        {"sleep", sleep_on_file},       {"segment", spin_on_segment},
-        {"child", share_anonymously},   {"named_for_child", share_by_name},
-        {"own", keep_to_itself},        {"descriptors", lower_descriptors},
-        {"file_size", lower_file_size}, {NULL, NULL},
+        {"twice", map_twice},
+        {"twice_among_threads", map_twice_among_threads},
+        {"device", map_samples},
+        {"spin", spin_on_file},
+        {"poll", poll_file},
+        {"sleep", sleep_on_file},
+        {"segment", spin_on_segment},
+        {"child", share_anonymously},
+        {"named_for_child", share_by_name},
+        {"own", keep_to_itself},
+        {"descriptors", lower_descriptors},
+        {"file_size", lower_file_size},
+        {NULL, NULL},
     };
     name = argv[argc - 1];
     work(10);

@@ -37,6 +37,8 @@ static const struct fallback fallbacks[] = {
     {"probing_userfaultfd_costs_nothing", LAZY_PAGES, "probe", "", NULL, .is_steady = true},
     {"pages_are_filled_first", LAZY_PAGES, "first", "", "uses userfaultfd", .is_steady = true},
     {"pages_are_filled_by_a_thread", LAZY_PAGES, "thread", "", .cause = "uses userfaultfd"},
+    {"pages_are_protected_through_the_device", LAZY_PAGES, "protect", "",
+     .cause = "uses userfaultfd"},
     {"two_views", VIEWS, "twice", "", "both privately and", .is_steady = true, .returns = true},
     {"two_views_among_threads", VIEWS, "twice_among_threads", "", "both privately and",
      .returns = true},
@@ -138,6 +140,19 @@ static void test_instruction_that_waits_for_a_page_is_seen_once(void **state)
     assert_string_equal(measure_touching("thread"), expected);
 }
 
+/* icount has a call after each `rep`. */
+static void test_rep_that_waits_for_pages_is_counted(void **state)
+{
+    (void)state;
+    run_natively(WORDS(LAZY_PAGES, "thread"));
+    const struct outcome outcome =
+        run_icount("-start touch_pages -stop check_sum", WORDS(LAZY_PAGES, "thread"));
+    assert_clean(&outcome);
+    assert_int_equal(number_in(outcome.report, "with_rep_iterations") -
+                         number_in(outcome.report, "instructions"),
+                     16384 - 1);
+}
+
 static void test_signal_ends_a_wait_for_a_page(void **state)
 {
     (void)state;
@@ -148,10 +163,22 @@ static void test_signal_ends_a_wait_for_a_page(void **state)
     assert_not_whole(&outcome, "until a signal came");
 }
 
+static long program_pid;
+
 static struct subject start_under_icount(const char *scenario, const char *name)
 {
-    return subject_start(WORDS(SUPERDBI, "-stats", "stats.json", "-t", "icount", "-json",
-                               "report.json", "--", VIEWS, scenario, name));
+    const struct subject subject =
+        subject_start_silently(WORDS(SUPERDBI, "-stats", "stats.json", "-t", "icount", "-json",
+                                     "report.json", "--", VIEWS, scenario, name));
+    program_pid = strtol(subject_read_line(&subject), NULL, 10);
+    assert_true(program_pid > 0);
+    return subject;
+}
+
+static bool program_shows(const char *file, const char *text)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%ld/%s", program_pid, file), *all = NULL;
+    return g_file_get_contents(path, &all, NULL, NULL) && strstr(all, text) != NULL;
 }
 
 static void finish_shared_run(struct subject *subject, const char *cause)
@@ -228,6 +255,7 @@ static void test_outsider_that_comes_while_the_program_sleeps(void **state)
     for (int maps = 0; maps <= 1; maps++) {
         make_page("page");
         struct subject subject = start_under_icount("sleep", "page");
+        WAIT_UNTIL(program_shows("status", "\nState:\tS"));
         volatile long *page = maps ? map_page("page") : NULL;
         if (maps)
             *page = 1;
@@ -237,6 +265,16 @@ static void test_outsider_that_comes_while_the_program_sleeps(void **state)
         finish_shared_run(&subject, OUTSIDER);
         munmap((void *)page, maps ? PAGE : 0);
     }
+}
+
+static void test_outsider_that_the_program_polls_for(void **state)
+{
+    (void)state;
+    make_page("page");
+    struct subject subject = start_under_icount("poll", "page");
+    WAIT_UNTIL(program_shows("maps", "3f0000000000-")); /* a lane */
+    change_first_byte("page");
+    finish_shared_run(&subject, "polls shared memory");
 }
 
 static char *name_memory(void)
@@ -320,6 +358,7 @@ static void test_attaching_goes_direct(void **state)
 {
     (void)state;
     check_attachment(WORDS(KERNEL_WRITES, "serve"), "uses io_uring");
+    check_attachment(WORDS(LAZY_PAGES, "serve"), "uses userfaultfd");
     check_attachment(ATTACHABLE("aio"), "uses AIO");
     check_attachment(ATTACHABLE("adopts"), "adopts orphans");
 }
@@ -329,11 +368,13 @@ int main(int argc, char **argv)
     const struct CMUnitTest others[] = {
         cmocka_unit_test(test_record_names_the_cause_at_the_time),
         cmocka_unit_test(test_instruction_that_waits_for_a_page_is_seen_once),
+        cmocka_unit_test(test_rep_that_waits_for_pages_is_counted),
         cmocka_unit_test(test_signal_ends_a_wait_for_a_page),
         SUBJECT_TEST(test_outsider_that_is_there_already),
         SUBJECT_TEST(test_outsider_with_a_descriptor),
         SUBJECT_TEST(test_outsider_with_a_segment),
         SUBJECT_TEST(test_outsider_that_comes_while_the_program_sleeps),
+        SUBJECT_TEST(test_outsider_that_the_program_polls_for),
         SUBJECT_TEST(test_outsider_that_comes_by_a_name),
         cmocka_unit_test(test_named_memory_for_a_child_returns_to_slices),
         cmocka_unit_test(test_one_superdbi_for_each_rank_of_mpich),
