@@ -105,10 +105,10 @@ void sdbi_start(const struct sdbi_tool *definition)
     memcpy(&process.tool, definition, MIN(definition->size, sizeof process.tool));
     swapcontext(&in_tool, &in_linker);
 
-    /* From life_end, perhaps in another thread. */
+    /* From life_end, perhaps in another thread. The lock stays free: a thread in dlopen would wait
+     * for it while it holds the dynamic linker's, which the report may need. */
     sdbi_detach();
     threads_finish();
-    lock_take();
     process.tool.report(NULL, NULL);
     exit(exit_status);
 }
@@ -117,7 +117,7 @@ void life_end(int status)
 {
     static bool has_ended;
     if (is_ending || process.tool.report == NULL)
-        sdbi_exit(status);
+        exit(status);
     lock_give_all(); /* other threads may need it to leave the tool's code */
     while (__atomic_exchange_n(&has_ended, true, __ATOMIC_ACQ_REL))
         pause(); /* the thread that came first ends the process */

@@ -74,8 +74,8 @@ void threads_note_start(void)
 {
     uselocale(LC_GLOBAL_LOCALE); /* which sets the thread's tables for isdigit and its kin */
     threads_find_own();
-    if (!process.is_detached && __atomic_load_n(&count, __ATOMIC_RELAXED) >=
-                                    __atomic_load_n(&sweep_count, __ATOMIC_RELAXED))
+    if (__atomic_load_n(&count, __ATOMIC_RELAXED) >=
+        __atomic_load_n(&sweep_count, __ATOMIC_RELAXED))
         sweep();
 }
 
