@@ -1,9 +1,9 @@
-/* Counts the calls of malloc with a probe of the kind that -by names, and prints the count. */
+/* Counts the calls of malloc with a probe of the kind that -by names, and writes the count. */
 #include "pin.H"
 
 static KNOB<string> kind(KNOB_MODE_WRITEONCE, "pintool", "by", "replacement",
                          "replacement, signature, before or after");
-static KNOB<string> output(KNOB_MODE_WRITEONCE, "pintool", "o", "/dev/stderr", "for the count");
+static KNOB<string> output(KNOB_MODE_WRITEONCE, "pintool", "o", "mallocs.out", "for the count");
 
 typedef void *Malloc(size_t size);
 
@@ -31,7 +31,7 @@ static void *WithOriginal(Malloc *given, size_t size)
 static VOID Load(IMG image, VOID *)
 {
     RTN routine = RTN_FindByName(image, "malloc");
-    if (!RTN_Valid(routine))
+    if (!RTN_Valid(routine) || original != nullptr)
         return;
     if (kind.Value() == "replacement")
         original = (Malloc *)RTN_ReplaceProbed(routine, (AFUNPTR)Replacement);

@@ -5,6 +5,7 @@
 #include "master/os/host.h"
 #include "master/ptrace/launch.h"
 #include "slice/contract/probe_order.h"
+#include "slice/contract/probe_target.h"
 
 #include <errno.h>
 #include <gnu/libc-version.h>
@@ -29,30 +30,29 @@ static char *find_library(void)
     return library;
 }
 
-static char **make_environment(const struct options *options, const char *library)
+static struct probe_order make_order(const struct options *options)
 {
     g_autofree char *tool = g_canonicalize_filename(options->tool_path, NULL);
-    g_autoptr(GStrvBuilder) list = g_strv_builder_new();
-    g_strv_builder_add(list, tool);
-    g_strv_builder_addv(list, (const char **)options->tool_words);
-    g_auto(GStrv) words = g_strv_builder_end(list);
-    struct probe_order order = {getpid(), options->follows_execv, options->quiet, words};
-    char *variables[PROBE_VARIABLES + 1] = {0};
-    fatal_if(probe_order_write(&order, library, variables) ? 0 : -ENOMEM, "pass the tool on");
-    g_strv_builder_addv(list, (const char **)environment_make(options, NULL).whole);
-    g_strv_builder_addv(list, (const char **)variables);
-    return g_strv_builder_end(list);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add(words, tool);
+    g_strv_builder_addv(words, (const char **)options->tool_words);
+    return (struct probe_order){getpid(), options->follows_execv, options->quiet, find_library(),
+                                g_strv_builder_end(words)};
 }
 
 void probed_run(const struct options *options)
 {
     const char *program = executable_find(options->command[0]);
-    const char *obstacle = probe_order_find_obstacle(program, probe_order_find_linker());
-    if (obstacle != NULL)
+    struct probe_order order = make_order(options);
+    char **environment = environment_make(options, NULL).whole;
+    struct probe_target target =
+        probe_target_inspect(program, environment, probe_target_find_linker());
+    if (target.obstacle != NULL)
         FATAL("'%s' %s, so probes cannot get into it; use RTN_Replace or RTN_InsertCall, and "
               "PIN_StartProgram",
-              program, obstacle);
-    char **environment = make_environment(options, find_library());
+              program, target.obstacle);
+    environment = probe_order_add(&order, environment, target.tls_bytes);
+    fatal_if(environment != NULL ? 0 : -ENOMEM, "pass the tool on");
     if (options->dry_run)
         exit(EXIT_SUCCESS);
     if (!options->aslr)

@@ -1,38 +1,78 @@
 #include "slice/contract/probe_order.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <link.h>
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
-#include <sys/xattr.h>
-#include <unistd.h>
 
-/* Its value is three numbers and then the words, each after its length. A space ends a number. */
-#define ORDER_VARIABLE "SUPERDBI_PROBES="
+#define TLS_TUNABLE "glibc.rtld.optional_static_tls="
+#define USUAL_SPARE_TLS_BYTES 512
 
+/* The dynamic linker reads each of its variables as often as it is given. */
 enum {
-    /* The kernel's limits. */
-    SCRIPT_LINE_BYTES = 256,
-    SCRIPT_DEPTH = 5,
+    VARIABLE_LIBRARY,
+    VARIABLE_TUNABLES,
+    VARIABLE_NUMBERS, /* a space ends each */
+    VARIABLE_WORDS,   /* each after its length, which is such a number */
+    VARIABLE_COUNT,
 };
 
-bool probe_order_write(const struct probe_order *order, const char *library,
-                       char *variables[PROBE_VARIABLES])
+static const char *const names[VARIABLE_COUNT] = {
+    "LD_AUDIT=", "GLIBC_TUNABLES=", "SUPERDBI_PROBES=", "SUPERDBI_PROBE_TOOL="};
+
+_Static_assert(VARIABLE_COUNT % 2 == 0, "they can be turned into entries of the auxiliary vector");
+
+static bool is_variable(const char *entry, size_t which)
 {
-    size_t size;
-    FILE *text = open_memstream(&variables[1], &size);
+    return strncmp(entry, names[which], strlen(names[which])) == 0;
+}
+
+static size_t count_entries(char *const *environment)
+{
+    size_t count = 0;
+    while (environment != NULL && environment[count] != NULL)
+        count++;
+    return count;
+}
+
+static size_t find_spare_tls_bytes(char *const *environment, size_t count)
+{
+    size_t bytes = USUAL_SPARE_TLS_BYTES;
+    for (size_t i = 0; i < count; i++) {
+        const char *found = strstr(environment[i], TLS_TUNABLE);
+        if (found != NULL && is_variable(environment[i], VARIABLE_TUNABLES))
+            bytes = strtoul(found + strlen(TLS_TUNABLE), NULL, 0);
+    }
+    return bytes;
+}
+
+char **probe_order_add(const struct probe_order *order, char *const *environment, size_t tls_bytes)
+{
+    size_t count = count_entries(environment), size;
+    char *block;
+    FILE *text = open_memstream(&block, &size);
     if (text == NULL)
-        return false;
-    fprintf(text, ORDER_VARIABLE "%d %d %d ", order->first_process, order->follows_execv,
-            order->is_quiet);
+        return NULL;
+    size_t list_bytes = (count + VARIABLE_COUNT + 1) * sizeof(char *);
+    fprintf(text, "%*s", (int)list_bytes, "");
+    fprintf(text, "%s%s%c", names[VARIABLE_LIBRARY], order->library, '\0');
+    fprintf(text, "%s" TLS_TUNABLE "%zu%c", names[VARIABLE_TUNABLES],
+            find_spare_tls_bytes(environment, count) + tls_bytes, '\0');
+    fprintf(text, "%s%d %d %d %c", names[VARIABLE_NUMBERS], order->first_process,
+            order->follows_execv, order->is_quiet, '\0');
+    fputs(names[VARIABLE_WORDS], text);
     for (char **word = order->words; *word != NULL; word++)
         fprintf(text, "%zu %s", strlen(*word), *word);
-    return fclose(text) == 0 && asprintf(&variables[0], "LD_AUDIT=%s", library) > 0;
+    if (fclose(text) != 0)
+        return NULL;
+
+    char **list = (char **)block, *next = block + list_bytes;
+    for (size_t i = 0; i < count; i++)
+        list[i] = environment[i];
+    for (size_t i = 0; i < VARIABLE_COUNT; i++, next += strlen(next) + 1)
+        list[count + i] = next;
+    list[count + VARIABLE_COUNT] = NULL;
+    return list;
 }
 
 static size_t read_number(char **text)
@@ -42,104 +82,36 @@ static size_t read_number(char **text)
     return number;
 }
 
-bool probe_order_take(struct probe_order *order, char **environment,
-                      char *variables[PROBE_VARIABLES])
+static char **read_words(char *text)
 {
-    char **end = environment;
-    while (*end != NULL)
-        end++;
-    if (end - environment < PROBE_VARIABLES ||
-        strncmp(end[-1], ORDER_VARIABLE, strlen(ORDER_VARIABLE)) != 0)
-        return false;
-    memcpy(variables, end - PROBE_VARIABLES, PROBE_VARIABLES * sizeof *end);
-    /* Some programs look for the auxiliary vector right after the environment. */
-    end[-2] = NULL;
-    end[-1] = (char *)AT_IGNORE;
-
-    char *text = variables[1] + strlen(ORDER_VARIABLE);
-    order->first_process = (int)read_number(&text);
-    order->follows_execv = read_number(&text) != 0;
-    order->is_quiet = read_number(&text) != 0;
-    order->words = calloc(strlen(text) + 1, sizeof *order->words);
-    for (char **word = order->words; word != NULL && *text != '\0'; word++) {
+    char **words = calloc(strlen(text) + 1, sizeof *words);
+    for (char **word = words; word != NULL && *text != '\0'; word++) {
         size_t length = read_number(&text);
         *word = strndup(text, length);
         text += strnlen(text, length);
     }
-    return order->words != NULL && order->words[0] != NULL;
+    return words;
 }
 
-static bool is_same_file(const char *path, const char *other)
+bool probe_order_take(struct probe_order *order, char **environment)
 {
-    struct stat a, b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
-static bool gains_privileges(int fd)
-{
-    struct stat status;
-    struct statvfs system;
-    if (fstat(fd, &status) != 0 || (fstatvfs(fd, &system) == 0 && (system.f_flag & ST_NOSUID)))
+    size_t count = count_entries(environment);
+    if (count < VARIABLE_COUNT)
         return false;
-    return ((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
-           ((status.st_mode & S_ISGID) && status.st_gid != getgid()) ||
-           (getuid() != 0 && fgetxattr(fd, "security.capability", NULL, 0) > 0);
-}
-
-static const char *inspect_elf(int fd, const char *own_linker)
-{
-    Elf64_Ehdr header;
-    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-        return NULL;
-    if (header.e_machine != EM_X86_64 || header.e_ident[EI_CLASS] != ELFCLASS64)
-        return "is no x86-64 program";
-    if (gains_privileges(fd))
-        return "gains privileges";
-    Elf64_Phdr segment;
-    for (size_t i = 0; i < header.e_phnum; i++) {
-        if (pread(fd, &segment, sizeof segment, (off_t)(header.e_phoff + i * sizeof segment)) !=
-                sizeof segment ||
-            segment.p_type != PT_INTERP)
-            continue;
-        char linker[PATH_MAX] = "";
-        (void)!pread(fd, linker, sizeof linker - 1, (off_t)segment.p_offset);
-        return is_same_file(linker, own_linker) ? NULL : "has a C library other than the system's";
+    char **own = environment + count - VARIABLE_COUNT, *values[VARIABLE_COUNT];
+    for (size_t i = 0; i < VARIABLE_COUNT; i++) {
+        if (!is_variable(own[i], i))
+            return false;
+        values[i] = own[i] + strlen(names[i]);
     }
-    return "is linked statically";
-}
+    /* Some programs look for the auxiliary vector right after the environment. */
+    for (size_t i = 0; i < VARIABLE_COUNT; i++)
+        own[i] = i % 2 == 0 ? NULL : (char *)AT_IGNORE;
 
-const char *probe_order_find_obstacle(const char *program, const char *own_linker)
-{
-    char line[SCRIPT_LINE_BYTES];
-    for (size_t depth = 0; depth < SCRIPT_DEPTH; depth++) {
-        int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        if (fd < 0)
-            return access(program, X_OK) == 0 ? "cannot be read" : NULL;
-        memset(line, 0, sizeof line);
-        bool is_script = read(fd, line, sizeof line - 1) > 2 && strncmp(line, "#!", 2) == 0;
-        const char *obstacle = is_script ? NULL : inspect_elf(fd, own_linker);
-        close(fd);
-        if (!is_script)
-            return obstacle;
-        char *interpreter = line + 2 + strspn(line + 2, " \t");
-        interpreter[strcspn(interpreter, " \t\n")] = '\0';
-        program = interpreter;
-    }
-    return NULL;
-}
-
-static int note_linker(struct dl_phdr_info *object, size_t size, void *path)
-{
-    (void)size;
-    *(const char **)path = object->dlpi_name;
-    return object->dlpi_addr == getauxval(AT_BASE);
-}
-
-const char *probe_order_find_linker(void)
-{
-    const char *path = "";
-    dl_iterate_phdr(note_linker, &path);
-    return path;
+    order->library = strdup(values[VARIABLE_LIBRARY]);
+    order->first_process = (int)read_number(&values[VARIABLE_NUMBERS]);
+    order->follows_execv = read_number(&values[VARIABLE_NUMBERS]) != 0;
+    order->is_quiet = read_number(&values[VARIABLE_NUMBERS]) != 0;
+    order->words = read_words(values[VARIABLE_WORDS]);
+    return order->words != NULL && order->words[0] != NULL;
 }

@@ -5,7 +5,7 @@ PROBE_LIBRARY := $(LIB)/superdbi-probes.so
 PROBE_SOURCES := $(wildcard $(PROBES)/*/*.[cS] $(PROBES)/*.c tools/sdk/symbols/*.c) \
     $(addprefix slice/x86/,decode.c forms.c accesses.c inspect.c encoding.c emit.c xstate.c) \
     $(addprefix slice/plan/,block/block_facts.c program/image_facts.c program/context_facts.c) \
-    $(addprefix tools/,sdk/tool.c sdk/value.c base/invariant.c base/channel.c) slice/contract/probe_order.c
+    $(addprefix tools/,sdk/tool.c sdk/value.c base/invariant.c base/channel.c) $(wildcard slice/contract/probe_*.c)
 PROBE_OBJECTS := $(patsubst %,$(BUILD)/obj/probes/%.o,$(PROBE_SOURCES))
 
 all: $(PROBE_LIBRARY)

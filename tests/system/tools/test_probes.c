@@ -223,6 +223,18 @@ static void test_the_program_sees_nothing_of_the_tool(void **state)
     assert_string_equal(ran.text, "main\nfini 0 marked=1/1\n");
 }
 
+/* Such data must lie at a fixed distance from the thread pointer, as jemalloc's does. */
+static void test_a_library_with_much_thread_local_data(void **state)
+{
+    (void)state;
+    run_script("echo '__thread char data[50000]; char *find(void) { return data; }' |"
+               "cc -shared -fPIC -ftls-model=initial-exec -x c - -o large.so",
+               "");
+    struct pin_run ran =
+        run_probes("-env LD_PRELOAD=./large.so", "counts -count marked", SCRIPT("exec $0 pair"));
+    assert_string_equal(lines_matching(ran.text, "fini"), "fini 0 marked=2/2\n");
+}
+
 static void test_ends(void **state)
 {
     (void)state;
@@ -300,6 +312,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_a_child_has_a_copy_of_the_tool),
         cmocka_unit_test(test_execve),
         cmocka_unit_test(test_the_program_sees_nothing_of_the_tool),
+        cmocka_unit_test(test_a_library_with_much_thread_local_data),
         cmocka_unit_test(test_ends),
         cmocka_unit_test(test_a_tool_that_can_start_either_way),
         cmocka_unit_test(test_refusals),

@@ -16,7 +16,7 @@ static __attribute__((constructor)) void note_command(int argc, char **argv)
 
 SDBI_PUBLIC unsigned la_version(unsigned version)
 {
-    if (!probe_order_take(&process.order, environ, process.variables))
+    if (!probe_order_take(&process.order, environ))
         return 0;
     process.pid = getpid();
     executions_init();

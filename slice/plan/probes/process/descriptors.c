@@ -9,7 +9,7 @@
 
 enum {
     DESCRIPTOR_LIMIT = 1024, /* select takes no more */
-    TOOLS_SHARE = 8,         /* the last eighth */
+    TOOLS_MAX = 128,
 };
 
 static int first, end;
@@ -18,7 +18,7 @@ static struct identity {
     bool is_open;
     dev_t device;
     ino_t inode;
-} inherited[DESCRIPTOR_LIMIT / TOOLS_SHARE], own[DESCRIPTOR_LIMIT / TOOLS_SHARE];
+} inherited[TOOLS_MAX], own[TOOLS_MAX];
 
 static struct identity identify(int fd)
 {
@@ -32,7 +32,7 @@ void descriptors_begin_tools(void)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     end = (int)MIN(limit.rlim_cur, DESCRIPTOR_LIMIT);
-    first = end - end / TOOLS_SHARE;
+    first = end - MIN(TOOLS_MAX, end / 4);
     for (int fd = first; fd < end; fd++)
         inherited[fd - first] = identify(fd);
     stdout->_fileno = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, first);

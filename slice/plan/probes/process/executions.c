@@ -1,4 +1,5 @@
 /* Whether a program that is executed gets the tool. This may run in the child of a vfork. */
+#include "slice/contract/probe_target.h"
 #include "slice/plan/probes/process/process.h"
 #include "tools/sdk/tool.h"
 
@@ -10,9 +11,7 @@ static bool *has_told_of_unseen; /* shared with all children */
 
 void executions_init(void)
 {
-    linker = probe_order_find_linker();
-    for (size_t i = 0; i < PROBE_VARIABLES; i++) /* programs write their titles over them */
-        process.variables[i] = strdup(process.variables[i]);
+    linker = probe_target_find_linker();
     has_told_of_unseen =
         mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (has_told_of_unseen == MAP_FAILED)
@@ -40,29 +39,25 @@ static bool decide(const char *path, char *const *argv)
                     path);
         return false;
     }
-    if (!ask_tool(argv))
-        return false;
-    const char *obstacle = probe_order_find_obstacle(path, linker);
-    if (obstacle != NULL)
-        fprintf(stderr, "superdbi: '%s' %s, so it runs without probes\n", path, obstacle);
-    else if (!order->follows_execv && !order->is_quiet)
-        fprintf(stderr, "superdbi: the program executes '%s', so the tool starts anew there\n",
-                path);
-    return obstacle == NULL;
+    return ask_tool(argv);
 }
 
 /* The list is the thread's until its next execve, since a child of vfork cannot free it. */
-static char *const *add_variables(char *const *environment)
+static char *const *pass_tool_on(const char *path, char *const *environment)
 {
     static __thread char **list;
-    size_t count = 0;
-    while (environment != NULL && environment[count] != NULL)
-        count++;
+    struct probe_target target = probe_target_inspect(path, environment, linker);
+    if (target.obstacle != NULL) {
+        fprintf(stderr, "superdbi: '%s' %s, so it runs without probes\n", path, target.obstacle);
+        return environment;
+    }
+    if (!process.order.follows_execv && !process.order.is_quiet)
+        fprintf(stderr, "superdbi: the program executes '%s', so the tool starts anew there\n",
+                path);
     free(list);
-    list = tool_allocate((count + PROBE_VARIABLES + 1) * sizeof *list);
-    if (count > 0)
-        memcpy(list, environment, count * sizeof *list);
-    memcpy(list + count, process.variables, sizeof process.variables);
+    list = probe_order_add(&process.order, environment, target.tls_bytes);
+    if (list == NULL)
+        sdbi_refuse("there is no memory to pass the tool on");
     return list;
 }
 
@@ -77,5 +72,5 @@ char *const *executions_prepare(const char *path, char *const *argv, char *const
             process.events.before_leaving();
         fflush(NULL);
     }
-    return follows ? add_variables(environment) : environment;
+    return follows ? pass_tool_on(path, environment) : environment;
 }

@@ -14,7 +14,6 @@
 
 struct process {
     struct probe_order order;
-    char *variables[PROBE_VARIABLES];
     pid_t pid;             /* a child of vfork has another */
     struct sdbi_tool tool; /* once it has started */
     struct probe_events events;
