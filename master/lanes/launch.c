@@ -45,6 +45,7 @@ static void give_job(struct lane *lane, struct job job, pid_t pid)
     job.careful |= lanes->options->careful;
     job.patience_s = lanes->options->patience_s;
     job.log_mask = log_mask;
+    job.segment = lane->entry.segment;
     job.cpuid_core = lanes->cpuid_core;
     job.is_stored = lanes->recorded != NULL;
     job.stored.xcr0 = job.is_stored ? lanes->recorded->layout.enabled : 0;

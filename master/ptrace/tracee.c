@@ -286,12 +286,12 @@ int tracee_enter_call(struct tracee *t)
     return tracee_end_injection(t);
 }
 
-/* It is a whole number of pages, which an anonymous mmap takes as its offset. */
+/* It is a whole number of pages, which mmap takes as an offset. */
 uint64_t tracee_passphrase(void)
 {
     static uint64_t passphrase;
     while (passphrase == 0 && getrandom(&passphrase, sizeof passphrase, 0) > 0)
-        passphrase = page_floor(passphrase >> 1);
+        passphrase = page_floor(passphrase >> 2);
     return passphrase;
 }
 

@@ -129,11 +129,13 @@ struct mailbox {
 struct proxy_order {
     enum {
         PROXY_TAKE_MEMORY, /* with a descriptor whose offsets are the program's addresses */
+        PROXY_MOVE, /* the lane, which is at rest, to the file that comes with this; answered */
         PROXY_CALL,
         PROXY_FINISH,
     } kind;
     pid_t thread;               /* which has made the call */
     struct registers registers; /* just after the `syscall` */
+    uint64_t offset;            /* in that file */
 };
 
 #endif

@@ -112,6 +112,7 @@ struct job {
     bool breaks_invariant; /* on purpose, for -fault */
     bool has_calls;        /* the tracer has a call history for it: LANE_NEEDS_CALLS */
     bool writes_perf_map;
+    int segment; /* of the lane, which may be a clone */
     uint32_t log_mask;
     int cpuid_core;
     bool is_stored; /* it comes from a recording, so the kernel knows no names for its files */

@@ -126,6 +126,9 @@ int segments_fill(int segment);
 /* Makes a copy of the lane that this process has adopted, but for its stack. */
 int segments_copy(int *segment, bool with_arenas);
 
+/* In a proxy: the lane goes on in a copy of itself, in a file; and then in its segment again. */
+int segments_move_to_file(int fd, uint64_t offset);
+int segments_move_back(void);
 /* Call in each process that adopts the lane. */
 int segments_attach_shared(void);
 

@@ -20,7 +20,7 @@
 
 static struct {
     bool is_serving; /* and so any other code of the lane runs in the program */
-    bool has_begun, has_message;
+    bool has_begun, has_message, has_moved;
     int orders_fd, result_fd;
     struct lane_message message;
 } proxy;
@@ -59,6 +59,14 @@ static _Noreturn void finish_without_program(void)
     lane_end_slice(runtime.ended ? OUTCOME_SAMPLED : OUTCOME_VERIFIED);
 }
 
+static int move_lane(const struct proxy_order *order, struct descriptors *file)
+{
+    const int err = file->count > 0 ? segments_move_to_file(file->fds[0], order->offset) : -EMFILE;
+    descriptors_close(file);
+    proxy.has_moved |= err == 0;
+    return err;
+}
+
 /* errno is the waiting thread's too. */
 static void make_calls(int socket)
 {
@@ -75,7 +83,8 @@ static void make_calls(int socket)
             return;
         const int threads_errno = errno;
         proxy_writes_flush((long)order.registers.gpr[RAX]);
-        const int64_t result = proxy_make_call(&order, memory);
+        const int64_t result = order.kind == PROXY_MOVE ? move_lane(&order, &received)
+                                                        : proxy_make_call(&order, memory);
         errno = threads_errno;
         if (syscall(SYS_write, socket, &result, sizeof result) != sizeof result)
             _exit(EXIT_FAILURE);
@@ -96,11 +105,13 @@ void proxy_serve(int orders_fd)
     mailbox->shared_memory = LANE_SHARED;
     const int theirs = tracer_move_aside(ends[1]);
     proxy.is_serving = true;
+    proxy_writes_begin();
     tracer_tell(&(struct lane_message){.kind = LANE_AWAITS_THREAD, .argument = (uint64_t)mailbox},
                 theirs);
-    proxy_writes_begin();
     make_calls(socket);
     proxy.is_serving = false;
+    if (proxy.has_moved && segments_move_back() != 0)
+        lane_fail(OUTCOME_CRASHED, "its lane cannot be moved back");
     const int write_error = proxy_writes_end();
     if (write_error != 0)
         slice_fail(OUTCOME_CRASHED, "the tool's output cannot be written: %s",

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 enum {
@@ -191,6 +192,49 @@ int segments_copy(int *segment, bool with_arenas)
         each_part(copy_all, with_arenas);
     lane.has_lost_arenas = had_lost_arenas;
     return 0;
+}
+
+/* Copies the lane to the empty memory just above it, and puts that in its place. Nothing may change
+ * the stack between its copying and the switch. */
+static int move(void)
+{
+    struct sysinfo memory;
+    copied_to = 0;
+    if (sysinfo(&memory) != 0 || memory.freeswap != memory.totalswap) {
+        each_part(copy_all, true);
+        copy_range((struct range){LANE_STACK_GUARD + MIB, LANE_STACK_TOP});
+    } else {
+        each_part(copy_resident, true);
+        copied_to = 0;
+        copy_resident((struct range){LANE_STACK_GUARD + HUGE_PAGE_BYTES, LANE_STACK_TOP});
+    }
+    const uint64_t bytes = LANE_BYTES, start = LANE_START;
+    long result = SYS_mremap;
+    __asm__ volatile(
+        "lea -128(%%rsp), %%rsi; lea (%%rsi, %%rdx), %%rdi;"
+        "mov %[top], %%rcx; sub %%rsi, %%rcx; rep movsb;"
+        "lea (%%rbx, %%rdx), %%rdi; mov %%rdx, %%rsi; mov %[flags], %%r10d;"
+        "mov %%rbx, %%r8; syscall"
+        : "+a"(result)
+        : "b"(start),
+          "d"(bytes), [top] "i"(LANE_STACK_TOP), [flags] "i"(MREMAP_MAYMOVE | MREMAP_FIXED)
+        : "rcx", "rsi", "rdi", "r8", "r10", "r11", "memory", "cc");
+    return (int)MIN(result, 0);
+}
+
+int segments_move_to_file(int fd, uint64_t offset)
+{
+    const long mapped = syscall(SYS_mmap, LANE_END, LANE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
+                                MAP_SHARED | MAP_FIXED, fd, offset);
+    return mapped < 0 ? -errno : move();
+}
+
+int segments_move_back(void)
+{
+    const int err = segment_attach(lane.job->segment, LANE_END, SHM_EXEC | SHM_REMAP);
+    if (err)
+        return err;
+    return syscall(SYS_madvise, LANE_END, LANE_BYTES, MADV_REMOVE) != 0 ? -errno : move();
 }
 
 int segments_attach_shared(void)

@@ -20,6 +20,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 static bool may_replace_image(const struct thread *t)
@@ -55,6 +56,10 @@ static bool meets_lane(const struct thread *t)
 {
     const struct call *call = &t->call;
     const struct range lane = {LANE_START, LANE_START + LANE_BYTES};
+    if (call->number == SYS_prlimit64 || call->number == SYS_getrlimit ||
+        call->number == SYS_setrlimit)
+        return (int)call->args[call->number == SYS_prlimit64] == RLIMIT_AS &&
+               !t->process->direct.keeps_lane;
     if (t->rule.transfer.from != 0)
         return t->process->direct.maps_fd == (int)call->args[t->rule.transfer.from - 1] + 1 &&
                !t->process->direct.keeps_lane;
@@ -84,7 +89,7 @@ static void prepare_call(struct thread *t)
 {
     struct mapping_state *mappings = &t->process->mappings;
     if (meets_lane(t))
-        residence_hide(t);
+        attaching_undo(t);
     if (t->call.number == SYS_mlockall) /* it would fill all of the lane */
         syscall_rule_skip(&t->rule, 0);
     t->plan = t->rule.handling == HANDLE_MAPPING

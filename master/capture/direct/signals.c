@@ -37,7 +37,7 @@ void signals_take_verdict(struct thread *t, bool delivers)
 /* A call's own mask may have let the signal through, and is gone by now. */
 void signals_go_on_dying(struct thread *t)
 {
-    residence_hide(t);
+    attaching_undo(t);
     t->visit.is_dying = true;
     t->signals.held_mask = ~SIGNAL_BIT(t->visit.signal.si_signo);
     tracee_set_signal_mask(&t->tracee, t->signals.held_mask);
@@ -90,7 +90,7 @@ static bool put_off(struct thread *t, const siginfo_t *info)
     const bool is_too_soon =
         is_from_timer && (t->visit.is_fresh_from_signal || (t->hold.steps && t->hold.owes_step));
     if (t->call_state != CALL_NONE || !(t->visit.must_settle || is_too_soon) ||
-        !residence_is_live(t->process) || !residence_is_attached(t->process))
+        !residence_is_live(t->process) || !attaching_is_done(t->process))
         return false;
     signal_state_hold(t, ~FAULT_SIGNALS | SIGNAL_BIT(info->si_signo));
     t->signals.hold_until_ns = is_too_soon ? now_ns() + BETWEEN_TIMER_SIGNALS_NS : 0;

@@ -87,6 +87,7 @@ int lifecycle_replace_image(struct thread *t)
     shared_memory_forget(&p->shared_memory);
     t->has_dispatch = false;
     p->scratch.mapped_bytes = p->scratch.lane = 0;
+    attaching_restore_limit(p);
     p->scratch.is_parents = false;
     return lifecycle_open_memory(t);
 }
@@ -151,13 +152,14 @@ static struct process *make_child_process(struct process *parent, pid_t pid, uin
     p->inheritance = parent->timeline != NULL && p->mode != MODE_RELEASED
                          ? source_fork(p->tree->pipeline, parent->timeline, process_has_tool(p))
                          : parent->inheritance;
+    fallback_inherit(p, parent);
     if (p->mode == MODE_RELEASED) {
+        attaching_restore_limit(p);
         if (parent->mode == MODE_ANALYSED)
             parent->mappings.views.outside_child = pid;
         return p;
     }
     views_inherit(&p->mappings.views, &parent->mappings.views);
-    fallback_inherit(p, parent);
     if ((flags & CLONE_VM) || (p->mode != MODE_DIRECT && shares_memory_with_child(parent)))
         memory_group_enter(p, parent->memory_group);
     if (p->mode == MODE_WATCHED)

@@ -151,6 +151,7 @@ static void release_one(struct process *p, const char *cause)
     journalling_close(p, REASON_RELEASE);
     visit_cut_short(p);
     residence_seal(p, REASON_RELEASE, -1);
+    attaching_restore_limit(p);
     halt_holder(p);
     if (p->thread_count >
         1) /* another thread may restart a call before the holder's stop is seen */

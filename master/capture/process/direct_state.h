@@ -53,6 +53,7 @@ struct direct {
     bool keeps_lane;      /* it could attach no other */
     bool withholds_pages; /* by userfaultfd, so that a page fault may wait for another thread */
     bool has_run_unseen;  /* an instruction that the JIT cannot run; a problem names the first */
+    bool has_wider_limit; /* RLIMIT_AS, by the size of a lane */
     int maps_fd;          /* 1 more than a descriptor of its `maps` in /proc; or 0 */
 
     struct interval *interval; /* that is open; or NULL */
@@ -66,6 +67,8 @@ struct direct {
     void *lane; /* where the tracer has attached it; or NULL */
     struct mailbox *mailbox;
     pid_t proxy;
+    int lane_name; /* 1 more than its segment; or if it has moved to a file, a negative number */
+    bool is_in_file;
     struct watcher watcher; /* of the proxy */
     bool awaits_proxy, has_lost_proxy;
     struct thread *tenant;     /* the thread that is in the lane; or NULL */

@@ -30,6 +30,7 @@ void fallback_inherit(struct process *child, const struct process *parent)
     child->direct.is_prepared = parent->direct.is_prepared;
     child->direct.withholds_pages = parent->direct.withholds_pages;
     child->direct.keeps_lane = parent->direct.keeps_lane;
+    child->direct.has_wider_limit = parent->direct.has_wider_limit;
 }
 
 /* Direct processes need no turns for shared memory, but those in one address space take turns at
@@ -121,7 +122,7 @@ static void change_to_slices(struct thread *holder)
 {
     struct process *p = holder->process;
     LOG(LOG_THREADS, "%d: the process returns to slices", p->pid);
-    residence_hide(holder);
+    attaching_undo(holder);
     p->mode = MODE_ANALYSED;
     p->direct.cause = NULL;
     planting_start(holder, false);

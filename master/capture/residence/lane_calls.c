@@ -74,7 +74,7 @@ void lane_calls_enter(struct thread *t)
 {
     struct direct *direct = &t->process->direct;
     struct proxy_order order = {PROXY_CALL, t->tracee.pid,
-                                tracee_convert_registers(&t->tracee.regs)};
+                                .registers = tracee_convert_registers(&t->tracee.regs)};
     order.registers.gpr[RAX] = t->tracee.regs.orig_rax;
     const long number = (long)order.registers.gpr[RAX];
     if (tracee_skip_call(&t->tracee) != 0)

@@ -2,28 +2,26 @@
 
 #include "master/capture/stub/stub.h"
 #include "master/os/host.h"
-#include "master/os/proc.h"
-#include "slice/contract/address_space.h"
 #include "tools/base/channel.h"
 #include "tools/base/invariant.h"
 #include "tools/base/log.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
 /* An interval ends now and then only so that its result does not grow without bound. */
 #define USUAL_INTERVAL_NS SECOND_NS
+#define LONGEST_INTERVAL_NS (30 * SECOND_NS)
 #define SHORTEST_INTERVAL_NS (10 * MILLISECOND_NS)
 #define LONGEST_REVIEW_NS (200 * MILLISECOND_NS)
 
 static uint64_t find_length_ns(const struct process *p)
 {
     const uint64_t fixed_ns = p->tree->scheduler->pacing.fixed_slice_ns;
+    if (p->direct.is_in_file) /* its lane is copied twice for each */
+        return LONGEST_INTERVAL_NS;
     return fixed_ns != 0 ? MAX(fixed_ns, SHORTEST_INTERVAL_NS) : USUAL_INTERVAL_NS;
 }
 
@@ -71,7 +69,8 @@ static void move_out(struct process *p)
     struct direct *direct = &p->direct;
     if (!direct->has_lost_proxy)
         event_loop_forget(&p->tree->pipeline->loop, direct->interval->data->proxy.socket);
-    shmdt(direct->lane);
+    munmap(direct->lane, LANE_BYTES);
+    direct->is_in_file = false;
     direct->lane = direct->mailbox = NULL;
     direct->awaits_proxy = direct->has_lost_proxy = false;
     direct->signal_for_lane = 0;
@@ -133,6 +132,7 @@ static int move_in(struct process *p)
     affinity_bring_here(proxy->pid); /* it never runs beside the thread */
     direct->lane = lane;
     direct->proxy = proxy->pid;
+    direct->lane_name = proxy->entry.segment + 1;
     direct->mailbox = (struct mailbox *)(lane + (proxy->mailbox - LANE_START));
     return 0;
 }
@@ -145,100 +145,6 @@ static void remove_patches(struct thread *t)
     guards_vacate(patches, &t->tracee, ALL_ADDRESSES);
     patches->wants_pauses = false;
     t->process->direct.is_prepared = true;
-}
-
-static bool uses_lanes_addresses(pid_t tid)
-{
-    struct regions regions = {0};
-    bool is_found = false;
-    (void)!address_space_read(tid, &regions);
-    EACH_ITEM (region, &regions)
-        is_found |=
-            region->protection != PROT_NONE &&
-            ranges_overlap(region->range, (struct range){LANE_START, LANE_START + LANE_BYTES});
-    free(regions.items);
-    return is_found;
-}
-
-static bool has_other_segments(pid_t tid)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/ns/ipc", tid);
-    struct stat its, own;
-    return stat(path, &its) == 0 && stat("/proc/self/ns/ipc", &own) == 0 &&
-           its.st_ino != own.st_ino;
-}
-
-static long attach_segment(struct tracee *t, int segment, guest_addr address)
-{
-    const uint64_t args[6] = {(uint64_t)segment, address, SHM_EXEC | SHM_REMAP};
-    long result = tracee_call(t, SYS_shmat, args);
-    struct shmid_ds own;
-    if (result != -EACCES || shmctl(segment, IPC_STAT, &own) != 0)
-        return result;
-
-    /* The process has become another user, and so is lent the segment. Its creator keeps all
-     * rights. */
-    struct shmid_ds lent = own;
-    lent.shm_perm.uid = (uid_t)TRACEE_CALL(t, SYS_geteuid, 0);
-    shmctl(segment, IPC_SET, &lent);
-    result = tracee_call(t, SYS_shmat, args);
-    shmctl(segment, IPC_SET, &own);
-    return result;
-}
-
-static int attach(struct thread *thread, bool is_first)
-{
-    struct tracee *t = &thread->tracee;
-    const struct direct *direct = &thread->process->direct;
-    const struct lane_entry *entry = &direct->interval->data->proxy.entry;
-    int err = tracee_begin_injection(t, 0);
-    if (err)
-        return err;
-    /* After mlockall, the kernel would fill all of the lane. */
-    if (is_first && proc_status_number(t->pid, "\nVmLck:", 10) != 0)
-        TRACEE_CALL(t, SYS_munlockall, 0);
-    long result = attach_segment(t, entry->segment, LANE_START);
-    if (result >= 0 && entry->shared_segment >= 0)
-        result = attach_segment(t, entry->shared_segment, direct->mailbox->shared_memory);
-    if (result >= 0)
-        TRACEE_CALL(t, SYS_madvise, LANE_START, LANE_BYTES, MADV_DONTDUMP);
-    err = tracee_end_injection(t);
-    return result < 0 ? (int)result : err;
-}
-
-/* Returns why the lane cannot be attached, or NULL. */
-static const char *furnish(struct thread *t)
-{
-    struct process *p = t->process;
-    struct scratch_area *area = process_scratch(p);
-    const int segment = p->direct.interval->data->proxy.entry.segment;
-    int err = p->direct.mailbox == NULL ? move_in(p) : 0;
-
-    if (err == 0 && !residence_is_attached(p)) {
-        if (area->lane == 0 && uses_lanes_addresses(t->tracee.pid))
-            return "uses the addresses where lanes lie";
-        if (has_other_segments(t->tracee.pid))
-            return "needs a lane in an IPC namespace of its own, which has none";
-        err = attach(t, area->lane == 0);
-    }
-    if (err == 0) {
-        area->lane = segment + 1;
-        return NULL;
-    }
-    g_autofree char *cause = g_strdup_printf("cannot attach a lane to run in (%s)", strerror(-err));
-    return g_intern_string(cause);
-}
-
-bool residence_is_attached(struct process *p)
-{
-    return process_scratch(p)->lane == p->direct.interval->data->proxy.entry.segment + 1;
-}
-
-void residence_hide(struct thread *t)
-{
-    struct scratch_area *area = process_scratch(t->process);
-    if (area->lane != 0 && TRACEE_INJECT(&t->tracee, SYS_munmap, LANE_START, LANE_BYTES) == 0)
-        area->lane = 0;
 }
 
 static enum lodging run_natively(struct process *p)
@@ -285,6 +191,7 @@ enum lodging residence_prepare(struct thread *t, const char **obstacle)
     }
     if (direct->interval->data->proxy.socket < 0)
         return LODGING_AWAITED;
-    *obstacle = furnish(t);
+    const int err = direct->mailbox == NULL ? move_in(p) : 0;
+    *obstacle = err ? attaching_explain(err) : attaching_ensure(t);
     return *obstacle == NULL ? LODGING_READY : LODGING_FAILED;
 }

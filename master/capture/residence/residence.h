@@ -39,22 +39,28 @@ enum lodging {
  * a failure. */
 enum lodging residence_prepare(struct thread *t, const char **obstacle);
 
-/* Takes the lane out of the address space, until the next residence_prepare. */
-void residence_hide(struct thread *t);
-
 /* Seals the open interval, if there is one. No thread may be in the lane. */
 void residence_seal(struct process *p, enum reason reason, long detail);
 
 /* Whether the interval has a lane that is still of use. */
 bool residence_is_live(const struct process *p);
 
-/* For a live lane: whether it is in the address space just now. */
-bool residence_is_attached(struct process *p);
-
 /* Looks at the CPU time, if it is time to. Sets `is_due`, or asks for the lane's tick. */
 void residence_review(struct process *p);
 
 void residence_note_thread_end(const struct thread *t);
+
+/* attaching.c. These are for a process whose interval has a lane, but for the last two. */
+
+/* Returns why the lane cannot be attached, or NULL. The second gives that text for an error. */
+const char *attaching_ensure(struct thread *t);
+const char *attaching_explain(int err);
+bool attaching_is_done(struct process *p);
+
+/* Takes any lane out of the address space, until the next residence_prepare. */
+void attaching_undo(struct thread *t);
+/* Where the lane goes by other means. */
+void attaching_restore_limit(struct process *p);
 
 /* notes.c: what the lane is told at the next visit. */
 

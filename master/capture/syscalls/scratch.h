@@ -12,7 +12,7 @@
 struct scratch_area {
     uint64_t mapped_bytes;
     bool is_parents; /* after vfork */
-    int lane;        /* in a direct run, 1 more than the segment that is attached below; or 0 */
+    int lane;        /* the `lane_name` of the lane that is attached below, in a direct run; or 0 */
     struct scratch_buffer *buffers; /* of the calls in progress, in address order */
     struct scratch_buffer *rover;   /* one of them that likely has a gap below it, or NULL */
     uint64_t used_bytes;

@@ -88,14 +88,6 @@ static struct syscall_rule rule_for_getsockopt(const struct call *call)
                : RULE HANDLED(HANDLE_CUT);
 }
 
-/* Lanes are System V segments, which another IPC namespace does not have. */
-static struct syscall_rule rule_for_namespaces(const struct call *call)
-{
-    struct syscall_rule rule = MOVES_THREAD;
-    rule.bars_lanes = call->args[call->number == SYS_setns] & CLONE_NEWIPC;
-    return rule;
-}
-
 static struct syscall_rule rule_for_open(const struct call *call)
 {
     bool is_at = call->number == SYS_openat;
@@ -428,8 +420,8 @@ static const struct syscall_rule rules[] = {
     [SYS_clone3]          = VARIES(rule_for_clone),
     [SYS_fork]            = VARIES(rule_for_clone),
     [SYS_vfork]           = VARIES(rule_for_clone),
-    [SYS_unshare] = VARIES(rule_for_namespaces),
-    [SYS_setns] = VARIES(rule_for_namespaces),
+    [SYS_unshare] = MOVES_THREAD,
+    [SYS_setns] = MOVES_THREAD,
     [SYS_chroot]          = MOVES_THREAD,
     [SYS_seccomp]         = VARIES(rule_for_seccomp),
     [SYS_landlock_restrict_self] = RELEASES("enters a sandbox, where slices could not follow"),

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <stddef.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <time.h>
@@ -158,7 +159,8 @@ static void enter_namespaces(void)
 static void enter_ipc_namespace(void)
 {
     require(unshare(CLONE_NEWUSER | CLONE_NEWIPC) == 0);
-    work(30);
+    refuse_some_calls();
+    CHECK(system("exit 3") == W_EXITCODE(3, 0));
 }
 
 static void change_root(void)
@@ -179,6 +181,17 @@ static void forbid_writable_code(void)
     CHECK(mmap(NULL, PAGE, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
           MAP_FAILED);
     work(30);
+}
+
+static void limit_address_space(void)
+{
+    struct rlimit limit = {1L << 30, RLIM_INFINITY};
+    require(setrlimit(RLIMIT_AS, &limit) == 0);
+    adopt_orphans();
+    CHECK(munmap(map(1 << 29, PROT_READ, MAP_PRIVATE, -1), 1 << 29) == 0);
+    CHECK(mmap(NULL, 1 << 30, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
+    CHECK(getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur == 1L << 30);
+    CHECK(system("test $(ulimit -Sv) = 1048576") == 0);
 }
 
 static void fail_to_forbid(void)
@@ -234,6 +247,7 @@ int main(int argc, char **argv)
                                                 {"user", change_user},
                                                 {"mdwe", forbid_writable_code},
                                                 {"failure", fail_to_forbid},
+                                                {"limit", limit_address_space},
                                                 {"clone", share_all_memory},
                                                 {"sharer", take_child_along},
                                                 {NULL, NULL}};

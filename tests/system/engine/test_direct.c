@@ -28,6 +28,7 @@ static const struct fallback fallbacks[] = {
     {"subreaper", CONFINED, "orphans", "adopts orphans", true},
     {"namespaces", CONFINED, "namespaces", "changes its namespaces", true},
     {"ipc_namespace", CONFINED, "ipc", "changes its namespaces", true},
+    {"soft_limit_on_memory", CONFINED, "limit", "adopts orphans", true},
     {"chroot", CONFINED, "root", "or its root", true},
     {"other_user", CONFINED, "user", "becomes another user", true},
     {"no_writable_code", CONFINED, "mdwe", "writable and executable", true},
