@@ -11,12 +11,27 @@ struct search {
     size_t count;
 };
 
-static bool is_ours(const struct tree *tree, pid_t pid)
+static const struct process *find_process(const struct tree *tree, pid_t pid)
 {
     EACH_NODE (p, tree->processes) {
         if (p->pid == pid && !p->has_ended)
-            return p->mode != MODE_RELEASED;
+            return p;
     }
+    return NULL;
+}
+
+/* A child is traced before its parent's stop tells of it; and so is a snapshot in the making. */
+static bool is_newborn(const struct tree *tree, pid_t pid)
+{
+    return find_process(tree, pid) == NULL &&
+           proc_status_number(pid, "\nTracerPid:", 10) == (uint64_t)getpid();
+}
+
+static bool is_ours(const struct tree *tree, pid_t pid)
+{
+    const struct process *p = find_process(tree, pid);
+    if (p != NULL)
+        return p->mode != MODE_RELEASED;
     return pid == getpid() || children_include(pid);
 }
 
@@ -81,7 +96,7 @@ bool census_finds_writer(const struct tree *tree, const struct shared_object *ob
     for (pid_t pid; (pid = proc_next(listing)) >= 0;) {
         g_autofree char *maps = is_ours(tree, pid) ? NULL : proc_read(pid, "maps");
         if (maps != NULL && *maps != '\0' &&
-            (has_mapping(&search, maps) || has_descriptor(&search, pid)))
+            (has_mapping(&search, maps) || has_descriptor(&search, pid)) && !is_newborn(tree, pid))
             return true;
     }
     return false;
