@@ -88,7 +88,7 @@ void stats_add_counters(struct run_stats *stats, const struct slice_counters *co
 GArray *stats_list_direct_stretches(const struct run_stats *stats)
 {
     GArray *list = g_array_new(FALSE, FALSE, sizeof(struct direct_stretch));
-    g_autofree guint *open = g_new0(guint, stats->processes->len); /* 1 more than its index */
+    guint *open = g_new0(guint, stats->processes->len); /* 1 more than its index */
     for (guint i = 0; i < stats->slices->len; i++) {
         const struct slice_entry *slice = &g_array_index(stats->slices, struct slice_entry, i);
         if (slice->process >= stats->processes->len)
@@ -109,6 +109,7 @@ GArray *stats_list_direct_stretches(const struct run_stats *stats)
         stretch->last_slice = i;
         stretch->end_ns = slice->master_end_ns;
     }
+    g_free(open);
     return list;
 }
 

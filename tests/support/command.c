@@ -277,7 +277,7 @@ void assert_exact(const struct outcome *outcome)
 void forget_how_it_ran(json_t *report)
 {
     json_object_del(report, "run");
-    json_object_del(report, "direct");
+    json_object_del(report, "direct_stretches");
     size_t index;
     json_t *entry;
     json_array_foreach (json_object_get(report, "processes"), index, entry) {

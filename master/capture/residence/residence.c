@@ -52,7 +52,7 @@ void residence_review(struct process *p)
     }
 }
 
-static void open_interval(struct thread *t)
+static const struct interval *open_interval(struct thread *t)
 {
     struct process *p = t->process;
     const struct registers registers = tracee_convert_registers(&t->tracee.regs);
@@ -62,6 +62,7 @@ static void open_interval(struct thread *t)
     p->direct.is_due = false;
     p->mappings.views.current_slice = p->direct.interval->index;
     usage_meter_restart(&p->meter);
+    return p->direct.interval;
 }
 
 static void move_out(struct process *p)
@@ -181,15 +182,16 @@ enum lodging residence_prepare(struct thread *t, const char **obstacle)
         remove_patches(t);
     if (direct->is_dismissed)
         return await_dismissal(p);
-    if (direct->interval == NULL) {
+    const struct interval *interval = direct->interval;
+    if (interval == NULL) {
         if (recent_ns() < direct->native_until_ns ||
             scheduler_is_past_windows(p->tree->scheduler, p->timeline))
             return run_natively(p);
         if (tracee_fetch_registers(&t->tracee) != 0) /* its process is being killed */
             return LODGING_AWAITED;
-        open_interval(t);
+        interval = open_interval(t);
     }
-    if (direct->interval->data->proxy.socket < 0)
+    if (interval->data->proxy.socket < 0)
         return LODGING_AWAITED;
     const int err = direct->mailbox == NULL ? move_in(p) : 0;
     *obstacle = err ? attaching_explain(err) : attaching_ensure(t);

@@ -99,8 +99,8 @@ json_t *stats_json_provenance(const struct run_stats *stats, const struct run_fa
     json_t *spun = stats->spun > 0 ? json_integer((json_int_t)stats->spun) : NULL;
     return json_pack("{ss so so* so* so* so so}", "result", stats_quality(stats), "problems",
                      line_list(stats->problems), "waits_cut_short", waits, "instructions_in_waits",
-                     spun, "direct", describe_direct_stretches(stats), "run", run, "processes",
-                     describe_processes(stats));
+                     spun, "direct_stretches", describe_direct_stretches(stats), "run", run,
+                     "processes", describe_processes(stats));
 }
 
 static void set_count(json_t *object, const char *key, uint64_t count)

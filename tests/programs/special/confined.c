@@ -5,6 +5,7 @@
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <spawn.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -59,6 +60,15 @@ static void work_briefly(void)
 static void execute_echo(void)
 {
     execl("/bin/echo", "echo", "executed", NULL);
+}
+
+/* As system does it, with a child that shares the memory until it executes. */
+static int run_shell(const char *command)
+{
+    pid_t child;
+    char *const words[] = {"sh", "-c", (char *)command, NULL};
+    CHECK(posix_spawn(&child, "/bin/sh", NULL, NULL, words, environ) == 0);
+    return status_of(child);
 }
 
 static void fork_and_execute(void)
@@ -160,7 +170,7 @@ static void enter_ipc_namespace(void)
 {
     require(unshare(CLONE_NEWUSER | CLONE_NEWIPC) == 0);
     refuse_some_calls();
-    CHECK(system("exit 3") == W_EXITCODE(3, 0));
+    CHECK(run_shell("exit 3") == W_EXITCODE(3, 0));
 }
 
 static void change_root(void)
@@ -191,7 +201,7 @@ static void limit_address_space(void)
     CHECK(munmap(map(1 << 29, PROT_READ, MAP_PRIVATE, -1), 1 << 29) == 0);
     CHECK(mmap(NULL, 1 << 30, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
     CHECK(getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur == 1L << 30);
-    CHECK(system("test $(ulimit -Sv) = 1048576") == 0);
+    CHECK(run_shell("test $(ulimit -Sv) = 1048576") == 0);
 }
 
 static void fail_to_forbid(void)

@@ -41,7 +41,7 @@ static bool has_stretch(const struct outcome *outcome, const char *cause)
 {
     size_t index;
     const json_t *stretch;
-    json_array_foreach (json_object_get(outcome->report, "direct"), index, stretch) {
+    json_array_foreach (json_object_get(outcome->report, "direct_stretches"), index, stretch) {
         if (strstr(text_in(stretch, "cause"), cause) != NULL)
             return true;
     }

@@ -54,7 +54,7 @@ static bool has_stretch(const struct outcome *outcome, const char *cause)
 {
     size_t index;
     const json_t *stretch;
-    json_array_foreach (json_object_get(outcome->report, "direct"), index, stretch) {
+    json_array_foreach (json_object_get(outcome->report, "direct_stretches"), index, stretch) {
         if (strstr(text_in(stretch, "cause"), cause) != NULL)
             return true;
     }
@@ -304,7 +304,7 @@ static void test_named_memory_for_a_child_returns_to_slices(void **state)
     const struct outcome outcome = run_icount("", WORDS(VIEWS, "named_for_child", name));
     assert_exit_status(&outcome, 0);
     assert_exact(&outcome);
-    assert_int_equal(json_array_size(json_object_get(outcome.report, "direct")), 1);
+    assert_int_equal(json_array_size(json_object_get(outcome.report, "direct_stretches")), 1);
     assert_true(ends_in_slices(&outcome));
 }
 

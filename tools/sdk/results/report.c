@@ -52,14 +52,10 @@ static void put_item(FILE *log, struct item_header header, const char *name, con
 static void put(sdbi_report *report, struct item_header header, const char *name, const char *text)
 {
     name = name != NULL ? name : "";
-    static const char *const reserved[] = {"result",
-                                           "problems",
-                                           "run",
-                                           "not_sums",
-                                           "process",
-                                           "processes",
-                                           "waits_cut_short",
-                                           "instructions_in_waits"};
+    static const char *const reserved[] = {
+        "result",           "problems",        "run",
+        "not_sums",         "process",         "processes",
+        "direct_stretches", "waits_cut_short", "instructions_in_waits"};
     for (size_t i = 0; report->depth == 0 && i < sizeof reserved / sizeof *reserved; i++) {
         if (strcmp(name, reserved[i]) == 0)
             tool_misuse("the report's name \"%s\" is superdbi's own", name);
