@@ -105,7 +105,8 @@ struct mailbox {
     volatile bool is_at_rest; /* until the next thread has come in */
     uint64_t intercepted;     /* a mask of signals */
     enum page_task page_task;
-    bool delivers; /* HAND_OVER_VERDICT */
+    bool awaits_return; /* of a function that the tool has called, which cannot return natively */
+    bool delivers;      /* HAND_OVER_VERDICT */
 
     /* From the tracer, at any time. */
     volatile uint32_t wants_yield;

@@ -167,6 +167,8 @@ static void take_verdict(struct thread *t)
 void hand_overs_take(struct thread *t, bool was_interrupted)
 {
     const enum hand_over reason = t->process->direct.mailbox->reason;
+    t->process->direct.awaits_return = t->process->direct.mailbox->awaits_return;
+
     if (reason == HAND_OVER_CALL || reason == HAND_OVER_CALL_32)
         make_call(t, was_interrupted);
     else if (reason == HAND_OVER_END)

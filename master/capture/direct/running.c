@@ -223,6 +223,9 @@ static uint64_t find_yield_ns(const struct thread *t)
     const uint64_t for_signal = t->signals.held_mask != 0 ? t->signals.hold_until_ns : UINT64_MAX;
     if (direct->running_since_ns == 0)
         return for_signal;
+    if (p->tree->is_leaving) /* to see whether the tool's call has returned */
+        return MIN(for_signal, direct->running_since_ns + RETRY_NS);
+
     const struct memory_group *group = p->memory_group;
     const uint64_t for_look =
         group->ready != NULL && !group->rest.lets_spin

@@ -54,7 +54,9 @@ struct direct {
     bool withholds_pages; /* by userfaultfd, so that a page fault may wait for another thread */
     bool has_run_unseen;  /* an instruction that the JIT cannot run; a problem names the first */
     bool has_wider_limit; /* RLIMIT_AS, by the size of a lane */
-    int maps_fd;          /* 1 more than a descriptor of its `maps` in /proc; or 0 */
+    bool awaits_return;   /* as in the mailbox, at the last hand-over */
+    bool has_told_of_wait;
+    int maps_fd; /* 1 more than a descriptor of its `maps` in /proc; or 0 */
 
     struct interval *interval; /* that is open; or NULL */
     uint64_t next_review_ns, start_cpu_ns, tick_cpu_ns;

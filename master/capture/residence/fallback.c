@@ -16,6 +16,7 @@ void fallback_start_image(struct process *p)
         p->direct.term = TERM_LAPSED;
     }
     p->direct.maps_fd = 0;
+    p->direct.awaits_return = false;
     briefing_note_image(p);
     if (options->tool_changes_program)
         process_go_direct(p, "has a tool that changes it", TERM_LIFE);
@@ -30,6 +31,7 @@ void fallback_inherit(struct process *child, const struct process *parent)
     child->direct.is_prepared = parent->direct.is_prepared;
     child->direct.withholds_pages = parent->direct.withholds_pages;
     child->direct.keeps_lane = parent->direct.keeps_lane;
+    child->direct.awaits_return = parent->direct.awaits_return;
     child->direct.has_wider_limit = parent->direct.has_wider_limit;
 }
 

@@ -176,12 +176,29 @@ static bool is_group_paused(const struct process *member)
     return true;
 }
 
+/* Only a hand-over tells whether a function that the tool has called is still under way. */
+static bool may_be_in_tools_call(const struct process *p)
+{
+    return p->tree->options->tool_changes_program &&
+           (p->direct.tenant != NULL || p->direct.awaits_return);
+}
+
+static void tell_of_wait(struct process *p)
+{
+    if (p->direct.awaits_return && !p->direct.has_told_of_wait)
+        fprintf(stderr,
+                "superdbi: process %d is detached once a function that the tool has called "
+                "returns; another Ctrl-C may crash it\n",
+                p->pid);
+    p->direct.has_told_of_wait |= p->direct.awaits_return;
+}
+
 /* Slices map steady files themselves, and must not see the process change one afterwards. */
 static bool may_detach(const struct process *p)
 {
     const struct tree *tree = p->tree;
     return is_group_paused(p) && !p->is_dying && p->threads != NULL && !is_starting_thread(p) &&
-           !vforks_has_followed_child(p) &&
+           !vforks_has_followed_child(p) && !may_be_in_tools_call(p) &&
            !(scheduler_is_busy(tree->scheduler) &&
              (tree->pause_requesters != NULL ||
               file_call_may_write_steady(p->threads->tracee.pid, &tree->files)));
@@ -212,6 +229,8 @@ static uint64_t poll_process(struct process *p)
                                               : stops_poll_watched(p);
     if (is_kept(p) && p->tree->is_leaving && may_detach(p))
         release_process(p, NULL);
+    else if (is_kept(p) && p->tree->is_leaving)
+        tell_of_wait(p);
     if (!p->has_ended && p->mode == MODE_RELEASED)
         forget_detached(p);
     uint64_t timeout = restarts_poll(p);

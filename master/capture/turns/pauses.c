@@ -213,5 +213,6 @@ bool pauses_hold(const struct process *p)
         if ((p->mode != MODE_DIRECT || t->pauses_for_kill) && is_affected(t, p))
             return true;
     }
-    return p->tree->is_leaving || (p->mode == MODE_ANALYSED && p->direct.cause != NULL);
+    return (p->tree->is_leaving && !p->direct.awaits_return) ||
+           (p->mode == MODE_ANALYSED && p->direct.cause != NULL);
 }

@@ -65,6 +65,8 @@ static void hand_over(enum hand_over reason)
     halting_note_hand_over();
     direct.flush();
     mailbox.reason = reason;
+    mailbox.awaits_return = jit_awaits_own_frame();
+
     mailbox.intercepted = interception_mask();
     mailbox.has_registers = direct.has_registers && !direct.is_taking_notes;
     if (mailbox.has_registers) {

@@ -207,6 +207,30 @@ static void follows_an_execve(void **state)
     }
 }
 
+/* Natively, the function would return to nowhere. */
+static void waits_for_a_function_that_the_tool_has_called(void **state)
+{
+    (void)state;
+    static const char *const modes[] = {"sleeps", "computes"};
+    for (size_t i = 0; i < LENGTH(modes); i++) {
+        struct subject subject = subject_start(WORDS(PROGRAM("special/offers_function"), modes[i]));
+        struct command command = start_attachment(&subject, "", TOOL("calls_offered"));
+        WAIT_UNTIL(subject_tracer(&subject) != 0 && has_spoken(command));
+        const off_t spoken = lseek(command.errors, 0, SEEK_END);
+        assert_int_equal(write(subject.input, "x", 1), 1);
+        assert_string_equal(subject_read_line(&subject), "called\n");
+        kill(command.pid, SIGINT);
+        WAIT_UNTIL(lseek(command.errors, 0, SEEK_END) > spoken);
+        kill(subject.command.pid, SIGUSR1);
+        assert_string_equal(subject_read_line(&subject), "answered\n");
+        struct outcome outcome = finish_attachment(command);
+        assert_exit_status(&outcome, 0);
+        assert_says(&outcome, "is detached once a function that the tool has called returns");
+        subject_send_byte(&subject);
+        subject_finish(&subject, 0);
+    }
+}
+
 static void across_a_byte(const char *mode)
 {
     struct subject subject = subject_start(ATTACHABLE(mode));
@@ -404,6 +428,7 @@ int main(int argc, char **argv)
         SUBJECT_TEST(follows_children_and_lets_them_go),
         SUBJECT_TEST(takes_and_leaves_processes_that_share_memory),
         SUBJECT_TEST(follows_an_execve),
+        SUBJECT_TEST(waits_for_a_function_that_the_tool_has_called),
         SUBJECT_TEST(sees_old_threads_end_and_gives_new_ones_rseq),
         SUBJECT_TEST(lets_a_new_thread_register_rseq_itself),
         SUBJECT_TEST(hands_sleeps_back_to_the_kernel),
