@@ -48,6 +48,8 @@ int address_space_read(pid_t pid, struct regions *regions)
     FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
     if (maps == NULL)
         return -errno;
+    char buffer[PAGE_BYTES]; /* as much as one read gives; stdio would take a quarter */
+    setvbuf(maps, buffer, _IOFBF, sizeof buffer);
     regions->count = 0;
     char *line = NULL;
     size_t capacity = 0;

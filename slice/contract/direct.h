@@ -113,7 +113,8 @@ struct mailbox {
     volatile bool heeds_spins; /* it wants HAND_OVER_SPIN */
 
     /* From the tracer, before each entry. The lane empties the list. */
-    uint32_t faults_at; /* the instructions that the program has asked the kernel to trap */
+    uint32_t faults_at;    /* the instructions that the program has asked the kernel to trap */
+    bool may_read_counter; /* the lane itself carries out rdtsc, which is not trapped */
     size_t note_count;
     struct note notes[NOTES_MAX];
 

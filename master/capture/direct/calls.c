@@ -140,7 +140,11 @@ void calls_begin(struct thread *t)
 void calls_on_entry(struct thread *t, bool was_interrupted)
 {
     struct process *p = t->process;
-    self_traps_set(true);
+    const uint64_t number = t->tracee.regs.orig_rax;
+    if (number == SYS_prctl || number == SYS_execve || number == SYS_execveat)
+        t->visit.reads_counter = false; /* these may bring the trap back */
+    self_traps_set(!t->visit.reads_counter);
+
     t->tracee.at_syscall_entry = true;
     signal_state_stop_holding(t);
     /* An empty injection uses up the interruption, which would end the call with EINTR. */

@@ -10,6 +10,12 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+enum {
+    COUNTER_READS_TRAPPED = 64,
+};
 
 /* The lane's own call becomes the one in `entry`, before the kernel has looked at it. That cannot
  * be done for int 0x80, or for a call that the kernel is bound to skip, so those start anew. */
@@ -53,6 +59,16 @@ static bool step(struct thread *t)
     return result == STEP_DONE;
 }
 
+/* rdtsc is trapped for the sake of slices, so a thread that will have no more may do without. */
+static void untrap_counter(struct thread *t)
+{
+    const struct process *p = t->process;
+    if (p->direct.term == TERM_LIFE && !p->tree->options->repeatable &&
+        ++t->visit.counter_reads % COUNTER_READS_TRAPPED == 0)
+        t->visit.reads_counter =
+            TRACEE_INJECT(&t->tracee, SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE) == 0;
+}
+
 static void take_input(struct thread *t)
 {
     const struct registers before = tracee_convert_registers(&t->tracee.regs);
@@ -66,6 +82,8 @@ static void take_input(struct thread *t)
     else if (instruction.flow == FLOW_INPUT)
         stops_note_input(t, &instruction, before);
     tracee_store_registers(&t->tracee);
+    if (instruction.flow == FLOW_TIMESTAMP)
+        untrap_counter(t);
     t->process->tree->stats->has_untrapped_cpuid |= t->process->tree->options->shows_real_cpu;
     t->visit.must_settle = true;
     t->process->direct.mailbox->wants_yield = direct_has_business(t->process);

@@ -43,7 +43,9 @@ struct visit {
     bool is_fresh_from_signal; /* it has not run since it entered a handler, or left one */
     struct range page_wait;    /* the instruction that it finishes natively; see page_waits.c */
     bool steps_once;
-    bool owes_call; /* it stands at the entry of a call that has made it go direct */
+    unsigned counter_reads; /* that the tracer has answered */
+    bool reads_counter;     /* with no trap */
+    bool owes_call;         /* it stands at the entry of a call that has made it go direct */
 };
 
 struct direct {

@@ -30,6 +30,7 @@ void visit_begin(struct thread *t, enum errand errand, int signal)
     t->visit.outside = *regs;
     mailbox->faults_at = (t->settings.traps_cpuid ? FAULTS_AT_CPUID : 0) |
                          (t->settings.traps_counter ? FAULTS_AT_TIMESTAMP : 0);
+    mailbox->may_read_counter = t->visit.reads_counter;
     regs->rip = mailbox->door;
     regs->fs_base = mailbox->fs_base;
     regs->eflags &= ~(uint64_t)(FLAGS_PROGRAM | FLAG_TF);

@@ -13,6 +13,7 @@
 #include "slice/x86/xstate.h"
 
 #include <sys/mman.h>
+#include <x86intrin.h>
 
 enum {
     DOOR_SAVED_REGISTERS = 6,
@@ -216,13 +217,27 @@ static void on_syscall(enum flow flow)
         visit_tracer(flow == FLOW_SYSCALL ? HAND_OVER_CALL : HAND_OVER_CALL_32);
 }
 
+/* rdtscp ends in 0xf9, and rdtsc in 0x31. */
+static void read_counter(struct registers *registers)
+{
+    unsigned core;
+    const bool tells_core = *(const uint8_t *)(registers->pc - 1) == 0xf9;
+    const uint64_t ticks = tells_core ? __rdtscp(&core) : __rdtsc();
+    registers->gpr[RAX] = (uint32_t)ticks;
+    registers->gpr[RDX] = ticks >> 32;
+    if (tells_core)
+        registers->gpr[RCX] = core;
+}
+
 static void on_instruction(enum flow flow)
 {
     if (flow == FLOW_SYSCALL || flow == FLOW_SYSCALL_32) {
         on_syscall(flow);
         return;
     }
-    if (flow <= FLOW_TIMESTAMP) {
+    if (flow == FLOW_TIMESTAMP && mailbox.may_read_counter) {
+        read_counter(variants_registers());
+    } else if (flow <= FLOW_TIMESTAMP) {
         variants_registers()->pc = jit_last_instruction(variants_jit());
         visit_tracer(HAND_OVER_INPUT);
     }

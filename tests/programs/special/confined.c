@@ -13,6 +13,7 @@
 #include <sys/time.h>
 #include <time.h>
 #include <ucontext.h>
+#include <x86intrin.h>
 
 #define LOAD_NUMBER BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))
 #define ON(number, verdict) \
@@ -204,6 +205,38 @@ static void limit_address_space(void)
     CHECK(run_shell("test $(ulimit -Sv) = 1048576") == 0);
 }
 
+static void read_counter_often(void)
+{
+    uint64_t last = 0;
+    for (unsigned i = 0, core; i < 300; i++) {
+        const uint64_t ticks = i % 2 ? __rdtsc() : __rdtscp(&core);
+        CHECK(ticks > last);
+        last = ticks;
+    }
+}
+
+static void exit_at_signal(int signal)
+{
+    _exit(signal);
+}
+
+static void trap_own_counter(void)
+{
+    read_counter_often();
+    signal(SIGSEGV, exit_at_signal);
+    CHECK(prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0);
+    CHECK(__rdtsc() == 0);
+}
+
+static void read_counter_in_sandbox(void)
+{
+    refuse_some_calls();
+    read_counter_often();
+    CHECK(prctl(PR_SET_TSC, PR_TSC_ENABLE) == 0);
+    read_counter_often();
+    CHECK(status_of(start_child(trap_own_counter)) == W_EXITCODE(SIGSEGV, 0));
+}
+
 static void fail_to_forbid(void)
 {
     CHECK(prctl(PRCTL_SET_MDWE, 1 << 20, 0, 0, 0) == -1);
@@ -256,6 +289,7 @@ int main(int argc, char **argv)
                                                 {"root", change_root},
                                                 {"user", change_user},
                                                 {"mdwe", forbid_writable_code},
+                                                {"counter", read_counter_in_sandbox},
                                                 {"failure", fail_to_forbid},
                                                 {"limit", limit_address_space},
                                                 {"clone", share_all_memory},

@@ -24,6 +24,7 @@ static const struct fallback fallbacks[] = {
     {"filter_kills", CONFINED, "offence", "seccomp filter", true},
     {"strict_mode_kills", CONFINED, "strict", "seccomp filter", true},
     {"filter_among_threads", PROGRAM("special/filter_in_thread"), NULL, "seccomp filter", false},
+    {"counter_in_sandbox", CONFINED, "counter", "seccomp filter", true},
     {"landlock", CONFINED, "landlock", "enters a sandbox", true},
     {"subreaper", CONFINED, "orphans", "adopts orphans", true},
     {"namespaces", CONFINED, "namespaces", "changes its namespaces", true},
