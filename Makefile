@@ -23,9 +23,8 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 STUB := master/capture/stub
 STUB_CC = gcc
 
-# The objects of all sources in these folders and below, but for the stub's and the probe library's own.
-objects_under = $(call objects,$(sort $(shell find $(1) -name '*.[cS]' -not -path '$(STUB)/program/*' \
-    -not -path 'slice/plan/probes/*')))
+# The objects of all sources in these folders and below, but for the stub's own.
+objects_under = $(call objects,$(sort $(shell find $(1) -name '*.[cS]' -not -path '$(STUB)/program/*')))
 
 BASE := tools/base/*.c
 DECODER := slice/x86/xstate.c $(addprefix slice/x86/,decode.c forms.c accesses.c evaluate.c emit.c)
@@ -187,7 +186,7 @@ demo: all
 bench: all $(BENCH_TOOLS) $(BENCH_PROGRAMS) $(SIMULATOR)
 	/usr/bin/python3 -B benchmarks/bench.py $(BENCH)
 
-include tools/pin/pin.mk slice/plan/probes/probes.mk tools/package/package.mk tests/tests.mk tests/quick.mk \
+include tools/pin/pin.mk probes/probes.mk tools/package/package.mk tests/tests.mk tests/quick.mk \
     tests/checked_builds.mk tests/fuzz.mk tests/lint.mk
 
 clean:

@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-SOURCE_FOLDERS = ("master", "slice", "merge", "tools")
+SOURCE_FOLDERS = ("master", "slice", "probes", "merge", "tools")
 UNLAYERED_FOLDERS = ("tests", "benchmarks", "docs", "build")
 COMPILED_SUFFIXES = (".c", ".cc", ".S")
 SOURCE_SUFFIXES = (*COMPILED_SUFFIXES, ".h", ".H")

@@ -1,6 +1,6 @@
 # Included by the Makefile: formatters and linters, over every source file in the tree.
 
-sources = $(shell find master slice merge tools tests benchmarks docs -name '$(1)')
+sources = $(shell find master slice probes merge tools tests benchmarks docs -name '$(1)')
 C_SOURCES := $(call sources,*.c)
 CXX_SOURCES := $(call sources,*.cc)
 C_HEADERS := $(call sources,*.[hH])

@@ -1,4 +1,4 @@
-/* What the probe library, slice/plan/probes/, offers to the Pin layer besides the public API. */
+/* What the probe library, probes/, offers to the Pin layer besides the public API. */
 #ifndef BASE_PROBE_CALLS_H
 #define BASE_PROBE_CALLS_H
 

@@ -2,8 +2,8 @@
 #ifndef CODE_SITES_H
 #define CODE_SITES_H
 
-#include "slice/plan/probes/code/areas.h"
-#include "slice/plan/probes/code/image_code.h"
+#include "probes/code/areas.h"
+#include "probes/code/image_code.h"
 #include "tools/base/probe_calls.h"
 
 struct sites {

@@ -1,8 +1,8 @@
 /* The program's threads. libc still calls free after the last place at which a thread's end could
  * be seen, so its data is destroyed later, by another thread that finds it gone. */
-#include "slice/plan/probes/process/threads.h"
+#include "probes/process/threads.h"
 
-#include "slice/plan/probes/process/process.h"
+#include "probes/process/process.h"
 #include "tools/sdk/tool.h"
 
 #include <fcntl.h>

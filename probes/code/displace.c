@@ -1,6 +1,6 @@
 /* Usually the first few instructions move. If a branch of the function goes back among them, all of
  * the function does. */
-#include "slice/plan/probes/code/displace.h"
+#include "probes/code/displace.h"
 
 #include "tools/sdk/tool.h"
 

@@ -1,4 +1,4 @@
-#include "slice/plan/probes/code/memory.h"
+#include "probes/code/memory.h"
 
 #include <errno.h>
 #include <superdbi.h>

@@ -1,4 +1,4 @@
-#include "slice/plan/probes/process/process.h"
+#include "probes/process/process.h"
 
 #include <pthread.h>
 

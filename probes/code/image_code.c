@@ -1,6 +1,6 @@
 /* Decoding a whole image would take too long. So its bytes are searched for what looks like a
  * branch, and only a match that matters is confirmed by decoding. */
-#include "slice/plan/probes/code/image_code.h"
+#include "probes/code/image_code.h"
 
 #include "tools/sdk/tool.h"
 

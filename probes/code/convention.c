@@ -1,4 +1,4 @@
-#include "slice/plan/probes/code/convention.h"
+#include "probes/code/convention.h"
 
 #include "slice/x86/inspect.h"
 

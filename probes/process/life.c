@@ -1,6 +1,6 @@
 /* The tool's start and its end. Both run on a stack of the tool's own: main's must last, and the
  * program may exit on a small one. */
-#include "slice/plan/probes/process/process.h"
+#include "probes/process/process.h"
 #include "tools/sdk/tool.h"
 
 #include <dlfcn.h>

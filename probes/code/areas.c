@@ -1,4 +1,4 @@
-#include "slice/plan/probes/code/areas.h"
+#include "probes/code/areas.h"
 
 #include "tools/base/invariant.h"
 #include "tools/sdk/tool.h"

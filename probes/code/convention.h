@@ -3,7 +3,7 @@
 #ifndef CODE_CONVENTION_H
 #define CODE_CONVENTION_H
 
-#include "slice/plan/probes/code/image_code.h"
+#include "probes/code/image_code.h"
 #include "tools/base/probe_calls.h"
 
 #define RESULT_REGISTERS \

@@ -1,6 +1,6 @@
 /* The tool's descriptors are high ones, so that the program's get their usual numbers and it writes
  * over none of the tool's. Its stdout and stderr are copies, since many programs close theirs. */
-#include "slice/plan/probes/process/process.h"
+#include "probes/process/process.h"
 
 #include <fcntl.h>
 #include <sys/param.h>

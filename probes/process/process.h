@@ -7,8 +7,8 @@
 #ifndef PROCESS_PROCESS_H
 #define PROCESS_PROCESS_H
 
+#include "probes/code/sites.h"
 #include "slice/contract/probe_order.h"
-#include "slice/plan/probes/code/sites.h"
 
 #include <link.h>
 

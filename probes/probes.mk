@@ -1,6 +1,6 @@
 # Included by the Makefile: the probe library, which the program's dynamic linker loads.
 
-PROBES := slice/plan/probes
+PROBES := probes
 PROBE_LIBRARY := $(LIB)/superdbi-probes.so
 PROBE_SOURCES := $(wildcard $(PROBES)/*/*.[cS] $(PROBES)/*.c tools/sdk/symbols/*.c) \
     $(addprefix slice/x86/,decode.c forms.c accesses.c inspect.c encoding.c emit.c xstate.c) \

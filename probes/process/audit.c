@@ -1,5 +1,5 @@
 /* What the dynamic linker calls; see rtld-audit(7). No call of the program's is audited. */
-#include "slice/plan/probes/process/process.h"
+#include "probes/process/process.h"
 #include "tools/sdk/tool.h"
 
 #include <unistd.h>

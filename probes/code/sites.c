@@ -5,10 +5,10 @@
  *
  * An IFUNC's site changes no code of the function. Its resolver is replaced, and chooses the slot.
  */
-#include "slice/plan/probes/code/sites.h"
+#include "probes/code/sites.h"
 
-#include "slice/plan/probes/code/displace.h"
-#include "slice/plan/probes/code/stages.h"
+#include "probes/code/displace.h"
+#include "probes/code/stages.h"
 #include "tools/sdk/tool.h"
 
 #include <search.h>

@@ -1,6 +1,6 @@
 /* What the tool may ask of the library. */
-#include "slice/plan/probes/code/displace.h"
-#include "slice/plan/probes/process/process.h"
+#include "probes/code/displace.h"
+#include "probes/process/process.h"
 
 #include <superdbi_main.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 /* The tool's thread-local data. These take the place of the dynamic linker's and libc's functions
  * in its namespace: the first would allocate with the program's malloc, which may be probed, and
  * the keys of two copies of libc would share their places in a thread. */
-#include "slice/plan/probes/process/threads.h"
+#include "probes/process/threads.h"
 #include "tools/base/macros.h"
 #include "tools/sdk/tool.h"
 

@@ -1,5 +1,5 @@
 /* The program's images. Tools keep pointers to them, so none is ever freed. */
-#include "slice/plan/probes/process/process.h"
+#include "probes/process/process.h"
 #include "tools/sdk/tool.h"
 
 #include <fcntl.h>

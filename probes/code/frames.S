@@ -1,4 +1,4 @@
-#include "slice/plan/probes/code/frames.h"
+#include "probes/code/frames.h"
 
     .intel_syntax noprefix
     .text

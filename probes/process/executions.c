@@ -1,6 +1,6 @@
 /* Whether a program that is executed gets the tool. This may run in the child of a vfork. */
+#include "probes/process/process.h"
 #include "slice/contract/probe_target.h"
-#include "slice/plan/probes/process/process.h"
 #include "tools/sdk/tool.h"
 
 #include <sys/mman.h>

@@ -1,8 +1,8 @@
 /* Where callers keep to the ABI, a replacement is a jump and calls before are generated code. All
  * else gets a frame. */
-#include "slice/plan/probes/code/stages.h"
+#include "probes/code/stages.h"
 
-#include "slice/plan/probes/code/frames.h"
+#include "probes/code/frames.h"
 #include "slice/x86/xstate.h"
 #include "tools/sdk/tool.h"
 

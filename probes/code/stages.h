@@ -4,8 +4,8 @@
 #ifndef CODE_STAGES_H
 #define CODE_STAGES_H
 
-#include "slice/plan/probes/code/areas.h"
-#include "slice/plan/probes/code/convention.h"
+#include "probes/code/areas.h"
+#include "probes/code/convention.h"
 
 /* The registers that a function may be given something in. Those of its arguments come first. */
 static const enum gpr stage_saved[] = {RDI, RSI, RDX, RCX, R8, R9, RAX, R10, R11};

@@ -1,7 +1,7 @@
 /* The calls of a framed stage. */
-#include "slice/plan/probes/code/frames.h"
-#include "slice/plan/probes/code/memory.h"
-#include "slice/plan/probes/code/stages.h"
+#include "probes/code/frames.h"
+#include "probes/code/memory.h"
+#include "probes/code/stages.h"
 #include "slice/x86/xstate.h"
 
 #include <sys/param.h>

@@ -1,6 +1,6 @@
 /* The library's own probes in the program's libc, by which it hears of threads, forks, executions
  * and the end. They lie below the tool's, and are never lifted. */
-#include "slice/plan/probes/process/process.h"
+#include "probes/process/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
