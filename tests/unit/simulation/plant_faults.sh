@@ -39,7 +39,7 @@ plant intervals.c ' && interval->index == interval->timeline->merged' '' \
 plant policies/parallel.c 's->is_alone && ' '' 'the run waits for ever'
 plant slots.c '|= will_end_by_itself(lane)' '|= lane->work.is_launched' 'the run waits for ever'
 plant scheduler.c 'backlog.held_bytes +=' 'backlog.held_bytes =' 'the master runs on past -spmem'
-plant slots.c 'count_lanes(s) < ' 'count_lanes(s) <= ' 'there are more lanes than -spmp'
+plant slots.c 'direct_count_intervals(s)) < ' 'direct_count_intervals(s)) <= ' 'there are more lanes than -spmp'
 plant inheritance.c 'counted >= ' 'counted + 1 >= ' 'a slice is told a wrong position'
 plant call_checks.c 'each->index < end' 'each->index + 1 < end' 'the result of a bad run is delivered'
 plant policies/forking.c 'parent->merged >= ' 'parent->merged + 1 >= ' \
