@@ -80,7 +80,7 @@ static void test_known_answer(void **state)
 static void test_each_process_has_its_own_cores(void **state)
 {
     (void)state;
-    const char *const options[] = {SLICED, "-sp 0"};
+    const char *const options[] = {SLICED, "-sp 0", "-direct"};
     for (size_t i = 0; i < LENGTH(options); i++) {
         struct outcome outcome =
             run_tool(options[i], "cachesim -D1 128K,8,64 -L2 1M,16,64 -cores 4",
@@ -116,7 +116,7 @@ static void compare_with_plain_model(const char *windows, int cores, int line)
     assert_clean(&expected);
     const json_t *each = json_object_get(expected.report, "cores");
     assert_true(number_in(json_array_get(each, 1), "L2_coherence_misses") > 0);
-    const char *const slicings[] = {"-spmp 1", "-spmp 3", "-sp 0", "-careful", "-direct"};
+    const char *const slicings[] = {"-spmp 1", "-spmp 3", "-sp 0", "-careful"};
     for (size_t i = 0; i < LENGTH(slicings); i++) {
         char *options = g_strdup_printf("%s %s", windows, slicings[i]);
         struct outcome outcome = run_replay(options, tool);
