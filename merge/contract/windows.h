@@ -51,6 +51,7 @@ struct windows {
     bool is_from_file, has_checksums, is_sample;
     bool is_debugged; /* by -appdebug, which allows no windows */
     bool is_attached; /* by -pid */
+    bool is_careful;
     uint64_t process; /* the number of the only one that a file's regions are for */
     uint64_t region_count;
     struct window_region regions[]; /* in order; none is empty, and no two overlap */

@@ -97,6 +97,11 @@ void sdbi_deliver_counts(void)
 {
 }
 
+bool sdbi_is_careful(void)
+{
+    return false;
+}
+
 bool sdbi_is_attached(void)
 {
     return false;

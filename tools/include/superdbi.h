@@ -518,6 +518,9 @@ SDBI_PUBLIC sdbi_stack sdbi_thread_stack(void);
 /* Whether the user has given -pid, so that the run starts in the middle of the program. */
 SDBI_PUBLIC bool sdbi_is_attached(void);
 
+/* Whether superdbi was given -careful, so that a tool may check more too. */
+SDBI_PUBLIC bool sdbi_is_careful(void);
+
 /* Whether the lane runs in the program itself, and not in a copy that repeats it. */
 SDBI_PUBLIC bool sdbi_is_direct(void);
 

@@ -3,17 +3,21 @@
 PIN_INCLUDE := $(BUILD)/include/superdbi-pin
 PIN_NAMES := $(PIN_INCLUDE)/pin/xed_names.h
 PIN_HEADERS := $(patsubst tools/pin/include/%,$(PIN_INCLUDE)/%,\
-    $(wildcard tools/pin/include/*.[Hh] tools/pin/include/pin/*.h)) $(PIN_NAMES)
+    $(wildcard $(addprefix tools/pin/include/,*.[Hh] *.hpp pin/*.h util/*.hpp))) $(PIN_NAMES)
 PIN_LIBRARY := $(BUILD)/lib/libsuperdbi-pin.a
 PIN_PC := $(BUILD)/lib/pkgconfig/superdbi-pin.pc
 PIN_KIT := $(PIN_HEADERS) $(PIN_LIBRARY) $(PIN_PC)
+PIN_LAUNCHER := $(BUILD)/share/superdbi/pin/pin
 PIN_LANGUAGE := -std=gnu++17 -I. -Itools/include -Itools/pin/include -iquote $(dir $(PIN_NAMES))
 
 # As its user would build it.
 BUILD_PIN_TOOL = mkdir -p $(@D) && $(CXX) -std=gnu++17 -Wall -Wextra $(WERROR) -g -shared -fPIC $< \
     $$(PKG_CONFIG_PATH=$(dir $(PIN_PC)) pkg-config --cflags --libs superdbi-pin) -o $@
 
-all: $(PIN_KIT)
+all: $(PIN_KIT) $(PIN_LAUNCHER)
+
+$(PIN_LAUNCHER): $(wildcard tools/pin/root/*) $(PIN_HEADERS)
+	tools/pin/root/make_root.sh $(BUILD) $(filter-out pin/%,$(PIN_HEADERS:$(PIN_INCLUDE)/%=%))
 
 $(PIN_NAMES): tools/pin/xed_names.sh | $(SETUP_FIRST)
 	@mkdir -p $(@D)
@@ -31,9 +35,11 @@ $(BUILD)/obj/tools/pin/%.o: tools/pin/%.cc $(PIN_NAMES) Makefile | $(SETUP_FIRST
 	$(CXX) $(PIN_LANGUAGE) -Wall -Wextra -Wshadow $(WERROR) $(CPPFLAGS) $(CFLAGS) $(NO_VECTORS) \
 	    -MMD -MP -fPIC -fvisibility=hidden -fno-stack-protector -c -o $@ $<
 
+# It has one member, so that a plain -l takes all of it.
 $(PIN_LIBRARY): $(call objects,tools/pin/*.cc tools/pin/*/*.cc)
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) rcs $@ $^
+	$(CXX) -r -nostdlib -o $(BUILD)/obj/superdbi-pin.o $^
+	rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/superdbi-pin.o
 
 $(BUILD)/benchmarks/tools/%.so: benchmarks/tools/%.cc $(PIN_KIT)
 	$(BUILD_PIN_TOOL)

@@ -47,6 +47,11 @@ bool sdbi_is_debugged(void)
     return windows != NULL && windows->is_debugged;
 }
 
+bool sdbi_is_careful(void)
+{
+    return windows != NULL && windows->is_careful;
+}
+
 bool sdbi_is_attached(void)
 {
     return windows != NULL && windows->is_attached;

@@ -54,6 +54,7 @@ struct windows *selection_make_windows(const struct options *options, char ***pr
     windows->warmup = chosen->warmup;
     windows->is_debugged = options->debug.is_wanted;
     windows->is_attached = options->pid != 0;
+    windows->is_careful = options->careful;
     windows->is_sample = options->sample_ppm != 0;
     for (enum mark mark = 0; mark < MARKS; mark++) {
         if (chosen->symbols[mark] != NULL)

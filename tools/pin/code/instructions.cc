@@ -33,6 +33,13 @@ static INS check(INS ins)
     return ins;
 }
 
+/* Pin's release build gives an invalid INS no address, no size and no neighbours. */
+static const Instruction &place_of(INS ins)
+{
+    static const Instruction nowhere = {0, nullptr, nullptr, 0, 0, true, true};
+    return ins == nullptr && !sdbi_is_careful() ? nowhere : *check(ins);
+}
+
 /* Others use the engine's decoder too, so its last answer is checked before it is used again. */
 const sdbi_insn *decode(INS ins)
 {
@@ -75,14 +82,14 @@ namespace LEVEL_BASE
 using namespace superdbi_pin;
 
 /* clang-format off */
-INS INS_Next(INS ins)               { return check(ins)->is_last ? nullptr : ins + 1; }
-INS INS_Prev(INS ins)               { return check(ins)->is_first ? nullptr : ins - 1; }
+INS INS_Next(INS ins)               { return place_of(ins).is_last ? nullptr : ins + 1; }
+INS INS_Prev(INS ins)               { return place_of(ins).is_first ? nullptr : ins - 1; }
 INS INS_Invalid()                   { return nullptr; }
 BOOL INS_Valid(INS ins)             { return ins != nullptr; }
 RTN INS_Rtn(INS ins)                { return RTN_FindByAddress(INS_Address(ins)); }
-ADDRINT INS_Address(INS ins)        { return check(ins)->address; }
-ADDRINT INS_NextAddress(INS ins)    { return INS_Address(ins) + ins->size; }
-USIZE INS_Size(INS ins)             { return check(ins)->size; }
+ADDRINT INS_Address(INS ins)        { return place_of(ins).address; }
+ADDRINT INS_NextAddress(INS ins)    { return INS_Address(ins) + INS_Size(ins); }
+USIZE INS_Size(INS ins)             { return place_of(ins).size; }
 BOOL INS_IsOriginal(INS ins)        { return INS_Valid(ins); }
 std::string INS_Disassemble(INS ins) { return sdbi_insn_disassembly(decode(ins)); }
 VOID PIN_SetSyntaxIntel()           {}

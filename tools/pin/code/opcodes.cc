@@ -83,6 +83,21 @@ const char *xed_extension_enum_t2str(xed_extension_enum_t extension)
     return superdbi_pin::name_of(superdbi_pin::extension_names, extension);
 }
 
+xed_iclass_enum_t str2xed_iclass_enum_t(const char *name)
+{
+    return static_cast<xed_iclass_enum_t>(superdbi_pin::search(superdbi_pin::iclass_names, name));
+}
+
+xed_category_enum_t str2xed_category_enum_t(const char *name)
+{
+    return static_cast<xed_category_enum_t>(superdbi_pin::search(superdbi_pin::category_names, name));
+}
+
+xed_extension_enum_t str2xed_extension_enum_t(const char *name)
+{
+    return static_cast<xed_extension_enum_t>(superdbi_pin::search(superdbi_pin::extension_names, name));
+}
+
 namespace LEVEL_BASE
 {
 

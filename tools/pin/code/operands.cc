@@ -59,11 +59,19 @@ static const Lists &lists_of(INS ins)
                 number, INS_Disassemble(ins).c_str(), ins->address);
 }
 
+/* Pin's release build answers for an operand that is not there, and tools count on it. */
+static const sdbi_operand &no_operand(INS ins, const char *what, UINT32 number)
+{
+    static sdbi_operand none;
+    if (sdbi_is_careful())
+        refuse_number(ins, what, number);
+    none.memory = -1;
+    return none;
+}
+
 static const sdbi_operand &operand_of(INS ins, UINT32 operand)
 {
-    if (operand >= INS_OperandCount(ins))
-        refuse_number(ins, "operand", operand);
-    return encoding_of(ins).operands[operand];
+    return operand < INS_OperandCount(ins) ? encoding_of(ins).operands[operand] : no_operand(ins, "operand", operand);
 }
 
 /* Tools ask what kind an operand is without asking how many there are. */
@@ -75,6 +83,11 @@ static bool is_of_kind(INS ins, UINT32 operand, sdbi_operand_kind kind)
 const sdbi_operand &memory_operand(INS ins, UINT32 memory)
 {
     return operand_of(ins, INS_MemoryOperandIndexToOperandIndex(ins, memory));
+}
+
+static const sdbi_operand &queried_memory(INS ins, UINT32 memory)
+{
+    return memory < INS_MemoryOperandCount(ins) ? memory_operand(ins, memory) : no_operand(ins, "memory operand", memory);
 }
 
 template <typename Test> static int find_memory(INS ins, Test test)
@@ -177,8 +190,8 @@ BOOL INS_FullRegWContain(INS ins, REG reg)  { return contains(lists_of(ins).writ
 REG INS_MaskRegister(INS ins)               { return find_register(encoding_of(ins).mask); }
 
 UINT32 INS_MemoryOperandCount(INS ins)      { return static_cast<UINT32>(lists_of(ins).memory.size()); }
-BOOL INS_MemoryOperandIsRead(INS ins, UINT32 memory)    { return memory_operand(ins, memory).reads; }
-BOOL INS_MemoryOperandIsWritten(INS ins, UINT32 memory) { return memory_operand(ins, memory).writes; }
+BOOL INS_MemoryOperandIsRead(INS ins, UINT32 memory)    { return queried_memory(ins, memory).reads; }
+BOOL INS_MemoryOperandIsWritten(INS ins, UINT32 memory) { return queried_memory(ins, memory).writes; }
 BOOL INS_IsMemoryRead(INS ins)              { return find_read(ins, 0) >= 0; }
 BOOL INS_HasMemoryRead2(INS ins)            { return find_read(ins, 1) >= 0; }
 BOOL INS_IsMemoryWrite(INS ins)             { return find_write(ins) >= 0; }
@@ -245,7 +258,7 @@ UINT32 INS_MemoryOperandIndexToOperandIndex(INS ins, UINT32 memory)
 /* The engine knows better, but gives a masked operand's size by the element. */
 USIZE INS_MemoryOperandSize(INS ins, UINT32 memory)
 {
-    const sdbi_operand &operand = memory_operand(ins, memory);
+    const sdbi_operand &operand = queried_memory(ins, memory);
     sdbi_memory access =
         operand.memory >= 0 ? sdbi_insn_memory(decode(ins), operand.memory) : sdbi_memory{};
     return access.size != 0 && !access.by_element ? access.size : operand.bits / 8;

@@ -27,6 +27,7 @@
 #include <utility>
 #include <vector>
 
+#include "pin/bounded_strings.h"
 #include "pin/calls.h"
 #include "pin/changes.h"
 #include "pin/code.h"
@@ -49,6 +50,19 @@ using namespace LEVEL_BASE;
 
 /* Older releases opened all of std, and newer tools have globals that would then clash. */
 #ifndef SUPERDBI_PIN_NO_STD
+#include <tr1/unordered_map>
+#include <tr1/unordered_set>
+#include <unordered_map>
+#include <unordered_set>
+
+/* All of <cmath> would clash with the many tools that call a stream `log`. */
+extern "C" {
+/* NOLINTBEGIN(readability-redundant-declaration) */
+double ceil(double) noexcept, fabs(double) noexcept, floor(double) noexcept, log2(double) noexcept;
+double log10(double) noexcept, pow(double, double) noexcept, sqrt(double) noexcept;
+/* NOLINTEND(readability-redundant-declaration) */
+}
+
 using std::cerr;
 using std::cout;
 using std::dec;
@@ -63,6 +77,8 @@ using std::istringstream;
 using std::list;
 using std::make_pair;
 using std::map;
+using std::max;
+using std::min;
 using std::ofstream;
 using std::ostream;
 using std::ostringstream;
@@ -74,6 +90,8 @@ using std::setw;
 using std::showpoint;
 using std::string;
 using std::stringstream;
+using std::unordered_map;
+using std::unordered_set;
 using std::vector;
 #endif
 

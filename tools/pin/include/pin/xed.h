@@ -24,6 +24,11 @@ extern "C" {
 const char *xed_iclass_enum_t2str(xed_iclass_enum_t iclass);
 const char *xed_category_enum_t2str(xed_category_enum_t category);
 const char *xed_extension_enum_t2str(xed_extension_enum_t extension);
+
+/* INVALID if there is none of that name. */
+xed_iclass_enum_t str2xed_iclass_enum_t(const char *name);
+xed_category_enum_t str2xed_category_enum_t(const char *name);
+xed_extension_enum_t str2xed_extension_enum_t(const char *name);
 }
 
 #endif

@@ -1,0 +1,76 @@
+/* Takes for granted what published tools do. Each -show is one such habit. */
+#include "atomic.hpp"
+#include "pin.H"
+#include "portability.H"
+#include "util/strings.hpp"
+
+KNOB<string> KnobOutput(KNOB_MODE_WRITEONCE, "pintool", "o", "habits.out", "the output");
+KNOB<string> KnobShow(KNOB_MODE_WRITEONCE, "pintool", "show", "", "the habit");
+
+static ofstream out;
+static UINT64 answers, questions;
+
+static VOID AskTooMuch(INS ins, VOID *)
+{
+    const UINT32 memory = INS_MemoryOperandCount(ins), operand = INS_OperandCount(ins);
+    questions++;
+    if (KnobShow.Value() == "operands")
+        answers += INS_MemoryOperandIsRead(ins, memory) + INS_MemoryOperandIsWritten(ins, memory) +
+                   INS_MemoryOperandSize(ins, memory) + INS_OperandRead(ins, operand) +
+                   REG_valid(INS_OperandReg(ins, operand));
+    if (KnobShow.Value() == "invalid")
+        answers += INS_Address(INS_Invalid()) + INS_Size(INS_Invalid()) +
+                   INS_Valid(INS_Next(INS_Invalid()));
+}
+
+static VOID UseHeap(INS, VOID *)
+{
+    const size_t size = 8 + questions++ % 500;
+    /* NOLINTBEGIN(clang-analyzer-core.*): that they are not garbage is the habit */
+    volatile char *first = static_cast<char *>(malloc(size)), *second = new char[size];
+    for (size_t i = 0; i < size; i++) {
+        answers += first[i] != 0 || second[i] != 0;
+        first[i] = second[i] = 1;
+    }
+    /* NOLINTEND(clang-analyzer-core.*) */
+    free(const_cast<char *>(first));
+    delete[] second;
+}
+
+static VOID UseLibrary()
+{
+    char cut[4], whole[4], refused[4];
+    sprintf_s(cut, sizeof cut, "%d", KnobShow.Value().empty() ? 0 : atoi(decstr(123456).c_str()));
+    out << cut << " " << strcpy_s(whole, sizeof whole, "abc") << whole << " "
+        << (strcpy_s(refused, sizeof refused, "abcd") == ERANGE) << strnlen_s(refused, 4) << "\n";
+    volatile UINT32 word = 5;
+    out << ATOMIC::OPS::Increment(&word, 2U) << " ";
+    out << ATOMIC::OPS::CompareAndDidSwap(&word, 5U, 1U) << " ";
+    out << ATOMIC::OPS::CompareAndSwap(&word, 7U, 3U) << " ";
+    ATOMIC::OPS::MaxValue(&word, 2U);
+    out << ATOMIC::OPS::Swap(&word, 9U) << " " << ATOMIC::OPS::Load(&word) << "\n";
+    const unordered_map<int, int> fresh = {{1, 16}};
+    const std::tr1::unordered_set<int> old;
+    out << UTIL::GetDecString(7, 3) << " " << UTIL::GetHexString(255, true, 4) << " "
+        << max(sqrt(fresh.at(1)), 1.0) << " " << old.size() << " "
+        << xed_iclass_enum_t2str(str2xed_iclass_enum_t("ADD")) << " "
+        << xed_category_enum_t2str(str2xed_category_enum_t("NONE SUCH")) << "\n";
+}
+
+static VOID Fini(INT32, VOID *)
+{
+    out << "questions " << questions << "\nanswers " << answers << "\n";
+}
+
+int main(int argc, char **argv)
+{
+    if (PIN_Init(argc, argv))
+        return 1;
+    out.open(KnobOutput.Value());
+    if (KnobShow.Value() == "library")
+        UseLibrary();
+    else
+        PIN_AddFiniFunction(Fini, nullptr);
+    INS_AddInstrumentFunction(KnobShow.Value() == "heap" ? UseHeap : AskTooMuch, nullptr);
+    PIN_StartProgram();
+}

@@ -1,0 +1,180 @@
+/* Pin tools as they are published: their makefiles, their habits, and the helpers of Pin's kit. */
+#include "tests/support/pin.h"
+
+#include <string.h>
+
+#define MARKS WORDS(PROGRAM("special/passes_marks"))
+#define WITH_ROOT                                                                           \
+    "unset MAKEFLAGS; export PIN_ROOT=$(PKG_CONFIG_PATH=" BUILD_DIRECTORY "/lib/pkgconfig " \
+    "pkg-config --variable=pin_root superdbi-pin); "
+
+static void put(const char *path, const char *text)
+{
+    write_file(path, text, strlen(text), 0644);
+}
+
+static void put_sources(void)
+{
+    put("count.cpp", "#include \"pin.H\"\n"
+                     "#include \"../InstLib/instlib.H\"\n"
+                     "static INSTLIB::ICOUNT counter;\n"
+                     "const char *label();\n"
+                     "static VOID Fini(INT32, VOID *) { cout << label() << counter.Count(); }\n"
+                     "int main(int argc, char **argv) {\n"
+                     "    PIN_Init(argc, argv); counter.Activate();\n"
+                     "    PIN_AddFiniFunction(Fini, 0); PIN_StartProgram(); }\n");
+    put("label.cpp", "const char *label() { return LABEL; }\n");
+}
+
+static void test_makefile_of_the_kits_kind(void **state)
+{
+    (void)state;
+    put_sources();
+    put("makefile",
+        "include $(PIN_ROOT)/source/tools/Config/makefile.config\n"
+        "TEST_TOOL_ROOTS := count\n"
+        "TOOL_CXXFLAGS += -O0 -std=c++11 -Wextra -pedantic -Werror -DLABEL='\"count \"'\n"
+        "$(OBJDIR)count$(PINTOOL_SUFFIX): $(OBJDIR)count$(OBJ_SUFFIX) $(OBJDIR)label.o "
+        "$(CONTROLLERLIB)\n"
+        "\t$(LINKER) $(TOOL_LDFLAGS) $(LINK_EXE)$@ $^ $(TOOL_LPATHS) $(TOOL_LIBS)\n"
+        "include $(TOOLS_ROOT)/Config/makefile.default.rules\n");
+    assert_string_equal(
+        run_script(WITH_ROOT "make -s && $PIN_ROOT/pin -t obj-intel64/count.so -- $0", MARKS[0]),
+        "count 7007");
+    run_script(WITH_ROOT "make -s test && make -s clean && test ! -e obj-intel64", "");
+    assert_non_null(strstr(run_script(WITH_ROOT "! make TARGET=ia32 2>&1", ""), "64-bit"));
+}
+
+/* With the paths and the C runtime that Pin's own rules print, and its launcher behind a link. */
+static void test_commands_written_by_hand(void **state)
+{
+    (void)state;
+    put_sources();
+    assert_string_equal(
+        run_script(WITH_ROOT
+                   "crt=$PIN_ROOT/intel64/runtime/pincrt; "
+                   "g++ -c -fPIC -fno-exceptions -fno-rtti -fabi-version=2 -DPIN_CRT=1 "
+                   "-DLABEL='\"n \"' -I$PIN_ROOT/source/include/pin "
+                   "-I$PIN_ROOT/source/tools/InstLib count.cpp label.cpp && "
+                   "g++ -shared -Wl,--hash-style=sysv $crt/crtbeginS.o -Wl,-Bsymbolic "
+                   "-Wl,--version-script=$PIN_ROOT/source/include/pin/pintool.ver -o count.so "
+                   "count.o label.o -L$crt -L$PIN_ROOT/intel64/lib -L$PIN_ROOT/intel64/lib-ext "
+                   "-L$PIN_ROOT/extras/xed-intel64/lib -lpin -lxed $crt/crtendS.o -lpin3dwarf "
+                   "-ldl-dynamic -nostdlib -lstlport-dynamic -lm-dynamic -lc-dynamic "
+                   "-lunwind-dynamic && ln -s $PIN_ROOT/pin link && ./link -t count.so -- $0",
+                   MARKS[0]),
+        "n 7007");
+}
+
+static void test_what_is_not_there_is_nothing_unless_careful(void **state)
+{
+    (void)state;
+    const char *const habits[][2] = {{"habits -show operands", "which has none such"},
+                                     {"habits -show invalid", "an invalid INS"}};
+    for (size_t i = 0; i < LENGTH(habits); i++) {
+        const char *text = run_pin("", habits[i][0], MARKS).text;
+        assert_true(figure_in(text, "questions") > 0);
+        assert_int_equal(figure_in(text, "answers"), 0);
+        const struct outcome careful = try_pin("-careful", habits[i][0], MARKS).outcome;
+        assert_exit_status(&careful, 125);
+        assert_says(&careful, habits[i][1]);
+    }
+}
+
+static void test_heap_starts_as_zeros(void **state)
+{
+    (void)state;
+    const char *text = run_pin("", "habits -show heap", WORDS("true")).text;
+    assert_true(figure_in(text, "questions") > 1000);
+    assert_int_equal(figure_in(text, "answers"), 0);
+}
+
+static void test_library(void **state)
+{
+    (void)state;
+    assert_string_equal(run_pin("", "habits -show library", MARKS).text,
+                        "123 0abc 10\n5 0 7 3 9\n007 0x00ff 4 0 ADD INVALID\n");
+}
+
+static void test_controller_is_exact(void **state)
+{
+    (void)state;
+    const char *const cases[][2] = {
+        {"", "start 0;"},
+        {"-skip 10 -length 5", "start 10;stop 15;"},
+        {"-length 1", "start 0;stop 1;"},
+        {"-start_address marked:count3 -length 4", "start 16;stop 20;"},
+        {"-start_ssc_mark 111:count2 -stop_address marked+0x1:count5", "start 12;stop 31;"},
+        {"-control start:icount:100,stop:icount:10,repeat:2",
+         "start 100;stop 110;start 210;stop 220;"},
+        {"-control precond:address:marked:count2,start:icount:0,own:ssc:111", "start 9;own 12;"},
+        {"-control start:icount:5:tid1", ""},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        g_autofree char *tool = g_strconcat("helpers ", cases[i][0], NULL);
+        GString *events =
+            g_string_new(lines_matching(run_pin("", g_strchomp(tool), MARKS).text, "^event"));
+        g_string_replace(events, "event ", "", 0);
+        g_string_replace(events, " in 0\n", ";", 0);
+        assert_string_equal(events->str, cases[i][1]);
+    }
+}
+
+static void test_controller_counts_each_thread(void **state)
+{
+    (void)state;
+    const char *const *program = WORDS(PROGRAM("counted/threads_tally"));
+    const char *text = run_pin("", "helpers -skip 20", program).text;
+    assert_non_null(strstr(text, "event start 20 in 0\n"));
+    assert_non_null(strstr(text, "event start 20 in 1\n"));
+    text = run_pin("", "helpers -control start:icount:20:tid1:bcast,stop:icount:7", program).text;
+    assert_string_equal(lines_matching(text, "^event start|^event stop .* in 1$"),
+                        "event start 20 in 1\nevent stop 27 in 1\n");
+    assert_string_not_equal(lines_matching(text, "^event stop .* in 0$"), "");
+}
+
+static void test_bad_control_keeps_the_program_from_running(void **state)
+{
+    (void)state;
+    const char *const mistakes[][2] = {{"helpers -skip 1O", "'1O' where a number belongs"},
+                                       {"helpers -control begin:icount:1", "names no event"},
+                                       {"helpers -control start:int3:1", "that superdbi lacks"},
+                                       {"helpers -control start:icount:0,repeat", "has no step"}};
+    for (size_t i = 0; i < LENGTH(mistakes); i++) {
+        const struct outcome outcome = try_pin("", mistakes[i][0], WORDS("echo", "ran")).outcome;
+        assert_says(&outcome, mistakes[i][1]);
+        assert_string_equal(outcome.output, "");
+    }
+}
+
+static void test_filter_counter_and_profile(void **state)
+{
+    (void)state;
+    const char *text = run_pin("", "helpers -filter_rtn marked", MARKS).text;
+    assert_int_equal(figure_in(text, "selected"), 2000);
+    assert_string_equal(strstr(text, "NumItems"),
+                        "NumItems 3\nDATA:START\n#  counters\n# size: runs\n"
+                        "0x00000001:         2000\n0x00000003:         2000\n"
+                        "0x00000005:         2001\nDATA:END\n");
+    text = run_pin("-repeatable", "helpers -filter_no_shared_libs", WORDS("true")).text;
+    const json_t *icount = run_icount("-repeatable", WORDS("true")).report;
+    assert_int_equal(figure_in(text, "counted"), number_in(icount, "with_rep_iterations"));
+    assert_int_equal(figure_in(text, "without_rep"), number_in(icount, "instructions"));
+    assert_in_range(figure_in(text, "selected"), 1, 1000);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_makefile_of_the_kits_kind),
+        cmocka_unit_test(test_commands_written_by_hand),
+        cmocka_unit_test(test_what_is_not_there_is_nothing_unless_careful),
+        cmocka_unit_test(test_heap_starts_as_zeros),
+        cmocka_unit_test(test_library),
+        cmocka_unit_test(test_controller_is_exact),
+        cmocka_unit_test(test_controller_counts_each_thread),
+        cmocka_unit_test(test_bad_control_keeps_the_program_from_running),
+        cmocka_unit_test(test_filter_counter_and_profile),
+    };
+    return run_chosen_tests(tests, LENGTH(tests), enter_scratch_directory, argc, argv);
+}
