@@ -92,8 +92,9 @@ struct options {
     bool serial, repeatable, aslr, quiet, careful, no_cpuid_trap, unguarded, no_follow, perf_map;
     bool shows_real_cpu; /* -cpu native */
     bool follows_execv, has_pause;
-    bool probes; /* asked for, or all that the tool can do */
+    bool probes;               /* asked for, or all that the tool can do */
     bool is_direct;            /* -direct */
+    bool tool_reads_process;   /* through /proc */
     bool tool_changes_program; /* which implies that */
     char **variables;          /* of -env: each NAME or NAME=VALUE, ending with NULL; or NULL */
     char **only; /* the names of the programs to analyse, ending with NULL; or NULL for all */
@@ -134,7 +135,7 @@ void options_use_no_tool(struct options *options);
 /* Whether every process runs directly, from its start. */
 static inline bool options_run_directly(const struct options *options)
 {
-    return options->is_direct || options->tool_changes_program;
+    return options->is_direct || options->tool_changes_program || options->tool_reads_process;
 }
 
 /* Whether any of the options for windows is given, -exit and -warmup aside. */

@@ -168,6 +168,25 @@ bool executable_imports(const char *path, const char *symbol)
     return has_symbol(path, symbol, false);
 }
 
+bool executable_holds(const char *path, const char *bytes, size_t size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    bool found = false;
+    for (Elf_Scn *section = NULL; !found && (section = elf_nextscn(elf, section)) != NULL;) {
+        GElf_Shdr header;
+        const bool is_loaded = gelf_getshdr(section, &header) != NULL &&
+                               header.sh_type == SHT_PROGBITS && (header.sh_flags & SHF_ALLOC);
+        const Elf_Data *data = is_loaded ? elf_rawdata(section, NULL) : NULL;
+        found = data != NULL && data->d_size > 0 &&
+                memmem(data->d_buf, data->d_size, bytes, size) != NULL;
+    }
+    elf_end(elf);
+    close(fd);
+    return found;
+}
+
 const char *executable_kind_name(enum executable_kind kind)
 {
     static const char *const names[] = {

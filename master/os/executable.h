@@ -23,6 +23,9 @@ enum executable_kind executable_inspect(const char *path);
 bool executable_exports(const char *path, const char *symbol);
 bool executable_imports(const char *path, const char *symbol);
 
+/* Whether these bytes are in its code or its data. */
+bool executable_holds(const char *path, const char *bytes, size_t size);
+
 /* Looks a dynamic symbol up. */
 bool executable_find_symbol(Elf *elf, const char *name, bool is_defined, GElf_Sym *found);
 

@@ -92,6 +92,12 @@ void sdbi_detach(void)
     runtime.ended = wants_detach = true;
 }
 
+void sdbi_take_time(void)
+{
+    if (lane.job != NULL)
+        lane.job->patience_s = UINT64_MAX;
+}
+
 int sdbi_wait_status(void)
 {
     return lane.job != NULL ? lane.job->wait_status : 0;

@@ -3,6 +3,7 @@
 #include "slice/lane/lane.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -53,7 +54,6 @@ static enum gpr find_path_register(uint64_t number)
     }
 }
 
-/* The tool's descriptors are the proxy's, so /proc/self/fd stays. */
 static void translate_path(int memory, pid_t thread, uint64_t *argument)
 {
     static char given[PATH_MAX], translated[PATH_MAX + 32];
@@ -63,11 +63,13 @@ static void translate_path(int memory, pid_t thread, uint64_t *argument)
         *argument = length > 0 ? (uint64_t)given : 0;
     }
     const char *path = (const char *)*argument;
-    if (path == NULL || strncmp(path, OWN_FILES, strlen(OWN_FILES)) != 0 ||
-        strncmp(path + strlen(OWN_FILES), "fd/", strlen("fd/")) == 0)
+    if (path == NULL || strncmp(path, OWN_FILES, strlen(OWN_FILES)) != 0)
         return;
     snprintf(translated, sizeof translated, "/proc/%d/%s", thread, path + strlen(OWN_FILES));
-    *argument = (uint64_t)translated;
+    /* A descriptor that only the tool has is the proxy's. */
+    if (strncmp(path + strlen(OWN_FILES), "fd/", strlen("fd/")) != 0 ||
+        faccessat(AT_FDCWD, translated, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        *argument = (uint64_t)translated;
 }
 
 static uint8_t copy[COPY_BYTES];

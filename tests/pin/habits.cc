@@ -57,6 +57,20 @@ static VOID UseLibrary()
         << xed_category_enum_t2str(str2xed_category_enum_t("NONE SUCH")) << "\n";
 }
 
+static const char *program_name;
+
+static VOID NoteName(THREADID, CONTEXT *context, INT32, VOID *)
+{
+    program_name = static_cast<char **>(Addrint2VoidStar(PIN_GetContextReg(context, REG_RSP)))[1];
+}
+
+static VOID ReadAtEnd(INT32 code, VOID *)
+{
+    out << program_name << " " << code << "\n";
+    if (KnobShow.Value() == "exit")
+        exit(9);
+}
+
 static VOID Fini(INT32, VOID *)
 {
     out << "questions " << questions << "\nanswers " << answers << "\n";
@@ -69,8 +83,11 @@ int main(int argc, char **argv)
     out.open(KnobOutput.Value());
     if (KnobShow.Value() == "library")
         UseLibrary();
+    else if (KnobShow.Value() == "memory" || KnobShow.Value() == "exit")
+        PIN_AddFiniFunction(ReadAtEnd, nullptr);
     else
         PIN_AddFiniFunction(Fini, nullptr);
+    PIN_AddThreadStartFunction(NoteName, nullptr);
     INS_AddInstrumentFunction(KnobShow.Value() == "heap" ? UseHeap : AskTooMuch, nullptr);
     PIN_StartProgram();
 }

@@ -17,7 +17,8 @@ static UINT64 begun[PIN_MAX_THREADS], selected;
 static VOID Handle(EVENT_TYPE event, VOID *, CONTEXT *context, VOID *pc, THREADID thread, BOOL)
 {
     ASSERTX(PIN_GetContextReg(context, REG_INST_PTR) == VoidStar2Addrint(pc));
-    out << "event " << control.EventToString(event) << " " << begun[thread] << " in " << thread << "\n";
+    out << "event " << control.EventToString(event) << " " << begun[thread] << " in " << thread
+        << "\n";
 }
 
 static VOID Count(THREADID thread, BOOL is_selected, UINT32 size_index)
@@ -45,7 +46,8 @@ static VOID Fini(INT32, VOID *)
     profile.SetKeyName("size");
     profile.SetCounterName("runs");
     out << "selected " << selected << "\ncounted " << counter.Count() << "\nwithout_rep "
-        << counter.CountWithoutRep() << "\n" << profile.StringLong();
+        << counter.CountWithoutRep() << "\n"
+        << profile.StringLong();
 }
 
 int main(int argc, char **argv)

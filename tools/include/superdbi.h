@@ -620,6 +620,10 @@ SDBI_PUBLIC void sdbi_change_syscall(const sdbi_syscall *call);
 typedef bool sdbi_signal_callback(const sdbi_signal *signal);
 SDBI_PUBLIC bool sdbi_intercept_signal(int number, sdbi_signal_callback *callback);
 
+/* Has `callback` called when a thread stands at the first instruction of a signal's handler. It
+ * may set registers. */
+SDBI_PUBLIC void sdbi_on_handler(void (*callback)(void));
+
 /* Copies to the program's memory, up to the first byte that the program could not write itself.
  * Returns how many. For any routine or callback. */
 SDBI_PUBLIC size_t sdbi_write(uint64_t address, const void *bytes, size_t size);

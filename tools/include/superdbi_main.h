@@ -40,6 +40,9 @@ SDBI_PUBLIC void sdbi_detach(void);
  * ahead. If that is the first, this is superdbi's exit status. */
 SDBI_PUBLIC void sdbi_exit(int status) __attribute__((noreturn));
 
+/* For work that is like a report's: -patience does not hold for the rest of this slice. */
+SDBI_PUBLIC void sdbi_take_time(void);
+
 /* In `report`: how the process has ended, as waitpid says it; 0 if it has not. */
 SDBI_PUBLIC int sdbi_wait_status(void);
 

@@ -11,6 +11,9 @@ namespace superdbi_pin
 void leave_silently();
 void prepare_for_fini();
 
+/* Call when the last thread has ended. */
+void finish_in_program(INT32 code);
+
 /* syscalls.cc */
 void on_syscall_entry(const sdbi_syscall *call);
 void on_syscall_exit(const sdbi_syscall *call);
@@ -19,6 +22,13 @@ bool watches_syscalls();
 
 /* signals.cc: for PIN_UnblockSignal, before each system call. */
 void signals_keep_open(const sdbi_syscall *call);
+void signals_intercept_all();
+
+/* context_changes.cc: for a signal that is to be delivered, a call's entry and a thread's end. */
+void context_changes_note_signal(const sdbi_signal &signal, const CONTEXT &context);
+void context_changes_note_call(const sdbi_syscall *call, const CONTEXT &context);
+void context_changes_end_thread();
+bool watches_context_changes();
 
 /* debugger.cc */
 bool on_debug_command(const char *command, FILE *reply);

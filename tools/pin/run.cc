@@ -8,9 +8,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csetjmp>
 #include <cstring>
 #include <cxxabi.h>
 #include <iostream>
+#include <optional>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,8 +29,13 @@ static const char *tool_path;
 static enum {
     PRESENT,
     DETACHED,
+    FINISHED, /* its Fini has begun, in the program's last slice */
     GONE
 } presence;
+
+/* If that Fini exits, the slice must still come to its end. */
+static std::jmp_buf after_fini;
+static std::optional<int> status_from_fini;
 
 void leave_silently()
 {
@@ -52,23 +59,40 @@ static void run_destructors()
     std::clog.flush();
 }
 
-static void run_fini(INT32 code)
+static void run_fini(INT32 code, decltype(presence) meanwhile = GONE)
 {
-    presence = GONE;
+    presence = meanwhile;
     prepare_for_fini();
     threads_finish(code);
     images_finish();
     fini_callbacks(code);
 }
 
+/* After exit_group the status is known, and the program's memory is still there to be read. */
+void finish_in_program(INT32 code)
+{
+    if (presence != PRESENT || !is_exiting)
+        return;
+    sdbi_take_time();
+    catch_exit = [](int status) {
+        status_from_fini = status;
+        std::longjmp(after_fini, 1); /* NOLINT(cert-err52-cpp) */
+    };
+    if (setjmp(after_fini) == 0) /* NOLINT(cert-err52-cpp): exit unwinds nothing either */
+        run_fini(code & UINT8_MAX, FINISHED);
+    catch_exit = nullptr;
+}
+
 static void report(const void *, sdbi_report *)
 {
     int status = sdbi_wait_status();
+    if (status_from_fini.has_value())
+        sdbi_exit(*status_from_fini);
     if (presence == GONE)
         return;
     if (presence == DETACHED)
         detach_callbacks();
-    else
+    else if (presence == PRESENT)
         run_fini(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
     run_destructors();
 }
@@ -81,6 +105,8 @@ static void unload_image(sdbi_image *engine)
 
 static void begin_slice(void *)
 {
+    if (sdbi_is_direct())
+        own_files_open_again();
     if (is_sliced)
         slices_begin();
     if (!is_sliced || (sdbi_slice_number() == 0 && sdbi_process_number() == 0))
@@ -97,7 +123,7 @@ static void end_slice(void *)
     require_whole_run("exit");
     settle_counts();
     run_destructors();
-    sdbi_exit(status);
+    exit_now(status);
 }
 
 /* The tool is linked to these in the place of libc's, since it takes itself for the program. */
@@ -174,6 +200,7 @@ VOID PIN_StartProgram()
     require_main("PIN_StartProgram");
     check_output_folder();
     slices_prepare();
+    own_files_note();
     has_started = true;
     /* Counts would have to be settled at every system call. */
     defers_sums = !watches_syscalls();
@@ -261,7 +288,8 @@ VOID PIN_Detach()
 {
     require_whole_run("PIN_Detach");
     presence = presence == PRESENT ? DETACHED : presence;
-    sdbi_detach();
+    if (presence != FINISHED)
+        sdbi_detach();
 }
 
 VOID PIN_ExitApplication(INT32 status)

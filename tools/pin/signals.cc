@@ -34,10 +34,19 @@ static bool on_signal(const sdbi_signal *signal)
     EXCEPTION_INFO fault = describe_signal(*signal, take_context(context)->general_[SDBI_RIP]);
     auto [function, value] = interceptors[signal->number];
     settle_counts();
-    bool delivers = function(PIN_ThreadId(), signal->number, &context, signal->has_handler,
+    bool delivers = function == nullptr ||
+                    function(PIN_ThreadId(), signal->number, &context, signal->has_handler,
                              fault.code_ != EXCEPTCODE_NONE ? &fault : nullptr, value);
     apply_changes(context);
+    if (delivers)
+        context_changes_note_signal(*signal, context);
     return delivers;
+}
+
+void signals_intercept_all()
+{
+    for (int signal = 1; signal < NSIG; signal++)
+        sdbi_intercept_signal(signal, on_signal);
 }
 
 void signals_keep_open(const sdbi_syscall *call)
@@ -69,13 +78,12 @@ static bool on_fault(const sdbi_signal *signal, void *ucontext)
 
 static greg_t &find_physical(const PHYSICAL_CONTEXT *context, REG reg)
 {
-    /* In the order of sdbi_reg: the places in a ucontext, whose own names pin.H has taken over. */
-    static const uint8_t places[] = {13, 14, 12, 11, 15, 10, 9, 8, 0, 1, 2, 3, 4, 5, 6, 7, 16, 17};
+
     sdbi_reg whole = find_home(reg).whole;
     if (whole > SDBI_FLAGS || REG_Size(reg) != sizeof(greg_t))
         sdbi_refuse("a physical context has no register %s", REG_StringShort(reg).c_str());
     auto *ucontext = reinterpret_cast<ucontext_t *>(const_cast<PHYSICAL_CONTEXT *>(context));
-    return ucontext->uc_mcontext.gregs[places[whole]];
+    return ucontext->uc_mcontext.gregs[ucontext_places[whole]];
 }
 
 } // namespace superdbi_pin
@@ -87,7 +95,8 @@ using namespace superdbi_pin;
 
 BOOL PIN_InterceptSignal(INT32 signal, INTERCEPT_SIGNAL_CALLBACK function, VOID *value)
 {
-    if (!sdbi_intercept_signal(signal, function != nullptr ? on_signal : nullptr))
+    const bool is_wanted = function != nullptr || watches_context_changes();
+    if (!sdbi_intercept_signal(signal, is_wanted ? on_signal : nullptr))
         return false;
     interceptors[signal] = {function, value};
     return true;

@@ -107,6 +107,7 @@ void on_syscall_entry(const sdbi_syscall *given)
     if (!take_changes(context, changed))
         return;
     signals_keep_open(call);
+    context_changes_note_call(call, context);
     if (is_fork(call))
         fork_callbacks[FPOINT_BEFORE](PIN_ThreadId(), &context);
     if ((call->number == SYS_execve || call->number == SYS_execveat) &&

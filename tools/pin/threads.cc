@@ -130,6 +130,7 @@ void threads_begin_slice()
 void on_thread_exit(uint64_t number)
 {
     Thread *thread = current_thread;
+    context_changes_end_thread();
     buffers_end_thread();
     CONTEXT context;
     fini_callbacks(thread->id, take_context(context), exit_code);
@@ -139,6 +140,8 @@ void on_thread_exit(uint64_t number)
     }
     thread->is_live = false;
     by_number.erase(number);
+    if (by_number.empty() && !is_sliced)
+        finish_in_program(exit_code);
 }
 
 void threads_note_exit_code(INT32 code)

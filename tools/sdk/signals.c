@@ -12,6 +12,11 @@ bool sdbi_intercept_signal(int number, sdbi_signal_callback *callback)
     return true;
 }
 
+void sdbi_on_handler(void (*callback)(void))
+{
+    tool_signals.on_handler = callback;
+}
+
 void sdbi_catch_faults(sdbi_fault_handler *handler)
 {
     tool_signals.fault_handler = handler;

@@ -9,6 +9,7 @@ extern struct tool_signals {
     uint64_t intercepted; /* bit N - 1 for signal N */
     sdbi_signal_callback *callbacks[NSIG];
     sdbi_fault_handler *fault_handler;
+    void (*on_handler)(void);
 } tool_signals;
 
 bool tool_signals_may_be_fault(int number);

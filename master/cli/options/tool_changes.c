@@ -4,11 +4,13 @@
 #include "master/os/host.h"
 #include "merge/contract/listing.h"
 
+#include <string.h>
+
 /* Those of superdbi.h that change something by themselves, or let other calls do so. */
 static const char *const changing_calls[] = {
-    "sdbi_set",          "sdbi_skip",           "sdbi_move_access",      "sdbi_change",
-    "sdbi_replace",      "sdbi_set_register",   "sdbi_write_register",   "sdbi_write",
-    "sdbi_skip_syscall", "sdbi_change_syscall", "sdbi_intercept_signal",
+    "sdbi_set",        "sdbi_skip",         "sdbi_move_access",    "sdbi_change",
+    "sdbi_replace",    "sdbi_set_register", "sdbi_write_register", "sdbi_write",
+    "sdbi_on_handler", "sdbi_skip_syscall", "sdbi_change_syscall", "sdbi_intercept_signal",
 };
 
 /* The Pin layer imports all of those, so its tools go by the markers of pin/markers.h. */
@@ -29,6 +31,16 @@ static bool sets_unknown_register(const char *path)
            !executable_exports(path, "superdbi_pin_claims_register");
 }
 
+/* A Pin tool takes the program's process for its own. A compiler may store a path in words of
+ * eight bytes. */
+static bool reads_own_process(const char *path)
+{
+    return executable_exports(path, LISTING_SYMBOL) &&
+           (executable_holds(path, "/proc/se", strlen("/proc/se")) ||
+            executable_holds(path, "/proc/%", strlen("/proc/%")) ||
+            executable_holds(path, "/proc/", sizeof "/proc/"));
+}
+
 void tool_changes_choose_mode(struct options *options)
 {
     const char *path = options->tool_path;
@@ -44,6 +56,7 @@ void tool_changes_choose_mode(struct options *options)
         FATAL("%s changes the program, and so cannot run in SuperPin's slices, which repeat what "
               "has already run; take out SP_Init",
               path);
+    options->tool_reads_process = is_live && !has_slices && reads_own_process(path);
     if (!is_sure && !(is_live && !has_slices && sets_unknown_register(path)))
         return;
     options->serial = options->tool_changes_program = true;

@@ -6,6 +6,7 @@
 #include "tools/sdk/signals.h"
 
 #include <ucontext.h>
+#include <utarray.h>
 
 enum {
     FAULT_BYTES = 2,
@@ -37,6 +38,8 @@ static struct {
 static struct {
     struct registers before, after;
 } amended;
+
+static UT_array unannounced = {.icd.sz = sizeof(guest_addr)}; /* frames */
 
 uint64_t interception_mask(void)
 {
@@ -124,8 +127,24 @@ static void amend_registers(guest_addr frame)
 
 void interception_mend_frame(guest_addr frame, bool is_for_fault)
 {
+    if (tool_signals.on_handler != NULL && runtime_shows_events())
+        utarray_push_back(&unannounced, &frame);
     if (is_for_fault)
         describe_raised(frame);
     else
         amend_registers(frame);
+}
+
+void interception_announce_handler(void)
+{
+    for (unsigned i = 0; i < utarray_len(&unannounced); i++) {
+        if (((const guest_addr *)unannounced.d)[i] != variants_registers()->gpr[RSP])
+            continue;
+        utarray_erase(&unannounced, i, 1);
+        jit_deliver_records(variants_jit());
+        runtime.changeable = (sdbi_context *)jit_context(variants_jit());
+        tool_signals.on_handler();
+        runtime.changeable = NULL;
+        return;
+    }
 }

@@ -26,4 +26,7 @@ void interception_forget_return(void);
 /* Call when a handler is about to run. */
 void interception_mend_frame(guest_addr frame, bool is_for_fault);
 
+/* Tells the tool if the thread now stands in such a frame. */
+void interception_announce_handler(void);
+
 #endif

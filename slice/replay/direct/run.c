@@ -139,6 +139,7 @@ static bool apply_note(const struct note *note)
         note_file(note->inode);
         break;
     case NOTE_SIGNAL:
+        interception_announce_handler();
         mailbox.delivers = interception_judge(&note->signal.info, note->signal.has_handler);
         break;
     case NOTE_SPIN_SITE:
@@ -162,6 +163,7 @@ static bool apply_notes(void)
     *jit_vectors(variants_jit()) = door_vectors;
     for (size_t i = 0; i < mailbox.note_count; i++)
         owes_verdict |= apply_note(&mailbox.notes[i]);
+    interception_announce_handler();
     mailbox.note_count = 0;
     direct.is_taking_notes = false;
     interception_forget_return();

@@ -28,3 +28,10 @@ build "${CXX:-c++}" pin_mnemonics.cc superdbi-pin pin_mnemonics.so
 expect icount "icount: instructions: $((2 * PASSES + 4))"
 expect ./taken_branches.so "taken_branches: taken: $((PASSES - 1))"
 expect ./pin_mnemonics.so "DEC $PASSES"
+
+# With the rules of Pin's kit, through a link, as make takes no space in a path.
+ln -s "$prefix/share/superdbi/pin" kit
+cp "$trial/pin_mnemonics.cc" mnemonics.cpp
+printf 'TOOL_ROOTS := mnemonics\ninclude kit/source/tools/Config/makefile.%s\n' config default.rules >makefile
+MAKEFLAGS='' make -s CXX="${CXX:-c++}"
+kit/pin -t obj-intel64/mnemonics.so -- ./countdown 2>&1 | grep -qx "DEC $PASSES"

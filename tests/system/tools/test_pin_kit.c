@@ -96,6 +96,50 @@ static void test_library(void **state)
                         "123 0abc 10\n5 0 7 3 9\n007 0x00ff 4 0 ADD INVALID\n");
 }
 
+static void test_fini_finds_the_programs_memory(void **state)
+{
+    (void)state;
+    const char *const options[] = {"", "-direct"};
+    for (size_t i = 0; i < LENGTH(options); i++) {
+        struct pin_run ran =
+            run_pin(options[i], "habits -show memory", WORDS("sh", "-c", "exit 259"));
+        assert_string_equal(ran.text, "sh 3\n");
+        ran = try_pin(options[i], "habits -show exit", WORDS("true"));
+        assert_string_equal(ran.text, "true 0\n");
+        assert_exit_status(&ran.outcome, 9);
+        assert_says(&ran.outcome, "every boundary verified");
+    }
+}
+
+static void test_own_process_in_proc_is_the_programs(void **state)
+{
+    (void)state;
+    put("input", "text\n");
+    const struct pin_run ran = run_pin("", "in_process", WORDS("head", "input"));
+    assert_string_not_equal(lines_matching(ran.text, "^read /.*/input$"), "");
+    assert_string_equal(lines_matching(ran.text, "^present|^name"), "present 1\nname head\n");
+    assert_says(&ran.outcome, "looks at it in /proc");
+    assert_null(strstr(run_pin("", "habits", MARKS).outcome.errors, "directly"));
+}
+
+static void test_context_changes(void **state)
+{
+    (void)state;
+    const char *const *program = WORDS("sh", "-c",
+                                       "trap 'echo one' USR1; trap 'echo two' USR2; trap '' INT;"
+                                       "kill -INT $$; kill -URG $$; kill -USR1 $$; kill -TERM $$");
+    struct pin_run ran = run_pin("", "context_changes", program);
+    assert_string_equal(ran.text, "signal 10 10\nreturn 1\nfatal 15 1\n");
+    assert_string_equal(ran.outcome.output, "one\n");
+    assert_string_equal(run_pin("", "context_changes -as 12", program).outcome.output, "two\n");
+    ran = run_pin("", "context_changes", WORDS(PROGRAM("counted/timer_signals")));
+    assert_true(figure_in(ran.text, "return") > 1);
+    assert_string_equal(lines_matching(ran.text, "^return 0|^fatal"), "");
+    assert_string_equal(
+        run_pin("", "context_changes", WORDS(PROGRAM("counted/dies_of_fault"))).text,
+        "fatal 11 1\n");
+}
+
 static void test_controller_is_exact(void **state)
 {
     (void)state;
@@ -171,6 +215,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_what_is_not_there_is_nothing_unless_careful),
         cmocka_unit_test(test_heap_starts_as_zeros),
         cmocka_unit_test(test_library),
+        cmocka_unit_test(test_fini_finds_the_programs_memory),
+        cmocka_unit_test(test_own_process_in_proc_is_the_programs),
+        cmocka_unit_test(test_context_changes),
         cmocka_unit_test(test_controller_is_exact),
         cmocka_unit_test(test_controller_counts_each_thread),
         cmocka_unit_test(test_bad_control_keeps_the_program_from_running),

@@ -31,6 +31,15 @@ void in_place_of_quick_exit(int status)
     PIN_ExitProcess(status);
 }
 
+void (*catch_exit)(int status);
+
+void exit_now(int status)
+{
+    if (catch_exit != nullptr)
+        catch_exit(status);
+    sdbi_exit(status);
+}
+
 void settle_counts()
 {
     if (defers_sums)
@@ -82,7 +91,7 @@ VOID PIN_ExitProcess(INT32 status)
 {
     superdbi_pin::require_whole_run("PIN_ExitProcess");
     std::cout.flush();
-    sdbi_exit(status);
+    superdbi_pin::exit_now(status);
 }
 
 } // namespace LEVEL_BASE

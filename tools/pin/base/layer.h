@@ -27,6 +27,10 @@ extern bool defers_sums;
 void require_main(const char *function);
 void require_whole_run(const char *function);
 
+/* Ends the tool with no destructors, unless `catch_exit` is set and jumps elsewhere. */
+[[noreturn]] void exit_now(int status);
+extern void (*catch_exit)(int status);
+
 /* Call before the tool's code runs in a callback, so that it sees its counters as they are. */
 void settle_counts();
 
@@ -101,6 +105,11 @@ template <typename... Arguments> using Callbacks = CallbacksFor<void, Arguments.
 
 /* files.cc */
 void files_flush();
+
+/* own_files.cc: call the first at the end of main, and the second in a direct run. */
+void own_files_note();
+void own_files_open_again();
+std::string proc_folder();
 
 /* locks.cc: warns if the tool has counted on a lock to stop a thread. */
 void locks_review();

@@ -29,7 +29,7 @@ void choose_log(const std::string &path)
 static bool names_descriptor(const std::string &path)
 {
     return path.rfind("/dev/std", 0) == 0 || path.rfind("/dev/fd/", 0) == 0 ||
-           path.rfind("/proc/", 0) == 0;
+           path.rfind(proc_folder(), 0) == 0;
 }
 
 /* Any lane may be the first to write, and only that one is to empty the file. */

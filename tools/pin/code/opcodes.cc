@@ -90,12 +90,14 @@ xed_iclass_enum_t str2xed_iclass_enum_t(const char *name)
 
 xed_category_enum_t str2xed_category_enum_t(const char *name)
 {
-    return static_cast<xed_category_enum_t>(superdbi_pin::search(superdbi_pin::category_names, name));
+    return static_cast<xed_category_enum_t>(
+        superdbi_pin::search(superdbi_pin::category_names, name));
 }
 
 xed_extension_enum_t str2xed_extension_enum_t(const char *name)
 {
-    return static_cast<xed_extension_enum_t>(superdbi_pin::search(superdbi_pin::extension_names, name));
+    return static_cast<xed_extension_enum_t>(
+        superdbi_pin::search(superdbi_pin::extension_names, name));
 }
 
 namespace LEVEL_BASE

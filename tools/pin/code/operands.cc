@@ -71,7 +71,8 @@ static const sdbi_operand &no_operand(INS ins, const char *what, UINT32 number)
 
 static const sdbi_operand &operand_of(INS ins, UINT32 operand)
 {
-    return operand < INS_OperandCount(ins) ? encoding_of(ins).operands[operand] : no_operand(ins, "operand", operand);
+    return operand < INS_OperandCount(ins) ? encoding_of(ins).operands[operand]
+                                           : no_operand(ins, "operand", operand);
 }
 
 /* Tools ask what kind an operand is without asking how many there are. */
@@ -87,7 +88,8 @@ const sdbi_operand &memory_operand(INS ins, UINT32 memory)
 
 static const sdbi_operand &queried_memory(INS ins, UINT32 memory)
 {
-    return memory < INS_MemoryOperandCount(ins) ? memory_operand(ins, memory) : no_operand(ins, "memory operand", memory);
+    return memory < INS_MemoryOperandCount(ins) ? memory_operand(ins, memory)
+                                                : no_operand(ins, "memory operand", memory);
 }
 
 template <typename Test> static int find_memory(INS ins, Test test)

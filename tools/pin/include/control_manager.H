@@ -30,13 +30,14 @@ class CONTROL_MANAGER
   public:
     explicit CONTROL_MANAGER(const string &prefix = "", const string &family = "pintool:control",
                              const string &purpose = "When the tool starts and stops")
-        : comment(family, purpose),
-          controls(KNOB_MODE_APPEND, family, prefix + "control", "", "a chain of EVENT:ALARM:VALUE"),
+        : comment(family, purpose), controls(KNOB_MODE_APPEND, family, prefix + "control", "",
+                                             "a chain of EVENT:ALARM:VALUE"),
           skip(KNOB_MODE_WRITEONCE, family, prefix + "skip", "", "start after N instructions"),
           length(KNOB_MODE_WRITEONCE, family, prefix + "length", "", "stop N instructions later"),
           start_addresses(KNOB_MODE_APPEND, family, prefix + "start_address", "", "start there"),
           stop_addresses(KNOB_MODE_APPEND, family, prefix + "stop_address", "", "stop there"),
-          start_marks(KNOB_MODE_APPEND, family, prefix + "start_ssc_mark", "", "start at that mark"),
+          start_marks(KNOB_MODE_APPEND, family, prefix + "start_ssc_mark", "",
+                      "start at that mark"),
           stop_marks(KNOB_MODE_APPEND, family, prefix + "stop_ssc_mark", "", "stop at that mark"),
           starts_by_default(KNOB_MODE_WRITEONCE, family, prefix + "controller-default-start", "1",
                             "with no other start, start each thread at once")
@@ -188,8 +189,9 @@ class CONTROL_MANAGER
     static bool lies_at(const Step &step, ADDRINT address)
     {
         if (step.alarm == Step::ADDRESS)
-            return step.name.empty() ? step.number == address
-                                     : count(step.addresses.begin(), step.addresses.end(), address) > 0;
+            return step.name.empty()
+                       ? step.number == address
+                       : count(step.addresses.begin(), step.addresses.end(), address) > 0;
         /* A mark is `mov ebx, MARK`, and then a nop with the prefixes 0x64 and 0x67. */
         UINT64 bytes = 0;
         return step.alarm == Step::SSC &&
@@ -233,7 +235,8 @@ class CONTROL_MANAGER
     {
         for (const Chain &chain : chains) {
             for (const Step &step : chain.steps) {
-                if ((step.alarm != Step::SSC || INS_Size(ins) == 3) && lies_at(step, INS_Address(ins)))
+                if ((step.alarm != Step::SSC || INS_Size(ins) == 3) &&
+                    lies_at(step, INS_Address(ins)))
                     return true;
             }
         }

@@ -55,6 +55,22 @@ typedef BOOL (*INTERCEPT_SIGNAL_CALLBACK)(THREADID thread, INT32 signal, CONTEXT
                                           VOID *value);
 BOOL PIN_InterceptSignal(INT32 signal, INTERCEPT_SIGNAL_CALLBACK function, VOID *value);
 
+/* The last three are those of Windows. */
+enum CONTEXT_CHANGE_REASON {
+    CONTEXT_CHANGE_REASON_FATALSIGNAL,
+    CONTEXT_CHANGE_REASON_SIGNAL,
+    CONTEXT_CHANGE_REASON_SIGRETURN,
+    CONTEXT_CHANGE_REASON_APC,
+    CONTEXT_CHANGE_REASON_EXCEPTION,
+    CONTEXT_CHANGE_REASON_CALLBACK,
+};
+
+/* The tool may change `to`, which is null for a fatal signal. `signal` is 0 for a return. */
+typedef VOID (*CONTEXT_CHANGE_CALLBACK)(THREADID thread, CONTEXT_CHANGE_REASON reason,
+                                        const CONTEXT *from, CONTEXT *to, INT32 signal,
+                                        VOID *value);
+PIN_CALLBACK PIN_AddContextChangeFunction(CONTEXT_CHANGE_CALLBACK function, VOID *value);
+
 /* Keeps sigprocmask from blocking the signal, in all threads. */
 BOOL PIN_UnblockSignal(INT32 signal, BOOL is_kept_open);
 

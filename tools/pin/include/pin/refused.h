@@ -40,7 +40,6 @@ struct Refused {
 #define PIN_AddMemoryAddressTransFunction SUPERDBI_PIN_LACKS_(PIN_AddMemoryAddressTransFunction)
 #define IARG_REWRITE_SCATTERED_MEMOP SUPERDBI_PIN_LACKS_(IARG_REWRITE_SCATTERED_MEMOP)
 #define PIN_SpawnInternalThread SUPERDBI_PIN_LACKS_(PIN_SpawnInternalThread)
-#define PIN_AddContextChangeFunction SUPERDBI_PIN_LACKS_(PIN_AddContextChangeFunction)
 #define PIN_SetDebugMode SUPERDBI_PIN_LACKS_(PIN_SetDebugMode)
 #define PIN_InterceptDebuggingEvent SUPERDBI_PIN_LACKS_(PIN_InterceptDebuggingEvent)
 #define PIN_AddBreakpointHandler SUPERDBI_PIN_LACKS_(PIN_AddBreakpointHandler)
