@@ -12,7 +12,7 @@ complaints=$(as_root 'dpkg --verify superdbi')
 [[ -z $complaints ]]
 # Before the compiler comes, whose libraries might hide a gap in Depends.
 as_user 'trial/bundled_tools.sh /usr'
-as_root "$INSTALL g++ pkg-config" >/dev/null
+as_root "$INSTALL g++ make pkg-config" >/dev/null
 as_user 'trial/outside_tools.sh /usr'
 as_root 'dpkg --purge superdbi'
 if find "$root" -iname '*superdbi*' | grep .; then

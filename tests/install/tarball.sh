@@ -25,7 +25,7 @@ try_on_glibc_alone() {
 }
 
 try_on_glibc_alone
-make_system bullseye g++,pkgconf
+make_system bullseye g++,make,pkgconf
 unpack_to "$root/home/user/any where"
 as_root 'chown -R user:user /home/user'
 as_user 'trial/bundled_tools.sh "any where"'

@@ -23,7 +23,7 @@ Architecture: amd64
 Maintainer: superdbi developers
 Installed-Size: $(du -sk --apparent-size $root/usr | cut -f1)
 Depends: ${depends#shlibs:Depends=}
-Suggests: g++, gdb, pkg-config
+Suggests: g++, gdb, make, pkg-config
 Section: devel
 Priority: optional
 Description: parallel dynamic binary instrumentation

@@ -113,10 +113,9 @@ void residence_note_thread_end(const struct thread *t)
          (struct interval_end){.kind = END_CUT_SHORT, .reason = REASON_DEATH, .detail = SIGKILL});
 }
 
-static int move_in(struct process *p)
+static int move_in(struct process *p, const struct proxy *proxy)
 {
     struct direct *direct = &p->direct;
-    const struct proxy *proxy = &direct->interval->data->proxy;
     uint8_t *lane = shmat(proxy->entry.segment, NULL, 0);
     if ((intptr_t)lane == -1)
         return -errno;
@@ -193,7 +192,7 @@ enum lodging residence_prepare(struct thread *t, const char **obstacle)
     }
     if (interval->data->proxy.socket < 0)
         return LODGING_AWAITED;
-    const int err = direct->mailbox == NULL ? move_in(p) : 0;
+    const int err = direct->mailbox == NULL ? move_in(p, &interval->data->proxy) : 0;
     *obstacle = err ? attaching_explain(err) : attaching_ensure(t);
     return *obstacle == NULL ? LODGING_READY : LODGING_FAILED;
 }
