@@ -3,7 +3,7 @@
 sources = $(shell find master slice probes merge tools tests benchmarks docs -name '$(1)')
 C_SOURCES := $(call sources,*.c)
 CXX_SOURCES := $(call sources,*.cc)
-C_HEADERS := $(call sources,*.[hH])
+C_HEADERS := $(call sources,*.[hH]) $(call sources,*.hpp)
 PYTHON_SOURCES := $(call sources,*.py)
 BLACK := black --quiet --line-length 100
 

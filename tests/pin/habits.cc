@@ -40,7 +40,7 @@ static VOID UseHeap(INS, VOID *)
 static VOID UseLibrary()
 {
     char cut[4], whole[4], refused[4];
-    sprintf_s(cut, sizeof cut, "%d", KnobShow.Value().empty() ? 0 : atoi(decstr(123456).c_str()));
+    sprintf_s(cut, sizeof cut, "%d", Int32FromString("123456"));
     out << cut << " " << strcpy_s(whole, sizeof whole, "abc") << whole << " "
         << (strcpy_s(refused, sizeof refused, "abcd") == ERANGE) << strnlen_s(refused, 4) << "\n";
     volatile UINT32 word = 5;
