@@ -108,13 +108,25 @@ void run_start_lanes(struct run *run, bool boots_first, pid_t program)
                       (struct event){ON_PREPARE, .pid = program, .parent = getpid()});
 }
 
+/* A tool's main may wait for ever, and there is no program yet to pass a signal to. */
+static void await_first_lane(struct run *run)
+{
+    const struct scheduler *s = &run->pipeline.scheduler;
+    const bool has_main = run->options.tool_has_main;
+    const sigset_t before = has_main ? signals_allow_interruption() : (sigset_t){0};
+    while (s->lanes != NULL && s->lanes->state == SLOT_BOOTING)
+        pipeline_serve(&run->pipeline, true);
+    if (has_main)
+        sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
 void run_await_lanes(struct run *run, struct interval_sink *sink)
 {
     struct pipeline *p = &run->pipeline;
     const struct scheduler *s = &p->scheduler;
     p->sink = sink != NULL ? sink : merge_sink_open(p, &run->merge);
-    while (s->lanes != NULL && s->lanes->state == SLOT_BOOTING)
-        pipeline_serve(p, true);
+    await_first_lane(run);
+
     if (s->is_abandoned)
         FATAL("the first lane did not start, so the program was not run");
     if (run->options.tool_has_main && !run->options.dry_run)

@@ -81,6 +81,10 @@ int main(int argc, char **argv)
     if (PIN_Init(argc, argv))
         return 1;
     out.open(KnobOutput.Value());
+    if (KnobShow.Value() == "waits") {
+        out << "waiting" << endl;
+        pause();
+    }
     if (KnobShow.Value() == "library")
         UseLibrary();
     else if (KnobShow.Value() == "memory" || KnobShow.Value() == "exit")

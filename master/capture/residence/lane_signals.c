@@ -20,14 +20,12 @@ struct lane_frame {
 };
 
 /* In the order of a ucontext's registers. */
-#define EACH_REGISTER(X)                                                                \
-    X(R8, r8)                                                                           \
-    X(R9, r9)                                                                           \
-    X(R10, r10)                                                                         \
-    X(R11, r11)                                                                         \
-    X(R12, r12)                                                                         \
-    X(R13, r13) X(R14, r14) X(R15, r15) X(RDI, rdi) X(RSI, rsi) X(RBP, rbp) X(RBX, rbx) \
-        X(RDX, rdx) X(RAX, rax) X(RCX, rcx) X(RSP, rsp) X(RIP, rip) X(EFL, eflags)
+/* clang-format off */
+#define EACH_REGISTER(X) \
+    X(R8, r8) X(R9, r9) X(R10, r10) X(R11, r11) X(R12, r12) X(R13, r13) \
+    X(R14, r14) X(R15, r15) X(RDI, rdi) X(RSI, rsi) X(RBP, rbp) X(RBX, rbx) \
+    X(RDX, rdx) X(RAX, rax) X(RCX, rcx) X(RSP, rsp) X(RIP, rip) X(EFL, eflags)
+/* clang-format on */
 
 bool lane_signals_is_in_handler(const struct thread *t)
 {

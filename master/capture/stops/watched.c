@@ -93,7 +93,8 @@ static bool enter_watched_call(struct thread *t, bool was_interrupted)
     if (p->mode != MODE_WATCHED)
         return false;
     /* No wait tells of the first thread's end while others live. */
-if (t->call.number == SYS_exit && p->thread_count > 1 && (p->memory_group->holder == t || t->tracee.pid == p->pid)) {
+    if (t->call.number == SYS_exit && p->thread_count > 1 &&
+        (p->memory_group->holder == t || t->tracee.pid == p->pid)) {
         lifecycle_exit_thread(t);
         return false;
     }

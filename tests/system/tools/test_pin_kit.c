@@ -1,7 +1,9 @@
 /* Pin tools as they are published: their makefiles, their habits, and the helpers of Pin's kit. */
 #include "tests/support/pin.h"
 
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MARKS WORDS(PROGRAM("special/passes_marks"))
 #define WITH_ROOT                                                                           \
@@ -140,6 +142,19 @@ static void test_context_changes(void **state)
         "fatal 11 1\n");
 }
 
+static void test_signal_ends_a_main_that_waits(void **state)
+{
+    (void)state;
+    const char *tool = BUILD_DIRECTORY "/tests/pin/habits.so";
+    const struct command command = command_start(
+        WORDS(SUPERDBI, "-t", tool, "-show", "waits", "-o", PIN_OUTPUT, "--", "echo", "ran"), NULL);
+    WAIT_UNTIL(strcmp(read_pin_output(), "waiting\n") == 0);
+    kill(command.pid, SIGTERM);
+    const struct outcome outcome = command_finish(command);
+    assert_int_equal(outcome.status, SIGTERM);
+    assert_string_equal(outcome.output, "");
+}
+
 static void test_controller_is_exact(void **state)
 {
     (void)state;
@@ -215,6 +230,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_what_is_not_there_is_nothing_unless_careful),
         cmocka_unit_test(test_heap_starts_as_zeros),
         cmocka_unit_test(test_library),
+        cmocka_unit_test(test_signal_ends_a_main_that_waits),
         cmocka_unit_test(test_fini_finds_the_programs_memory),
         cmocka_unit_test(test_own_process_in_proc_is_the_programs),
         cmocka_unit_test(test_context_changes),
