@@ -371,10 +371,10 @@ static inline bool process_has_tool(const struct process *p)
     return p->mode == MODE_ANALYSED || p->mode == MODE_DIRECT;
 }
 
-/* Whether gdb holds the process in a direct run. */
+/* Whether gdb holds the process in a direct run. A rescue has no timeline, and no pipeline. */
 static inline bool process_is_controlled(const struct process *p)
 {
-    return p->tree->pipeline->is_controlled && p->timeline != NULL && p->timeline->process == 0;
+    return p->timeline != NULL && p->timeline->process == 0 && p->tree->pipeline->is_controlled;
 }
 
 /* Whether gdb wants the thread to stand still. */

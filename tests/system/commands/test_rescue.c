@@ -132,6 +132,31 @@ static void a_process_that_runs_directly_survives_them_too(void **state)
     finish_server_and_load(&server, &load);
 }
 
+static bool has_lane(const struct subject *subject)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/maps", subject->command.pid), *maps = NULL;
+    return g_file_get_contents(path, &maps, NULL, NULL) && strstr(maps, "3f0000000000-") != NULL;
+}
+
+/* These are nearly always in the lane, which must first hand them back. */
+static void a_thread_is_brought_out_of_its_lane(void **state)
+{
+    (void)state;
+    seed_random_choices();
+    static const char *const modes[] = {"busy", "spins", "counter", "calls"};
+    for (size_t i = 0; i < 3 * LENGTH(modes); i++) {
+        struct subject subject = subject_start(ATTACHABLE(modes[i % LENGTH(modes)]));
+        struct command command = attach(&subject, "-direct");
+        WAIT_UNTIL(has_lane(&subject));
+        usleep((useconds_t)g_random_int_range(0, 100000));
+        kill(subject_tracer(&subject), SIGKILL);
+        struct outcome outcome = finish_attachment(command);
+        assert_exit_status(&outcome, 125);
+        assert_says(&outcome, "the process has been set free");
+        subject_finish(&subject, 0);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -142,6 +167,7 @@ int main(int argc, char **argv)
         SUBJECT_TEST(a_server_survives_kill_9_of_the_tracer),
         SUBJECT_TEST(a_process_with_the_stub_survives_them_all),
         SUBJECT_TEST(a_process_that_runs_directly_survives_them_too),
+        SUBJECT_TEST(a_thread_is_brought_out_of_its_lane),
     };
     signal(SIGPIPE, SIG_IGN);
     return run_chosen_tests(tests, LENGTH(tests), enter_scratch_directory, argc, argv);
