@@ -1,7 +1,6 @@
 /* Hands the tool the blocks' counts, multiplied out, and the records in its buffers. */
 #include "slice/jit/actions/actions.h"
 #include "slice/jit/engine.h"
-#include "slice/jit/lru/lru.h"
 
 void deliver_adds(const struct cache *cache, size_t first, size_t end, uint64_t times)
 {
@@ -20,7 +19,7 @@ void jit_deliver_records(struct jit *jit)
 {
     for (size_t i = 0; i < BUFFERS_MAX; i++)
         runtime_deliver_records(&jit->translator.cache.context->saved, i);
-    lru_deliver_misses();
+    sdbi_deliver_misses();
 }
 
 void deliver_counts_of(struct jit *jit, struct translation *translation)

@@ -115,9 +115,9 @@ static void settle(struct hierarchy *h, const struct level *level, const struct 
             (has_missed ? 0 : MAY_BE_A_MISS) | (is_for_coherence ? 0 : MAY_BE_FOR_COHERENCE);
         if (!has_missed)
             hierarchy_forget_below(h, level, record);
+        prepare_to_log(h, record);
         *hierarchy_extend_log(h, 1) = (struct log_entry){*record, (uint16_t)level->number,
                                                          doubts & BOTH_LINES, LOG_UNSURE, true};
-        row_of(h, record)[COLUMN_LOGGED] = 1;
     }
     if (is_for_coherence)
         count_event(h, record, level->coherence_column + COHERENCE_MISSES);
@@ -161,10 +161,16 @@ void cores_order_set(struct hierarchy *h, const struct level *level, const uint6
     }
 }
 
+/* The address is that of a granule, since the log has no more. */
+static struct record record_of_write(uint64_t address, uint32_t place)
+{
+    return (struct record){address, record_what(place, SDBI_CACHE_WRITE, 1), 0};
+}
+
 /* A written line that other cores may hold. */
 struct suspect {
     uint64_t line, cores;
-    uint32_t place;
+    struct record write;
 };
 
 static void invalidate_suspects(struct hierarchy *h, const struct level *level,
@@ -179,8 +185,10 @@ static void invalidate_suspects(struct hierarchy *h, const struct level *level,
                 own->methods.invalidate(cores_find_set(level, core, suspect->line), level->ways,
                                         suspect->line + 1, own->holder_mask);
             *holders_of(level, suspect->line) &= ~((uint64_t) !(found & MAY_HAVE_ITS_LIKE) << core);
-            h->rows[suspect->place][column] += found & HAD_THE_LINE;
+            row_of(h, &suspect->write)[column] += found & HAD_THE_LINE;
             h->core_rows[h->core][column] += found & HAD_THE_LINE;
+            if (h->listener_count > 0 && (found & HAD_THE_LINE))
+                tell_listeners(h, &suspect->write, column);
         }
     }
 }
@@ -200,7 +208,8 @@ static void invalidate_in_level(struct hierarchy *h, const struct level *level, 
             if (cores == 0)
                 continue;
             cores_prefetch(level, (size_t)__builtin_ctzll(cores), line);
-            suspects[suspect_count++] = (struct suspect){line, cores, write->place};
+            suspects[suspect_count++] = (struct suspect){
+                line, cores, record_of_write(granule << (level->line_shift - shift), write->place)};
             if (suspect_count == SUSPECTS_MAX) {
                 invalidate_suspects(h, level, suspects, suspect_count);
                 suspect_count = 0;
@@ -224,8 +233,11 @@ void cores_write(struct hierarchy *h, const struct coherent_levels *levels,
     invalidate(h, levels, writes, count);
     if (!h->is_cold || count == 0)
         return;
-    for (size_t i = 0; i < count; i++)
-        h->rows[writes[i].place][COLUMN_LOGGED] = 1;
+    for (size_t i = 0; i < count; i++) {
+        const struct record write =
+            record_of_write(writes[i].first << levels->granule_shift, writes[i].place);
+        prepare_to_log(h, &write);
+    }
     const size_t following = howmany(count, WRITES_IN_AN_ENTRY);
     struct log_entry *entries = hierarchy_extend_log(h, 1 + following);
     entries[0] =

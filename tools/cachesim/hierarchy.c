@@ -54,10 +54,26 @@ void hierarchy_flush_log(struct hierarchy *h)
 static void log_lines(struct hierarchy *h, const struct level *level, const struct record *record,
                       unsigned lines, bool may_miss)
 {
+    if (may_miss)
+        prepare_to_log(h, record);
     *hierarchy_extend_log(h, 1) = (struct log_entry){*record, (uint16_t)level->number,
                                                      lines & BOTH_LINES, LOG_ACCESS, may_miss};
-    if (may_miss)
-        row_of(h, record)[COLUMN_LOGGED] = 1;
+}
+
+static size_t count_entries(size_t bytes)
+{
+    return howmany(bytes, sizeof(struct log_entry));
+}
+
+void *hierarchy_note(struct hierarchy *h, const struct listener *listener, size_t size)
+{
+    uint16_t number = 0;
+    while (h->listeners[number] != listener)
+        number++;
+    struct log_entry *entries = hierarchy_extend_log(h, 1 + count_entries(size));
+    memset(&entries[count_entries(size)], 0, sizeof *entries);
+    entries[0] = (struct log_entry){{.pc = size}, number, .kind = LOG_NOTE};
+    return entries + 1;
 }
 
 /* A set's only line has been logged already, as its newest. */
@@ -199,14 +215,16 @@ static __attribute__((noinline)) void run_miss(struct hierarchy *h, const sdbi_m
 /* For one tree whose second level has COMMON_WAYS. Nearly all misses hit there, and take no call.
  */
 static inline __attribute__((always_inline, target("avx2"))) void
-run_common(struct hierarchy *h, const sdbi_miss *misses, size_t count, uint64_t *core_row)
+run_common(struct hierarchy *h, const sdbi_miss *misses, size_t count, uint64_t *core_row,
+           bool has_listeners)
 {
+    const sdbi_miss *const last_miss = (h->batch_end != NULL ? h->batch_end : misses + count) - 1;
     const struct level *below = h->caches[0]->below[0];
     const size_t columns[SIDES] = {level_column(h->caches[0], 0), level_column(h->caches[1], 0)};
     uint64_t *const tags = below->tags, *const *const rows = h->rows;
     const uint64_t set_mask = below->set_mask, shift = below->line_shift;
     for (const sdbi_miss *given = misses; given < misses + count; given++) {
-        const sdbi_miss *ahead = MIN(given + PREFETCH_DISTANCE, misses + count - 1);
+        const sdbi_miss *ahead = MIN(given + PREFETCH_DISTANCE, last_miss);
         const uint64_t *set_ahead = &tags[(ahead->address >> shift & set_mask) * COMMON_WAYS];
         __builtin_prefetch(set_ahead);
         __builtin_prefetch(set_ahead + COMMON_WAYS - 1);
@@ -225,6 +243,8 @@ run_common(struct hierarchy *h, const sdbi_miss *misses, size_t count, uint64_t 
         rows[record_place(&record)][column]++;
         if (core_row != NULL)
             core_row[column]++;
+        if (has_listeners)
+            tell_listeners(h, &(struct record){given->address, given->label, given->pc}, column);
         outcome found = FOUND;
         for (uint64_t line = first, weight = 1;; line = last, weight = 2) {
             found += weight * set_touch_by_vector(&tags[(line & set_mask) * COMMON_WAYS],
@@ -242,9 +262,11 @@ static __attribute__((target("avx2"))) void
 run_common_on_cores(struct hierarchy *h, const sdbi_miss *misses, size_t count)
 {
     if (has_several_cores(h))
-        run_common(h, misses, count, h->core_rows[h->core]);
+        run_common(h, misses, count, h->core_rows[h->core], true);
+    else if (h->listener_count > 0)
+        run_common(h, misses, count, NULL, true);
     else
-        run_common(h, misses, count, NULL);
+        run_common(h, misses, count, NULL, false);
 }
 
 static bool is_common(const struct hierarchy *h)
@@ -260,10 +282,11 @@ void hierarchy_run(struct hierarchy *h, const sdbi_miss *misses, size_t count)
         run_common_on_cores(h, misses, count);
         return;
     }
+    const size_t known = h->batch_end != NULL ? (size_t)(h->batch_end - misses) : count;
     for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count)
+        if (i + PREFETCH_DISTANCE < known)
             prefetch_for(h, &misses[i + PREFETCH_DISTANCE]);
-        if (has_several_cores(h) && i + PREFETCH_DISTANCE / 2 < count)
+        if (has_several_cores(h) && i + PREFETCH_DISTANCE / 2 < known)
             prefetch_past_private(h, &misses[i + PREFETCH_DISTANCE / 2]);
         run_miss(h, &misses[i]);
     }
@@ -297,18 +320,25 @@ void hierarchy_finish_log(struct hierarchy *h)
     hierarchy_flush_log(h);
 }
 
-void hierarchy_replay(struct hierarchy *h, const struct log_entry *entries, size_t count)
+size_t hierarchy_replay(struct hierarchy *h, const struct log_entry *entries, size_t count)
 {
     const struct log_entry *const end = entries + count;
     for (const struct log_entry *entry = entries + cores_replay_writes(h, entries, end);
          entry < end; entry++) {
-        if (entry->kind >= LOG_CORE)
+        if (entry->kind == LOG_NOTE) {
+            if (count_entries(entry->record.pc) >= (size_t)(end - entry))
+                return (size_t)(entry - entries);
+            h->listeners[entry->level]->replay(entry + 1, entry->record.pc);
+            entry += count_entries(entry->record.pc);
+        } else if (entry->kind >= LOG_CORE) {
             entry += cores_replay(h, entry, end);
-        else if (entry->kind == LOG_THREADS)
+        } else if (entry->kind == LOG_THREADS) {
             h->has_threads = true;
-        else if (entry->may_miss)
+        } else if (entry->may_miss) {
             simulate(h, h->levels[entry->level], &entry->record, entry->lines);
-        else
+        } else {
             touch(h->levels[entry->level], &entry->record, entry->lines);
+        }
     }
+    return count;
 }

@@ -19,6 +19,8 @@ enum {
     LOG_BATCH = 2048,
     CORES_MAX = 64,
     GRANULE_SIZES = 3, /* 16, 32 and 64 bytes */
+    LISTENERS_MAX = 4,
+    NOTE_MAX_BYTES = 1 << 14,
 };
 
 /* A row's columns: the accesses of each kind, whether the log names the row, and then each
@@ -34,7 +36,7 @@ enum coherence_event {
     COHERENCE_EVENTS,
 };
 
-/* cores.c writes and explains those from LOG_CORE on. */
+/* cores.c writes and explains those from LOG_CORE to LOG_WRITES. */
 enum log_kind {
     LOG_ACCESS,
     LOG_THREADS, /* the process has several; this is for the report alone */
@@ -43,6 +45,7 @@ enum log_kind {
     LOG_UNSURE,
     LOG_KNOWN,
     LOG_WRITES,
+    LOG_NOTE, /* `level` is a listener, and `pc` the size of its note in the entries that follow */
 };
 
 /* Stored parts hold these. */
@@ -98,6 +101,18 @@ struct coherent_levels {
     size_t count;
 };
 
+/* Charges events to something other than their place. Any member may be NULL. */
+struct listener {
+    /* For each event other than an access, in the slice or in the reduce. */
+    void (*charge)(const struct record *record, size_t column);
+
+    /* The next entry of the log may make the reduce charge this record. */
+    void (*before_log)(const struct record *record);
+
+    /* In the reduce: a note from hierarchy_note, in order with the charges. */
+    void (*replay)(const void *note, size_t size);
+};
+
 struct hierarchy {
     struct level *levels[LEVELS_MAX];
     struct tree trees[LEVELS_MAX / SIDES];
@@ -117,9 +132,14 @@ struct hierarchy {
     outcome replayed;             /* what the LOG_FILLs since the last LOG_UNSURE have found */
     struct log_entry open_writes; /* the last LOG_WRITES, less the entries that have come since */
 
+    const struct listener *listeners[LISTENERS_MAX];
+    size_t listener_count;
+    size_t extra_columns;       /* of add-ons; they come last */
+    const sdbi_miss *batch_end; /* hierarchy_run may look ahead up to here, if it is not NULL */
+
     bool is_cold;
     void (*write_log)(const void *bytes, size_t size);
-    struct log_entry log[LOG_BATCH];
+    _Alignas(uint64_t) struct log_entry log[LOG_BATCH];
     size_t log_count;
 };
 
@@ -134,7 +154,7 @@ static inline size_t level_column(const struct level *level, sdbi_cache_kind kin
 
 static inline size_t hierarchy_columns(const struct hierarchy *h)
 {
-    return FIRST_MISS_COLUMN + KINDS * h->level_count + h->coherence_columns;
+    return FIRST_MISS_COLUMN + KINDS * h->level_count + h->coherence_columns + h->extra_columns;
 }
 
 static inline bool has_several_cores(const struct hierarchy *h)
@@ -152,12 +172,32 @@ static inline uint64_t *row_of(const struct hierarchy *h, const struct record *r
     return h->rows[record_place(record)];
 }
 
+static inline void tell_listeners(const struct hierarchy *h, const struct record *record,
+                                  size_t column)
+{
+    for (size_t i = 0; i < h->listener_count; i++) {
+        if (h->listeners[i]->charge != NULL)
+            h->listeners[i]->charge(record, column);
+    }
+}
+
+/* Call it before logging an entry for which the reduce may count an event. */
+static inline void prepare_to_log(const struct hierarchy *h, const struct record *record)
+{
+    row_of(h, record)[COLUMN_LOGGED] = 1;
+    for (size_t i = 0; i < h->listener_count; i++) {
+        if (h->listeners[i]->before_log != NULL)
+            h->listeners[i]->before_log(record);
+    }
+}
+
 static inline void count_event(const struct hierarchy *h, const struct record *record,
                                size_t column)
 {
     row_of(h, record)[column]++;
     if (has_several_cores(h))
         h->core_rows[h->core][column]++;
+    tell_listeners(h, record, column);
 }
 
 static inline uint64_t first_line(const struct level *level, const struct record *record)
@@ -197,7 +237,11 @@ static inline struct log_entry *hierarchy_extend_log(struct hierarchy *h, size_t
     return &h->log[h->log_count - count];
 }
 
-/* For a hierarchy that has replayed the logs of all earlier slices. */
-void hierarchy_replay(struct hierarchy *h, const struct log_entry *entries, size_t count);
+/* Returns aligned room in the log for a note of up to NOTE_MAX_BYTES, under -sp 0 too. */
+void *hierarchy_note(struct hierarchy *h, const struct listener *listener, size_t size);
+
+/* For a hierarchy that has replayed the logs of all earlier slices. Returns how many entries it
+ * has taken: all, but for a note that is not yet whole. */
+size_t hierarchy_replay(struct hierarchy *h, const struct log_entry *entries, size_t count);
 
 #endif

@@ -2,6 +2,7 @@
  * a total. */
 #include "../common/allocate.h"
 #include "../common/places.h"
+#include "addon.h"
 #include "cores.h"
 #include "feeds.h"
 #include "report.h"
@@ -22,7 +23,7 @@ static struct turns turns = {&hierarchy, .take_set = sdbi_lru_take_set};
 static sdbi_table *slice_core_counts, *total_core_counts;
 static uint64_t accesses_of_turn[KINDS];
 
-static void take_misses(const sdbi_miss *misses, size_t count)
+static void run_misses(const sdbi_miss *misses, size_t count)
 {
     if (has_several_cores(&hierarchy))
         turns_run(&turns, misses, count);
@@ -30,9 +31,15 @@ static void take_misses(const sdbi_miss *misses, size_t count)
         hierarchy_run(&hierarchy, misses, count);
 }
 
+static void take_misses(const sdbi_miss *misses, size_t count)
+{
+    addons_run(&hierarchy, misses, count, run_misses);
+}
+
 static void setup(void)
 {
     configs_build(&configs, &hierarchy);
+    addons_start(&hierarchy, &configs);
     /* calloc would touch it all. */
     hierarchy.rows = mmap(NULL, PLACES_MAX * sizeof *hierarchy.rows, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -69,9 +76,10 @@ static void instrument_access(sdbi_insn *insn, size_t index, const sdbi_row *row
 
 static void instrument(sdbi_block *block)
 {
+    const sdbi_row **rows = allocate(sdbi_block_length(block), sizeof(const sdbi_row *));
     sdbi_insn *insn;
     for (size_t i = 0; (insn = sdbi_block_insn(block, i)) != NULL; i++) {
-        const sdbi_row *row = places_row(slice_counts, sdbi_insn_address(insn));
+        const sdbi_row *row = rows[i] = places_row(slice_counts, sdbi_insn_address(insn));
         if (row->number >= PLACES_MAX)
             sdbi_refuse("the program has more than %d source lines", PLACES_MAX);
         hierarchy.rows[row->number] = row->columns;
@@ -80,6 +88,8 @@ static void instrument(sdbi_block *block)
         for (size_t index = 0; index < sdbi_insn_memory_count(insn); index++)
             instrument_access(insn, index, row);
     }
+    ADDONS_CALL(instrument, block, rows);
+    free(rows);
 }
 
 static void find_core_rows(void)
@@ -100,6 +110,7 @@ static void end_turn(void)
 static void thread_switch(uint64_t thread)
 {
     has_threads |= thread != 0;
+    ADDONS_CALL(thread_switch, thread);
     if (!is_in_slice || !has_several_cores(&hierarchy) ||
         thread % hierarchy.core_count == hierarchy.core)
         return;
@@ -120,22 +131,26 @@ static void slice_begin(void *state)
         memset(accesses_of_turn, 0, sizeof accesses_of_turn);
         hierarchy.core = sdbi_thread_id() % hierarchy.core_count;
     }
-    if (sdbi_is_serial())
-        return;
-    sdbi_lru_clear();
-    hierarchy_start_cold(&hierarchy);
+    if (!sdbi_is_serial()) {
+        sdbi_lru_clear();
+        hierarchy_start_cold(&hierarchy);
+    }
+    ADDONS_CALL(slice_begin);
 }
 
 static void slice_end(void *state)
 {
     (void)state;
     is_in_slice = false;
+    ADDONS_CALL(slice_end);
     if (has_threads)
         sdbi_data_write(&(struct log_entry){.kind = LOG_THREADS}, sizeof(struct log_entry));
     if (has_several_cores(&hierarchy))
         end_turn();
-    if (sdbi_is_serial())
+    if (sdbi_is_serial()) {
+        hierarchy_flush_log(&hierarchy);
         return;
+    }
     if (!has_several_cores(&hierarchy))
         feeds_read_back(&hierarchy);
     hierarchy_finish_log(&hierarchy);
@@ -170,6 +185,17 @@ static void count_part(size_t region)
         sdbi_table_reduce(total_core_counts, slice_core_counts);
 }
 
+static void replay_log(void)
+{
+    static _Alignas(uint64_t) struct log_entry entries[LOG_BATCH];
+    for (size_t kept = 0, size;
+         (size = sdbi_data_read(entries + kept, (LOG_BATCH - kept) * sizeof *entries)) > 0;) {
+        const size_t count = kept + size / sizeof *entries;
+        kept = count - hierarchy_replay(&hierarchy, entries, count);
+        memmove(entries, entries + count - kept, kept * sizeof *entries);
+    }
+}
+
 static void reduce(void *total, const void *slice)
 {
     (void)slice;
@@ -177,9 +203,9 @@ static void reduce(void *total, const void *slice)
         hierarchy.rows[row->number] = row->columns;
     if (has_several_cores(&hierarchy))
         find_core_rows();
-    static struct log_entry entries[LOG_BATCH];
-    for (size_t size; (size = sdbi_data_read(entries, sizeof entries)) > 0;)
-        hierarchy_replay(&hierarchy, entries, size / sizeof *entries);
+    ADDONS_CALL(before_reduce);
+    replay_log();
+    ADDONS_CALL(reduce);
     sdbi_part part = sdbi_this_part();
     if (part.is_counted)
         count_part(part.first_region);
@@ -208,6 +234,6 @@ SDBI_TOOL(.name = "cachesim",
               "Simulates caches and TLBs by Cachegrind's model. Sizes are bytes, and may end "
               "in K, M or G.\nRepeated options simulate every combination of their values. "
               "-o writes counts by\nfunction and line, for cg_annotate and KCachegrind.",
-          .options = config_options, .setup = setup, .total_size = sizeof(struct total),
+          .options = addon_options, .setup = setup, .total_size = sizeof(struct total),
           .instrument = instrument, .slice_begin = slice_begin, .slice_end = slice_end,
           .reduce = reduce, .report = report, .combine = combine, .thread_switch = thread_switch);

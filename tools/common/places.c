@@ -75,7 +75,13 @@ const sdbi_row *places_row(sdbi_table *table, uint64_t address)
     return last.row = find_row(table, &place);
 }
 
-static struct place read_place(const sdbi_row *row)
+uint64_t places_function_start(uint64_t address)
+{
+    const sdbi_function *function = sdbi_function_at(address);
+    return function != NULL ? sdbi_function_address(function) : 0;
+}
+
+struct place places_read(const sdbi_row *row)
 {
     const struct key_head *head = row->key;
     struct place place = {.image = (const char *)(head + 1),
@@ -89,7 +95,7 @@ static struct place read_place(const sdbi_row *row)
     return place;
 }
 
-static int compare_functions(const struct place *a, const struct place *b)
+int places_compare_functions(const struct place *a, const struct place *b)
 {
     int order = strcmp(a->image, b->image);
     order = order != 0 ? order : strcmp(a->function, b->function);
@@ -101,7 +107,7 @@ static int compare_functions(const struct place *a, const struct place *b)
 static int compare_places(const void *left, const void *right)
 {
     const struct place *a = left, *b = right;
-    int order = compare_functions(a, b);
+    int order = places_compare_functions(a, b);
     order = order != 0 ? order : strcmp(a->file, b->file);
     return order != 0 ? order : compare_numbers(a->line, b->line);
 }
@@ -110,7 +116,7 @@ struct place_list places_by_line(const sdbi_table *table)
 {
     struct place_list list = {.items = allocate(count_rows(table), sizeof *list.items)};
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;)
-        list.items[list.count++] = read_place(row);
+        list.items[list.count++] = places_read(row);
     qsort(list.items, list.count, sizeof *list.items, compare_places);
     return list;
 }
@@ -119,7 +125,7 @@ struct place_list places_by_function(const sdbi_table *table, size_t columns)
 {
     sdbi_table *functions = sdbi_total_table(columns, SDBI_SUM);
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;) {
-        struct place place = read_place(row);
+        struct place place = places_read(row);
         place.file = place.home;
         place.line = 0;
         uint64_t *sums = find_row(functions, &place)->columns;
@@ -160,7 +166,7 @@ uint64_t *places_sum(struct place_list list, size_t columns)
 }
 
 /* Neither format can quote a line's end. */
-static void write_text(FILE *stream, const char *before, const char *text, const char *after)
+void places_write_text(FILE *stream, const char *before, const char *text, const char *after)
 {
     fputs(before, stream);
     for (; *text != '\0'; text++)
@@ -172,26 +178,26 @@ static void write_text(FILE *stream, const char *before, const char *text, const
 static void write_names(FILE *stream, enum profile_format format, const struct place *place,
                         const struct place *before)
 {
-    bool is_new_function = before == NULL || compare_functions(place, before) != 0;
+    bool is_new_function = before == NULL || places_compare_functions(place, before) != 0;
     if (!is_new_function && strcmp(place->file, before->file) == 0)
         return;
     if (format == FORMAT_CACHEGRIND) {
         bool is_nameless = strcmp(place->function, UNKNOWN) == 0;
-        write_text(stream, "fl=", place->file, "\n");
-        write_text(stream, "fn=", place->function, "");
+        places_write_text(stream, "fl=", place->file, "\n");
+        places_write_text(stream, "fn=", place->function, "");
         if (is_nameless && strcmp(place->image, UNKNOWN) != 0)
-            write_text(stream, " (in ", place->image, ")");
+            places_write_text(stream, " (in ", place->image, ")");
         fputc('\n', stream);
         return;
     }
     if (is_new_function) {
-        write_text(stream, "ob=", place->image, "\n");
-        write_text(stream, "fl=", place->home, "\n");
-        write_text(stream, "fn=", place->function, "\n");
+        places_write_text(stream, "ob=", place->image, "\n");
+        places_write_text(stream, "fl=", place->home, "\n");
+        places_write_text(stream, "fn=", place->function, "\n");
     }
     bool is_at_home = strcmp(place->file, place->home) == 0;
     if (!is_new_function || !is_at_home)
-        write_text(stream, is_at_home ? "fe=" : "fi=", place->file, "\n");
+        places_write_text(stream, is_at_home ? "fe=" : "fi=", place->file, "\n");
 }
 
 static void write_sums(FILE *stream, const char *label, const uint64_t *sums, size_t count)
@@ -207,7 +213,7 @@ void places_write(FILE *stream, enum profile_format format, const sdbi_table *ta
 {
     fputs("cmd:", stream);
     for (const char *const *word = sdbi_command(); *word != NULL; word++)
-        write_text(stream, " ", *word, "");
+        places_write_text(stream, " ", *word, "");
     fputs("\nevents:", stream);
     for (size_t i = 0; i < event_count; i++)
         fprintf(stream, " %s", events[i].name);

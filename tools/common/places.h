@@ -33,6 +33,18 @@ enum profile_format {
 /* For `instrument`: the row for the code at `address`. */
 const sdbi_row *places_row(sdbi_table *table, uint64_t address);
 
+/* Where the function that holds `address` starts, or 0 if that is not known. */
+uint64_t places_function_start(uint64_t address);
+
+/* The place that a row of such a table stands for. */
+struct place places_read(const sdbi_row *row);
+
+/* Orders places by their functions alone. */
+int places_compare_functions(const struct place *a, const struct place *b);
+
+/* Writes a name between two strings, on one line. */
+void places_write_text(FILE *stream, const char *before, const char *text, const char *after);
+
 /* Both lists are in the order of their names, and so the same however the run was sliced. */
 struct place_list places_by_line(const sdbi_table *table);
 struct place_list places_by_function(const sdbi_table *table, size_t columns);

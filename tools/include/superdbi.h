@@ -423,6 +423,13 @@ typedef struct sdbi_miss {
  * must not call sdbi_reinstrument. */
 SDBI_PUBLIC void sdbi_lru_take_misses(void (*take)(const sdbi_miss *misses, size_t count));
 
+/* These put records in order with misses. The value is the address that the next miss will have in
+ * its batch. The `take` of misses can look at the records that a buffer holds from earlier blocks,
+ * which are still handed over later. A buffer's `take` can have the misses so far handed over. */
+SDBI_PUBLIC sdbi_value sdbi_next_miss(void);
+SDBI_PUBLIC const void *sdbi_buffer_waiting(const sdbi_buffer *buffer, size_t *count);
+SDBI_PUBLIC void sdbi_deliver_misses(void);
+
 /* Caches are the lane's, so they hold what its last slice left. These are for slice_begin,
  * thread_switch and slice_end. The first empties them all. The second empties one set, gives the
  * addresses of the lines that it had, newest first, and returns how many. */
@@ -908,6 +915,10 @@ struct sdbi_tool {
 };
 
 SDBI_PUBLIC extern const struct sdbi_tool sdbi_tool_definition;
+
+/* For `setup`: the definition in use. A callback slows a run even if it does nothing, so one that
+ * only some options need is best set here. No other member may change, nor may `reduce`. */
+SDBI_PUBLIC struct sdbi_tool *sdbi_this_tool(void);
 
 /* Makes this shared object a tool. The arguments initialise members of struct sdbi_tool. */
 #define SDBI_TOOL(...)                                                 \

@@ -117,7 +117,7 @@ void lru_attach(struct cache *cache)
     attached = cache;
 }
 
-void lru_deliver_misses(void)
+void sdbi_deliver_misses(void)
 {
     if (lru_count == 0 || lru_state.next_miss == lru_state.misses)
         return;
@@ -128,12 +128,17 @@ void lru_deliver_misses(void)
         lru_take(lru_state.misses, count);
 }
 
+sdbi_value sdbi_next_miss(void)
+{
+    return sdbi_variable((const uint64_t *)&lru_state.next_miss);
+}
+
 /* Arrays that lie a power of two apart have their lines in the same slots. Code with the old hash
  * may still run: both hashes keep a line's two lowest bits, so it can only fail to find lines. */
 bool lru_serve(void)
 {
     bool has_changed = false;
-    lru_deliver_misses();
+    sdbi_deliver_misses();
     for (size_t i = 0; i < lru_count; i++) {
         struct lru_model *model = &lru_state.models[i];
         if (model->collisions <= model->patience)

@@ -41,8 +41,6 @@ bool lru_serve(void);
 /* Where the stub that has led to EXIT_LRU was called from. */
 code_offset lru_find_caller(const struct cache *cache);
 
-void lru_deliver_misses(void);
-
 /* A line's slot is its number, plus this times its number's bits above LRU_SLOT_BITS. It is 0 until
  * the program's lines have often collided, and always a multiple of 4. */
 uint32_t lru_scatter(size_t lru);

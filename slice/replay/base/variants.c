@@ -183,6 +183,14 @@ void sdbi_deliver_records(void)
         jit_deliver_records(variants_tools_jit());
 }
 
+const void *sdbi_buffer_waiting(const sdbi_buffer *buffer, size_t *count)
+{
+    const uint8_t *cursor = jit_context(variants_tools_jit())->cursors[buffer - buffers];
+    const size_t size = (uint64_t)cursor % BUFFER_STRIDE;
+    *count = size / buffer->record_size;
+    return cursor - size;
+}
+
 void variants_each_used(void (*take)(struct range range))
 {
     for (size_t arena = 0; arena < VARIANTS; arena++) {

@@ -124,10 +124,13 @@ const struct sdbi_tool *tool_accept(const struct sdbi_tool *given, const char *p
     return tool;
 }
 
+static struct sdbi_tool *starting;
+
 void tool_start(const struct sdbi_tool *tool, char *const *words, char *const *command)
 {
     INVARIANT(!tool_has_started());
     program_words = command;
+    starting = (struct sdbi_tool *)tool;
     options_read(tool, words);
     result_init(tool->state_size);
     threads_init(tool->thread_state_size);
@@ -139,4 +142,10 @@ void tool_start(const struct sdbi_tool *tool, char *const *words, char *const *c
 const char *const *sdbi_command(void)
 {
     return (const char *const *)program_words;
+}
+
+struct sdbi_tool *sdbi_this_tool(void)
+{
+    tool_require_setup("sdbi_this_tool");
+    return starting;
 }
