@@ -33,8 +33,9 @@ $(filter-out $(RIG_TESTS) $(SCHEDULER_TEST),$(UNIT_TESTS)): $(TRACER_ARCHIVE) $(
 $(RIG_TESTS): $(call objects,tests/unit/rig*.[cS] tests/unit/random_*.c) $(LANE_ARCHIVE)
 $(TEST_BUILD)/unit/test_merge: $(call objects,merge/order.c)
 $(TEST_BUILD)/unit/test_sets: $(call objects,tools/cachesim/sets.c)
+$(TEST_BUILD)/unit/test_host_caches: $(call objects,tools/cachesim/host.c)
 $(TEST_BUILD)/unit/test_cache_model: $(call objects,tests/unit/reference_cache.c tests/unit/reference_cores.c $(SDK) \
-    $(addprefix tools/cachesim/,configs.c cores.c hierarchy.c plugged.c private_set.c sets.c turns.c))
+    $(addprefix tools/cachesim/,configs.c cores.c hierarchy.c host.c plugged.c private_set.c sets.c turns.c))
 
 # It gets no archive, so it fails to link if the scheduler calls into the rest of the tracer.
 SIMULATION_OBJECTS := $(call objects,tests/unit/simulation/*.c) $(SCHEDULER_OBJECTS)
@@ -52,6 +53,7 @@ $(UNIT_TESTS) $(SYSTEM_TESTS): $(TEST_BUILD)/%: $(BUILD)/obj/tests/%.o
 test-plugins: $(PLUGINS)
 test-subjects: all $(SIMULATOR) $(TEST_TOOLS) $(TEST_PROGRAMS)
 ifndef BORROWS
+$(TEST_BUILD)/unit/test_host_caches: $(call objects,tools/cachesim/host.c)
 $(TEST_BUILD)/unit/test_cache_model: | test-plugins
 $(SYSTEM_TESTS): | test-subjects
 endif

@@ -37,7 +37,7 @@ static void setup(void)
     BREAKS("lru-line", sdbi_lru_for_fetches(48));
     BREAKS("lru-writes", sdbi_lru_note_writes(sdbi_lru_for_fetches(64)));
     lru = sdbi_lru_for_accesses(16);
-    BREAKS("lru-sets", sdbi_lru_add_cache(lru, 3, 2));
+    BREAKS("lru-sets", sdbi_lru_add_cache(lru, 0, 2));
     sdbi_lru_add_cache(lru, 4, 2);
     BREAKS("table", sdbi_slice_table(0, SDBI_SUM));
     BREAKS("interval", sdbi_need_intervals(0));

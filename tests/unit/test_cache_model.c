@@ -27,7 +27,7 @@ static const char *const policies[POLICY_COUNT] = {"lru", PLUGIN("fifo"), PLUGIN
 
 /* It stands in for a cache of superdbi's LRUs, which test_lru checks. */
 struct lru {
-    uint64_t set_mask, tags[LRU_LINES_MAX];
+    uint64_t sets, tags[LRU_LINES_MAX];
     uint32_t ways, line_shift;
     unsigned size_limit;
     bool is_for_fetches, notes_writes;
@@ -58,6 +58,7 @@ static const char *make_geometry(enum part part, char *text, size_t size)
 {
     bool is_tlb = part >= PART_ITLB;
     unsigned sets = 1U << below(part == PART_LL ? 6 : 4), line = 16U << below(is_tlb ? 6 : 4);
+    sets = below(3) == 0 ? 1 + below(sets) : sets;
     /* Multiples of four are searched by vector instructions. */
     unsigned ways = part == PART_LL ? 1U << below(6) : (1 + below(5)) * (below(4) == 0 ? 4 : 1);
     snprintf(text, size, "%u,%u,%u", sets * ways * (is_tlb ? 1 : line), ways, line);
@@ -170,7 +171,7 @@ static void make_lrus(struct simulator *simulator)
     for (size_t i = 0; i < SIDES * h->tree_count; i++) {
         const struct tree *tree = &h->trees[i / SIDES];
         struct level *level = h->caches[h->cache_count++] = tree->first_levels[i % SIDES];
-        lrus[i] = (struct lru){level->set_mask,  {0},
+        lrus[i] = (struct lru){level->sets,      {0},
                                level->ways,      level->line_shift,
                                tree->size_limit, .is_for_fetches = i % SIDES == SIDE_INSTRUCTIONS};
     }
@@ -182,7 +183,7 @@ static void make_lrus(struct simulator *simulator)
             i++;
         if (i == count)
             lrus[count++] = (struct lru){
-                write_sets - 1, {0}, (uint32_t)write_ways, shift, .size_limit = 1U << shift};
+                write_sets, {0}, (uint32_t)write_ways, shift, .size_limit = 1U << shift};
         lrus[h->coherent[size].cache = i].notes_writes = true;
     }
 }
@@ -226,8 +227,8 @@ static void build(struct simulator *simulator)
 
 static outcome touch(struct lru *lru, uint64_t line)
 {
-    return set_choose_toucher(lru->ways, VECTORS_NONE)(
-        &lru->tags[(line & lru->set_mask) * lru->ways], lru->ways, line + 1);
+    return set_choose_toucher(lru->ways, VECTORS_NONE)(&lru->tags[line % lru->sets * lru->ways],
+                                                       lru->ways, line + 1);
 }
 
 /* Returns whether there is anything to tell. */
@@ -321,7 +322,7 @@ static void run_slice(struct simulator *lane, size_t first, size_t end)
         turns_end(&lane->turns);
     for (size_t i = 0; !has_several_cores(h) && i < h->cache_count; i++)
         memcpy(h->caches[i]->tags, lane->lrus[i].tags,
-               (h->caches[i]->set_mask + 1) * h->caches[i]->ways * sizeof(uint64_t));
+               h->caches[i]->sets * h->caches[i]->ways * sizeof(uint64_t));
     hierarchy_finish_log(h);
     for (size_t place = 0; place < PLACES; place++)
         add_row(reducer.rows[place], h->rows[place]);

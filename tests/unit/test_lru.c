@@ -329,7 +329,8 @@ static void setup(void)
         if (i < 2)
             add_cache(side, SETS_MAX, 8);
         for (unsigned left = graph_below(3) == 0 ? CACHES_MAX : 1; i >= 2 && left > 0; left--)
-            add_cache(side, 1U << graph_below(5), graph_below(3) ? 1 + graph_below(WAYS_MAX) : 8);
+            add_cache(side, graph_below(3) ? 1U << graph_below(5) : 1 + graph_below(15),
+                      graph_below(3) ? 1 + graph_below(WAYS_MAX) : 8);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "configs.h"
 
 #include "cores.h"
+#include "host.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -37,19 +38,15 @@ const sdbi_option config_options[OPTION_COUNT + 1] = {
     OPTION(PART_POLICY, "policy", "NAME[:ARG]",
            "the last level's: lru (default), fifo, plru, srrip or a plug-in's path"),
     OPTION(PART_PREFETCHER, "prefetcher", "NAME[:ARG]",
-           "the last level's: none (default), next-line or a plug-in's path"),
+           "the last level's: none (default), next-line, stride or a plug-in's path"),
     OPTION(OPTION_CORES, "cores", "N",
            "give N cores their own caches and TLBs, above one last level"),
+    OPTION(OPTION_LIKE, "like", "host", "take the caches that are not given from this machine"),
 };
 
 static bool is_tlb(enum part part)
 {
     return part >= PART_ITLB && part <= PART_STLB;
-}
-
-static bool is_power_of_two(uint64_t number)
-{
-    return number != 0 && (number & (number - 1)) == 0;
 }
 
 /* Returns 0 unless a number, perhaps with K, M or G, and then `end` come next. */
@@ -90,10 +87,6 @@ static sdbi_cache_geometry read_geometry(enum part part, const char *text)
     if (lines < ways || lines % ways != 0 || (!is_tlb(part) && size % line_bytes != 0))
         sdbi_refuse("-%s %s: the size is not a whole number of sets, each with %" PRIu64 " ways",
                     name, text, ways);
-    if (!is_power_of_two(lines / ways))
-        sdbi_refuse("-%s %s: that makes %" PRIu64 " sets, and their number must be a power of "
-                    "two; change the size or the ways",
-                    name, text, lines / ways);
     return (sdbi_cache_geometry){lines / ways, (uint32_t)ways, (uint32_t)line_bytes};
 }
 
@@ -200,6 +193,46 @@ static size_t read_cores(void)
     return cores;
 }
 
+/* The options become those that spell the host out. Parts store these, so that `merge` refuses to
+ * take one host's for another's, and can be told the same caches anywhere. */
+static bool expand_like(void)
+{
+    static struct host_caches host;
+    sdbi_list *like = &given[OPTION_LIKE];
+    if (like->count == 0)
+        return false;
+    if (like->count > 1 || strcmp(like->items[0], "host") != 0)
+        sdbi_refuse("-like takes the word host, once");
+    like->count = 0;
+    host = host_read_caches(HOST_CPUS);
+    static const char *items[] = {
+        [PART_I1] = host.i1, [PART_D1] = host.d1, [PART_L2] = host.l2, [PART_LL] = host.last};
+    for (enum part part = PART_I1; part <= PART_LL; part++) {
+        if (given[part].count == 0 && *items[part] == '\0')
+            sdbi_refuse("-like host: " HOST_CPUS
+                        " does not describe this machine's %s; give -%s too",
+                        config_options[part].name, config_options[part].name);
+        if (given[part].count == 0)
+            given[part] = (sdbi_list){1, &items[part]};
+    }
+    return true;
+}
+
+/* Lanes and the merge each ask the host, which may have lost a CPU in between. */
+static uint64_t digest_geometries(const struct configs *configs)
+{
+    uint64_t digest = 0;
+    for (size_t i = 0; i < configs->count; i++) {
+        for (enum part part = PART_I1; part <= PART_LL; part++) {
+            const sdbi_cache_geometry *each = &configs->list[i].geometries[part];
+            const uint64_t numbers[] = {each->sets, each->ways, each->line_bytes};
+            for (size_t j = 0; j < sizeof numbers / sizeof *numbers; j++)
+                digest = (digest + numbers[j]) * 0x9e3779b97f4a7c15;
+        }
+    }
+    return digest;
+}
+
 /* I1 and D1 count their coherence events together. */
 static void add_coherence(const struct config *config, struct hierarchy *h)
 {
@@ -225,7 +258,7 @@ static void add_cores(const struct configs *configs, struct hierarchy *h)
             struct level *level = config->levels[part];
             if (level == NULL || part == PART_LL || is_private(level))
                 continue;
-            lines += h->core_count * (level->set_mask + 1) * level->ways;
+            lines += h->core_count * level->sets * level->ways;
             if (lines > MOST_PRIVATE_LINES)
                 sdbi_refuse(
                     "-cores %zu: the cores' own caches and TLBs have more than the limit of %d "
@@ -239,6 +272,7 @@ static void add_cores(const struct configs *configs, struct hierarchy *h)
 void configs_build(struct configs *configs, struct hierarchy *h)
 {
     _Static_assert(CONFIGS_MAX * GEOMETRY_COUNT <= LEVELS_MAX, "none need be shared");
+    configs->is_like_host = expand_like();
     configs->count = 1;
     for (enum part part = 0; part < PART_COUNT; part++) {
         configs->count *= MAX(given[part].count, 1);
@@ -253,6 +287,8 @@ void configs_build(struct configs *configs, struct hierarchy *h)
         if (config->choices[PART_ITLB] != NULL)
             build_tree(configs, config, h, PART_ITLB, PART_STLB);
     }
+    h->digest = digest_geometries(configs);
+    h->logs_digest = configs->is_like_host;
     h->core_count = configs->cores = read_cores();
     if (configs->cores > 0)
         add_cores(configs, h);

@@ -35,11 +35,13 @@ struct configs {
     struct config list[CONFIGS_MAX];
     size_t count;
     bool has_plugins;
+    bool is_like_host;
     size_t cores; /* 0 without -cores */
 };
 
 enum {
     OPTION_CORES = PART_COUNT,
+    OPTION_LIKE,
     OPTION_COUNT,
 };
 

@@ -33,7 +33,7 @@ enum doubt {
 
 void cores_make_private(const struct hierarchy *h, struct level *level)
 {
-    const uint64_t sets = level->set_mask + 1;
+    const uint64_t sets = level->sets;
     const size_t set_bytes = private_set_bytes(level->ways);
     uint64_t holders = sets;
     while (holders < MIN(sets * level->ways * HOLDERS_FOR_A_LINE, USUAL_HOLDERS_MAX))
@@ -45,7 +45,8 @@ void cores_make_private(const struct hierarchy *h, struct level *level)
                                set_bytes,
                                sets * set_bytes,
                                allocate(holders, sizeof(uint64_t)),
-                               holders - 1,
+                               holders,
+                               (holders & -holders) - 1,
                                private_set_choose_methods(level->ways, set_widest_vectors())};
 }
 
@@ -60,11 +61,6 @@ void cores_make_coherent(struct hierarchy *h, struct level *level, unsigned size
         *levels = (struct coherent_levels){.granule_shift = shift};
     }
     levels->list[levels->count++] = level;
-}
-
-static inline uint64_t *holders_of(const struct level *level, uint64_t line)
-{
-    return &level->per_core.holders[line & level->per_core.holder_mask];
 }
 
 static void log_tag(struct hierarchy *h, enum log_kind kind, const struct level *level,
@@ -183,7 +179,7 @@ static void invalidate_suspects(struct hierarchy *h, const struct level *level,
             const size_t core = (size_t)__builtin_ctzll(cores);
             const unsigned found =
                 own->methods.invalidate(cores_find_set(level, core, suspect->line), level->ways,
-                                        suspect->line + 1, own->holder_mask);
+                                        suspect->line + 1, own->like_mask);
             *holders_of(level, suspect->line) &= ~((uint64_t) !(found & MAY_HAVE_ITS_LIKE) << core);
             row_of(h, &suspect->write)[column] += found & HAD_THE_LINE;
             h->core_rows[h->core][column] += found & HAD_THE_LINE;
@@ -197,14 +193,16 @@ static void invalidate_suspects(struct hierarchy *h, const struct level *level,
 static void invalidate_in_level(struct hierarchy *h, const struct level *level, unsigned shift,
                                 const struct write *writes, size_t count)
 {
-    const uint64_t *const holders = level->per_core.holders, mask = level->per_core.holder_mask;
+    const uint64_t *const holders = level->per_core.holders,
+                          holder_count = level->per_core.holder_count;
     const uint64_t other_cores = ~((uint64_t)1 << h->core);
     struct suspect suspects[SUSPECTS_MAX];
     size_t suspect_count = 0;
     for (const struct write *write = writes; write < writes + count; write++) {
         for (uint64_t granule = write->first, end = granule + write->count; granule < end;
              granule++) {
-            const uint64_t line = granule >> shift, cores = holders[line & mask] & other_cores;
+            const uint64_t line = granule >> shift,
+                           cores = holders[modulo(line, holder_count)] & other_cores;
             if (cores == 0)
                 continue;
             cores_prefetch(level, (size_t)__builtin_ctzll(cores), line);
@@ -259,7 +257,7 @@ void cores_start_cold(struct hierarchy *h)
     for (; h->cores_run != 0; h->cores_run &= h->cores_run - 1) {
         for (size_t i = 0; i < h->level_count; i++) {
             const struct level *level = h->levels[i];
-            for (uint64_t set = 0; is_private(level) && set <= level->set_mask; set++)
+            for (uint64_t set = 0; is_private(level) && set < level->sets; set++)
                 private_set_clear(
                     cores_find_set(level, (size_t)__builtin_ctzll(h->cores_run), set));
         }
@@ -273,7 +271,7 @@ void cores_finish_log(struct hierarchy *h)
         cores_switch(h, (size_t)__builtin_ctzll(left));
         for (size_t i = 0; i < h->level_count; i++) {
             const struct level *level = h->levels[i];
-            for (uint64_t set = 0; is_private(level) && set <= level->set_mask; set++)
+            for (uint64_t set = 0; is_private(level) && set < level->sets; set++)
                 cores_forget(h, level, set);
         }
     }
@@ -303,8 +301,9 @@ static void replay_unsure(struct hierarchy *h, const struct level *level,
 
 static void replay_known(struct hierarchy *h, const struct level *level, uint64_t tag)
 {
-    level->per_core.methods.touch(cores_find_set(level, h->core, tag - 1), level->ways, tag);
-    *holders_of(level, tag - 1) |= (uint64_t)1 << h->core;
+    const uint64_t line = (tag & ~STALE) - 1;
+    level->per_core.methods.touch(cores_find_set(level, h->core, line), level->ways, tag);
+    *holders_of(level, line) |= (uint64_t)1 << h->core;
 }
 
 size_t cores_replay_writes(struct hierarchy *h, const struct log_entry *entries,

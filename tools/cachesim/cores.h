@@ -36,7 +36,12 @@ static inline struct private_set *cores_find_set(const struct level *level, size
 {
     const struct private_level *own = &level->per_core;
     return (struct private_set *)(own->sets + core * own->core_bytes +
-                                  (line & level->set_mask) * own->set_bytes);
+                                  modulo(line, level->sets) * own->set_bytes);
+}
+
+static inline uint64_t *holders_of(const struct level *level, uint64_t line)
+{
+    return &level->per_core.holders[modulo(line, level->per_core.holder_count)];
 }
 
 static inline void cores_prefetch(const struct level *level, size_t core, uint64_t line)
@@ -45,7 +50,7 @@ static inline void cores_prefetch(const struct level *level, size_t core, uint64
     __builtin_prefetch(set);
     __builtin_prefetch(&set->tags[level->ways / 2]);
     __builtin_prefetch(&set->tags[level->ways - 1]);
-    __builtin_prefetch(&level->per_core.holders[line & level->per_core.holder_mask]);
+    __builtin_prefetch(holders_of(level, line));
 }
 
 /* The rest is for the running core. */
@@ -53,7 +58,7 @@ static inline void cores_prefetch(const struct level *level, size_t core, uint64
 static inline bool cores_may_hold(const struct hierarchy *h, const struct level *level,
                                   uint64_t line)
 {
-    return level->per_core.holders[line & level->per_core.holder_mask] >> h->core & 1;
+    return *holders_of(level, line) >> h->core & 1;
 }
 
 void cores_switch(struct hierarchy *h, size_t core);

@@ -53,7 +53,7 @@ void feeds_create(struct hierarchy *h)
             const struct feed *feed =
                 find_feed(side, level->line_shift,
                           side == SIDE_DATA ? tree->size_limit : ACCESS_MAX_BYTES, h->cache_count);
-            h->caches[sdbi_lru_add_cache(feed->lru, level->set_mask + 1, level->ways)] = level;
+            h->caches[sdbi_lru_add_cache(feed->lru, level->sets, level->ways)] = level;
             h->cache_count++;
         }
     }
@@ -81,7 +81,7 @@ void feeds_read_back(const struct hierarchy *h)
 {
     for (size_t cache = 0; cache < h->cache_count; cache++) {
         const struct level *level = h->caches[cache];
-        for (size_t set = 0; set <= level->set_mask; set++) {
+        for (size_t set = 0; set < level->sets; set++) {
             uint64_t *tags = &level->tags[set * level->ways];
             for (size_t way = sdbi_lru_take_set(cache, set, tags); way-- > 0;)
                 tags[way] = (tags[way] >> level->line_shift) + 1;

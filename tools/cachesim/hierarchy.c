@@ -13,7 +13,7 @@ enum {
 
 static uint64_t *set_of(const struct level *level, uint64_t line)
 {
-    return &level->tags[(line & level->set_mask) * level->ways];
+    return &level->tags[modulo(line, level->sets) * level->ways];
 }
 
 struct level *hierarchy_add_level(struct hierarchy *h, sdbi_cache_geometry geometry,
@@ -22,7 +22,7 @@ struct level *hierarchy_add_level(struct hierarchy *h, sdbi_cache_geometry geome
     struct level *level = allocate(1, sizeof *level);
     *level = (struct level){
         .tags = plugged == NULL ? allocate(geometry.sets * geometry.ways, sizeof(uint64_t)) : NULL,
-        .set_mask = geometry.sets - 1,
+        .sets = geometry.sets,
         .ways = geometry.ways,
         .line_shift = (uint32_t)__builtin_ctz(geometry.line_bytes),
         .touch = set_choose_toucher(geometry.ways, set_widest_vectors()),
@@ -212,8 +212,8 @@ static __attribute__((noinline)) void run_miss(struct hierarchy *h, const sdbi_m
         settle(h, level, &record, given->evicted * ABSENT + given->filled * NOT_KNOWN);
 }
 
-/* For one tree whose second level has COMMON_WAYS. Nearly all misses hit there, and take no call.
- */
+/* For one tree whose second level has COMMON_WAYS, and a power of two of sets. Nearly all misses
+ * hit there, and take no call. */
 static inline __attribute__((always_inline, target("avx2"))) void
 run_common(struct hierarchy *h, const sdbi_miss *misses, size_t count, uint64_t *core_row,
            bool has_listeners)
@@ -222,7 +222,7 @@ run_common(struct hierarchy *h, const sdbi_miss *misses, size_t count, uint64_t 
     const struct level *below = h->caches[0]->below[0];
     const size_t columns[SIDES] = {level_column(h->caches[0], 0), level_column(h->caches[1], 0)};
     uint64_t *const tags = below->tags, *const *const rows = h->rows;
-    const uint64_t set_mask = below->set_mask, shift = below->line_shift;
+    const uint64_t set_mask = below->sets - 1, shift = below->line_shift;
     for (const sdbi_miss *given = misses; given < misses + count; given++) {
         const sdbi_miss *ahead = MIN(given + PREFETCH_DISTANCE, last_miss);
         const uint64_t *set_ahead = &tags[(ahead->address >> shift & set_mask) * COMMON_WAYS];
@@ -273,7 +273,8 @@ static bool is_common(const struct hierarchy *h)
 {
     const struct level *level = h->caches[0];
     return h->tree_count == 1 && level->below_count == 1 && level->below[0]->tags != NULL &&
-           level->below[0]->ways == COMMON_WAYS && set_widest_vectors() != VECTORS_NONE;
+           level->below[0]->ways == COMMON_WAYS && is_power_of_two(level->below[0]->sets) &&
+           set_widest_vectors() != VECTORS_NONE;
 }
 
 void hierarchy_run(struct hierarchy *h, const sdbi_miss *misses, size_t count)
@@ -297,11 +298,14 @@ void hierarchy_start_cold(struct hierarchy *h)
 {
     h->is_cold = true;
     h->log_count = 0;
+    if (h->logs_digest)
+        *hierarchy_extend_log(h, 1) =
+            (struct log_entry){{.address = h->digest}, .kind = LOG_DIGEST};
     if (has_several_cores(h))
         cores_start_cold(h);
     for (size_t i = 0; i < h->level_count; i++) {
         const struct level *level = h->levels[i];
-        for (uint64_t set = 0; level->tags != NULL && set <= level->set_mask; set++) {
+        for (uint64_t set = 0; level->tags != NULL && set < level->sets; set++) {
             if (*set_of(level, set) != 0)
                 memset(set_of(level, set), 0, level->ways * sizeof *level->tags);
         }
@@ -312,7 +316,7 @@ void hierarchy_finish_log(struct hierarchy *h)
 {
     for (size_t i = 0; i < h->level_count; i++) {
         const struct level *level = h->levels[i];
-        for (uint64_t set = 0; level->tags != NULL && set <= level->set_mask; set++)
+        for (uint64_t set = 0; level->tags != NULL && set < level->sets; set++)
             log_and_forget_set(h, level, set_of(level, set));
     }
     if (has_several_cores(h))
@@ -330,6 +334,9 @@ size_t hierarchy_replay(struct hierarchy *h, const struct log_entry *entries, si
                 return (size_t)(entry - entries);
             h->listeners[entry->level]->replay(entry + 1, entry->record.pc);
             entry += count_entries(entry->record.pc);
+        } else if (entry->kind == LOG_DIGEST) {
+            if (entry->record.address != h->digest)
+                sdbi_refuse("-like host: the machine's caches have changed during the run");
         } else if (entry->kind >= LOG_CORE) {
             entry += cores_replay(h, entry, end);
         } else if (entry->kind == LOG_THREADS) {

@@ -46,6 +46,7 @@ enum log_kind {
     LOG_KNOWN,
     LOG_WRITES,
     LOG_NOTE, /* `level` is a listener, and `pc` the size of its note in the entries that follow */
+    LOG_DIGEST, /* `address` is the lane's digest */
 };
 
 /* Stored parts hold these. */
@@ -61,15 +62,16 @@ struct log_entry {
 struct private_level {
     uint8_t *sets; /* core by core; NULL for any other level */
     size_t set_bytes, core_bytes;
-    /* By the low bits of a line's number, which include its set's: a bit for each core that may
-     * hold such a line. */
-    uint64_t *holders, holder_mask;
+    /* By a line's number modulo `holder_count`: a bit for each core that may hold such a line. The
+     * count is that of sets times a power of two, so two lines of a set have the same holders if
+     * they agree in the bits of `like_mask`. */
+    uint64_t *holders, holder_count, like_mask;
     struct private_set_methods methods;
 };
 
 struct level {
     uint64_t *tags; /* each set from newest to oldest: a line's number plus one, or 0 */
-    uint64_t set_mask;
+    uint64_t sets;
     uint32_t ways, line_shift;
     set_toucher *touch;
     size_t number;
@@ -136,6 +138,9 @@ struct hierarchy {
     size_t listener_count;
     size_t extra_columns;       /* of add-ons; they come last */
     const sdbi_miss *batch_end; /* hierarchy_run may look ahead up to here, if it is not NULL */
+
+    uint64_t digest; /* of the geometries */
+    bool logs_digest;
 
     bool is_cold;
     void (*write_log)(const void *bytes, size_t size);

@@ -1,6 +1,7 @@
 #include "plugged.h"
 
 #include "../common/allocate.h"
+#include "sets.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -19,8 +20,8 @@ static const struct sdbi_cache_plugin *load(const char *option, const char *name
         snprintf(path, sizeof path, "%s%s", strchr(name, '/') != NULL ? "" : "./", name);
     void *handle = dlopen(path, RTLD_NOW);
     if (handle == NULL)
-        sdbi_refuse("-%s cannot load %s; give a plug-in's path, or one of lru, fifo, plru, srrip "
-                    "and next-line",
+        sdbi_refuse("-%s cannot load %s; give a plug-in's path, or one of lru, fifo, plru, srrip, "
+                    "next-line and stride",
                     option, dlerror());
     const struct sdbi_cache_plugin *calls = dlsym(handle, "sdbi_cache_plugin_definition");
     if (calls == NULL)
@@ -73,7 +74,7 @@ static bool touch(struct plugged_cache *cache, sdbi_cache_access *access)
     const struct plugin *policy = &cache->policy;
     uint64_t line = line_of(cache, access->address);
     uint32_t ways = cache->geometry.ways, way = 0;
-    access->set = line & (cache->geometry.sets - 1);
+    access->set = modulo(line, cache->geometry.sets);
     uint64_t *tags = &cache->tags[access->set * ways];
     while (way < ways && tags[way] != 0 && tags[way] != line + 1)
         way++;

@@ -18,6 +18,8 @@ enum {
 static void report_choices(sdbi_report *out, const struct configs *configs,
                            const struct config *config)
 {
+    if (configs->is_like_host)
+        sdbi_report_text(out, "like", "host");
     for (enum part part = 0; part < GEOMETRY_COUNT; part++) {
         sdbi_cache_geometry geometry = config->geometries[part];
         char text[64];

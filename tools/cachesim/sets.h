@@ -31,6 +31,17 @@ static inline unsigned lines_with(outcome found, enum finding finding)
     return found / finding & BOTH_LINES;
 }
 
+static inline bool is_power_of_two(uint64_t number)
+{
+    return (number & (number - 1)) == 0;
+}
+
+/* A line's number modulo that of sets, which takes no division for a power of two. */
+static inline uint64_t modulo(uint64_t line, uint64_t sets)
+{
+    return __builtin_expect(is_power_of_two(sets), true) ? line & (sets - 1) : line % sets;
+}
+
 enum vectors {
     VECTORS_NONE,
     VECTORS_AVX2,

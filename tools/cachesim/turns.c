@@ -11,7 +11,7 @@ enum {
 
 static struct used_sets make_used_sets(uint64_t sets, unsigned line_shift)
 {
-    return (struct used_sets){sets - 1, line_shift, allocate(sets, sizeof(bool)),
+    return (struct used_sets){sets, line_shift, allocate(sets, sizeof(bool)),
                               allocate(sets, sizeof(uint32_t)), 0};
 }
 
@@ -20,7 +20,7 @@ void turns_prepare(struct turns *turns, size_t write_sets, size_t write_ways)
     const struct hierarchy *h = turns->h;
     size_t most_ways = write_ways;
     for (size_t i = 0; i < h->cache_count; i++) {
-        turns->used[i] = make_used_sets(h->caches[i]->set_mask + 1, h->caches[i]->line_shift);
+        turns->used[i] = make_used_sets(h->caches[i]->sets, h->caches[i]->line_shift);
         most_ways = MAX(most_ways, h->caches[i]->ways);
     }
     turns->cache_count = h->cache_count;
@@ -42,7 +42,7 @@ void turns_reset(struct turns *turns)
 
 static void note_used(struct used_sets *used, uint64_t line)
 {
-    const uint64_t set = line & used->set_mask;
+    const uint64_t set = modulo(line, used->sets);
     if (!used->is_used[set])
         used->numbers[used->count++] = (uint32_t)set;
     used->is_used[set] = true;

@@ -14,7 +14,7 @@
 
 /* The sets of one of the LRUs' caches that are not empty. */
 struct used_sets {
-    uint64_t set_mask;
+    uint64_t sets;
     unsigned line_shift;
     bool *is_used;
     uint32_t *numbers;

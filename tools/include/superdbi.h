@@ -389,8 +389,9 @@ SDBI_PUBLIC sdbi_point sdbi_on_new_access(sdbi_insn *insn, size_t operand, size_
 /* An LRU is one or more set-associative caches with least-recently-used replacement, which have
  * lines of one size and see the same fetches, or the same accesses. superdbi simulates them: a hit
  * in all of them takes a few inline instructions, and the tool hears only of misses. `setup` may
- * make 128 LRUs with 512 caches in all. Lines are of 16 bytes to 1 GiB, a cache has up to 2^25, and
- * its sets are a power of two. Caches are numbered from 0 as they are added, across all LRUs. */
+ * make 128 LRUs with 512 caches in all. Lines are of 16 bytes to 1 GiB, and a cache has up to 2^25.
+ * A line's set is its number modulo `sets`, which is fastest for a power of two. Caches are
+ * numbered from 0 as they are added, across all LRUs. */
 typedef struct sdbi_lru sdbi_lru;
 SDBI_PUBLIC sdbi_lru *sdbi_lru_for_fetches(size_t line_bytes);
 SDBI_PUBLIC sdbi_lru *sdbi_lru_for_accesses(size_t line_bytes);

@@ -34,12 +34,10 @@ sdbi_lru *sdbi_lru_for_accesses(size_t line_bytes)
 size_t sdbi_lru_add_cache(sdbi_lru *lru, size_t sets, size_t ways)
 {
     tool_require_setup("sdbi_lru_add_cache");
-    if (lru == NULL || lru_cache_count == LRU_CACHES_MAX ||
-        !is_power_of_two_within(sets, 1, LRU_MOST_LINES) || ways == 0 ||
+    if (lru == NULL || lru_cache_count == LRU_CACHES_MAX || sets == 0 || ways == 0 ||
         ways > LRU_MOST_LINES / sets)
-        tool_misuse("LRUs may have %d caches, each of 1 to %d lines, in sets whose number is a "
-                    "power of two",
-                    LRU_CACHES_MAX, LRU_MOST_LINES);
+        tool_misuse("LRUs may have %d caches, each of 1 to %d lines", LRU_CACHES_MAX,
+                    LRU_MOST_LINES);
     if (lru->fewest_sets == 0 || sets < lru->fewest_sets)
         lru->fewest_sets = sets;
     lru_shapes[lru_cache_count] = (struct lru_shape){(size_t)(lru - lrus), sets, ways};

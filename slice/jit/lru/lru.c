@@ -25,7 +25,7 @@ static uint64_t misses_delivered[LRUS_MAX];
 
 static size_t count_lines(const struct lru_cache *cache)
 {
-    return (cache->set_mask + 1) * cache->ways;
+    return cache->sets * cache->ways;
 }
 
 static void make_models(void)
@@ -42,7 +42,7 @@ static void make_models(void)
         struct lru_model *model = &lru_state.models[shape->lru];
         struct lru_cache *cache = &lru_state.caches[i];
         const size_t lines = shape->sets * shape->ways;
-        *cache = (struct lru_cache){shape->sets - 1,
+        *cache = (struct lru_cache){shape->sets,
                                     shape->ways,
                                     tool_allocate(lines * sizeof(struct lru_entry *)),
                                     tool_allocate(lines * sizeof *cache->homes),
@@ -180,7 +180,7 @@ void sdbi_lru_clear(void)
         EACH_CACHE(cache, &lru_state.models[i])
         {
             memset(cache->homes, 0, count_lines(cache) * sizeof *cache->homes);
-            memset(cache->strays, 0, (cache->set_mask + 1) * sizeof *cache->strays);
+            memset(cache->strays, 0, cache->sets * sizeof *cache->strays);
         }
     }
 }

@@ -17,7 +17,9 @@ enum finding {
 INLINE size_t find_set(const struct lru_model *model, const struct lru_cache *cache,
                        guest_addr line)
 {
-    return line >> model->line_shift & cache->set_mask;
+    const uint64_t number = line >> model->line_shift;
+    return __builtin_expect(has_set_mask(cache), true) ? number & (cache->sets - 1)
+                                                       : number % cache->sets;
 }
 
 /* No branch here depends on the stamps, which no predictor could guess. */

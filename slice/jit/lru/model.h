@@ -24,7 +24,7 @@ enum slot_state {
 };
 
 struct lru_cache {
-    uint64_t set_mask, ways;
+    uint64_t sets, ways;
     struct lru_entry **entries; /* by way */
     struct lru_entry *homes;    /* by way; the stamp is 0 unless a stray lives there */
     uint32_t *strays;           /* by set */
@@ -70,6 +70,11 @@ void lru_vacate(const struct lru_model *model, struct lru_entry *slot);
 
 /* stubs.c */
 void stubs_write(struct cache *cache);
+
+static inline bool has_set_mask(const struct lru_cache *cache)
+{
+    return (cache->sets & (cache->sets - 1)) == 0;
+}
 
 static inline size_t find_slot(const struct lru_model *model, guest_addr line)
 {

@@ -1,9 +1,9 @@
 /* The stubs that translated code calls when it has not found a line.
  *
- * An LRU of one cache gets a stub of its own, for the usual miss: of one line, with a vacant slot,
- * in a set with no strays; and for a first write. A miss follows a mispredicted branch, so its time
- * is that of its instructions and of its longest chain of loads. Any other case goes on to
- * misses.c.
+ * An LRU of one cache, whose sets are a power of two, gets a stub of its own. That is for the usual
+ * miss: of one line, with a vacant slot, in a set with no strays; and for a first write. A miss
+ * follows a mispredicted branch, so its time is that of its instructions and of its longest chain
+ * of loads. Any other case goes on to misses.c.
  */
 #include "slice/jit/lru/model.h"
 
@@ -150,7 +150,7 @@ static int32_t emit_find_oldest(struct stub_writer *w)
 {
     const struct lru_cache *cache = w->cache;
     const uint64_t set_bytes = cache->ways * sizeof(void *);
-    emit_with_constant(w->e, ARITHMETIC_AND, SET, (int32_t)cache->set_mask);
+    emit_with_constant(w->e, ARITHMETIC_AND, SET, (int32_t)cache->sets - 1);
     load(w, RAX, in_state(w, &cache->strays));
     emit_on_memory(w->e, OPCODE_LOAD, 4, RAX, (struct memory){RAX, SET, sizeof *cache->strays, 0});
     combine(w, OPCODE_TEST, RAX, RAX);
@@ -345,7 +345,7 @@ void stubs_write(struct cache *cache)
         const struct lru_model *model = &lru_state.models[i];
         const struct lru_cache *first = model->caches;
         if (first != NULL && first->next == NULL && first->ways <= MOST_WAYS &&
-            model->line_bytes <= LONGEST_LINE)
+            has_set_mask(first) && model->line_bytes <= LONGEST_LINE)
             emit_own_stub(cache, model, general);
         else
             emit_jump(&cache->cold, general);

@@ -96,7 +96,6 @@ static void test_bad_tool_options(void **state)
         {"cachesim", "-I1=32768,8,8", "line size must be a power of two from 16"},
         {"cachesim", "-LL=30000,8,64", "not a whole number of sets"},
         {"cachesim", "-LL=64,2,64", "not a whole number of sets"},
-        {"cachesim", "-LL=3M,16,64", "3072 sets"},
         {"cachesim", "-LL=99999999999999999999,1,64", "more than the limit"},
         {"cachesim", "-DTLB=64,4,4000", "page size"},
         {"cachesim", "-cores=0", "-cores takes a number from 1 to 64, not '0'"},

@@ -10,7 +10,7 @@ static void test_rules_that_a_call_breaks(void **state)
         {"buffer", "a tool may have 8 buffers"},
         {"lru-line", "whose lines are a power of two"},
         {"lru-writes", "sdbi_lru_note_writes takes an LRU for accesses"},
-        {"lru-sets", "sets whose number is a power of two"},
+        {"lru-sets", "caches, each of 1 to"},
         {"filter", "a tool may have 8 filters"},
         {"table", "a table has from 1 to"},
         {"interval", "an interval has from 1"},
