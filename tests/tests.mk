@@ -32,10 +32,10 @@ $(SYSTEM_TESTS): $(call objects,tests/support/*.c)
 $(filter-out $(RIG_TESTS) $(SCHEDULER_TEST),$(UNIT_TESTS)): $(TRACER_ARCHIVE) $(LANE_ARCHIVE)
 $(RIG_TESTS): $(call objects,tests/unit/rig*.[cS] tests/unit/random_*.c) $(LANE_ARCHIVE)
 $(TEST_BUILD)/unit/test_merge: $(call objects,merge/order.c)
-$(TEST_BUILD)/unit/test_sets: $(call objects,tools/cachesim/sets.c)
-$(TEST_BUILD)/unit/test_host_caches: $(call objects,tools/cachesim/host.c)
+$(TEST_BUILD)/unit/test_sets: $(call objects,tools/cachesim/model/sets.c)
+$(TEST_BUILD)/unit/test_host_caches: $(call objects,tools/cachesim/model/host.c)
 $(TEST_BUILD)/unit/test_cache_model: $(call objects,tests/unit/reference_cache.c tests/unit/reference_cores.c $(SDK) \
-    $(addprefix tools/cachesim/,configs.c cores.c hierarchy.c host.c plugged.c private_set.c sets.c turns.c))
+    tools/cachesim/configs.c tools/cachesim/model/*.c)
 
 # It gets no archive, so it fails to link if the scheduler calls into the rest of the tracer.
 SIMULATION_OBJECTS := $(call objects,tests/unit/simulation/*.c) $(SCHEDULER_OBJECTS)
@@ -53,7 +53,6 @@ $(UNIT_TESTS) $(SYSTEM_TESTS): $(TEST_BUILD)/%: $(BUILD)/obj/tests/%.o
 test-plugins: $(PLUGINS)
 test-subjects: all $(SIMULATOR) $(TEST_TOOLS) $(TEST_PROGRAMS)
 ifndef BORROWS
-$(TEST_BUILD)/unit/test_host_caches: $(call objects,tools/cachesim/host.c)
 $(TEST_BUILD)/unit/test_cache_model: | test-plugins
 $(SYSTEM_TESTS): | test-subjects
 endif
@@ -62,7 +61,7 @@ $(BUILD)/%.so: %.cc $(TOOL_NEEDS)
 	@mkdir -p $(@D)
 	$(CXX) $(CXX_LANGUAGE) $(CFLAGS) -shared -fPIC -o $@ $<
 
-$(TEST_BUILD)/tools/plain_cores.so: $(wildcard tests/unit/reference_*.[ch] tools/cachesim/*.h)
+$(TEST_BUILD)/tools/plain_cores.so: $(wildcard tests/unit/reference_*.[ch] tools/cachesim/*.h tools/cachesim/model/*.h)
 $(TEST_BUILD)/tools/plain_cores.so: private CPPFLAGS += -I.
 
 $(TEST_BUILD)/pin/%.so: tests/pin/%.cc $(PIN_KIT)

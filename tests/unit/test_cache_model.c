@@ -2,8 +2,8 @@
  * their logs, must count as a plain simulator does. SEED in the environment picks other trials. */
 #include "tests/support/testing.h"
 #include "tests/unit/reference_cores.h"
-#include "tools/cachesim/cores.h"
-#include "tools/cachesim/turns.h"
+#include "tools/cachesim/model/cores.h"
+#include "tools/cachesim/model/turns.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* cachesim -like host, on made-up copies of the kernel's description of CPUs. */
 #include "tests/support/testing.h"
-#include "tools/cachesim/host.h"
+#include "tools/cachesim/model/host.h"
 
 #include <ftw.h>
 #include <glib.h>

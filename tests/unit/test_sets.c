@@ -1,6 +1,6 @@
 /* Each search of a set by vectors that this processor has does what the plain one does. */
 #include "tests/support/testing.h"
-#include "tools/cachesim/sets.h"
+#include "tools/cachesim/model/sets.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "configs.h"
 
-#include "cores.h"
-#include "host.h"
+#include "model/cores.h"
+#include "model/host.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef CACHESIM_CONFIGS_H
 #define CACHESIM_CONFIGS_H
 
-#include "hierarchy.h"
+#include "model/hierarchy.h"
 
 enum {
     CONFIGS_MAX = BELOW_MAX,

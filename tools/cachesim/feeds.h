@@ -2,7 +2,7 @@
 #ifndef CACHESIM_FEEDS_H
 #define CACHESIM_FEEDS_H
 
-#include "hierarchy.h"
+#include "model/hierarchy.h"
 
 /* Of a cache that only notes writes. */
 enum {

@@ -3,10 +3,10 @@
 #include "../common/allocate.h"
 #include "../common/places.h"
 #include "addon.h"
-#include "cores.h"
 #include "feeds.h"
+#include "model/cores.h"
+#include "model/turns.h"
 #include "report.h"
-#include "turns.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "plugged.h"
 
-#include "../common/allocate.h"
+#include "../../common/allocate.h"
 #include "sets.h"
 
 #include <dlfcn.h>

@@ -9,7 +9,7 @@
  */
 #include "cores.h"
 
-#include "../common/allocate.h"
+#include "../../common/allocate.h"
 
 #include <string.h>
 #include <sys/param.h>

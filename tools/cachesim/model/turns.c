@@ -1,6 +1,6 @@
 #include "turns.h"
 
-#include "../common/allocate.h"
+#include "../../common/allocate.h"
 #include "cores.h"
 
 #include <sys/param.h>

@@ -1,6 +1,6 @@
 #include "hierarchy.h"
 
-#include "../common/allocate.h"
+#include "../../common/allocate.h"
 #include "cores.h"
 
 #include <string.h>
