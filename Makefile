@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 BUILD := build
 
 PACKAGES := build-essential pkg-config libzydis-dev libelf-dev libdw-dev zlib1g-dev libjansson-dev libglib2.0-dev \
-    libmimalloc-dev libxxhash-dev uthash-dev liburing-dev libzstd-dev liblzma-dev \
+    libmimalloc-dev libxxhash-dev uthash-dev liburing-dev libzstd-dev liblzma-dev libiberty-dev \
     libcmocka-dev musl-tools clang-format clang-tidy shellcheck black mypy groff-base bash-completion \
     bzip2 xz-utils perl lua5.4 luajit git python3 sqlite3 gnugo x264 valgrind qemu-user zstd lcov gdb strace \
     mpich libmpich-dev openmpi-bin libopenmpi-dev libomp-dev
@@ -29,7 +29,7 @@ objects_under = $(call objects,$(sort $(shell find $(1) -name '*.[cS]' -not -pat
 BASE := tools/base/*.c
 DECODER := slice/x86/xstate.c $(addprefix slice/x86/,decode.c forms.c accesses.c evaluate.c emit.c)
 SDK := tools/sdk/*.c tools/sdk/*/*.c
-SDK_LIBRARIES := -ldw -lelf -lz -llzma -lzstd -lsupc++ -ldl
+SDK_LIBRARIES := -ldw -lelf -lz -llzma -lzstd -liberty -lsupc++ -ldl
 
 MASTER_OBJECTS := $(call objects_under,master slice/contract merge/contract tools/base) $(call objects,$(DECODER))
 # The scheduler and all that it may call. Programs that simulate it are linked with no more.
@@ -138,8 +138,8 @@ BUILD_TOOL = mkdir -p $(@D) && $(CC) -std=gnu11 -D_GNU_SOURCE -Itools/include $(
     $(CFLAGS) $(NO_VECTORS) $(LDFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $(filter %.c,$^)
 TOOL_NEEDS := $(PUBLIC_HEADERS) $(wildcard tools/common/*.h) Makefile | $(SETUP_FIRST)
 
-$(LIB)/tools/profile.so $(LIB)/tools/cachesim.so: tools/common/places.c
 $(LIB)/tools/cachesim.so: $(filter-out tools/cachesim/plugins/%,$(wildcard tools/cachesim/*/*.[ch]))
+$(LIB)/tools/profile.so $(LIB)/tools/cachesim.so: tools/common/places.c tools/common/jit_names.c
 $(LIB)/tools/sharing.so: $(wildcard tools/sharing/*/*.[ch]) $(addprefix tools/common/,allocators.c ranges.c user_code.c)
 
 $(LIB)/tools/%.so: tools/%.c $(TOOL_NEEDS)

@@ -26,4 +26,4 @@ $(BUILD)/generated/probe_refusals.c: $(PUBLIC_HEADERS) $(PROBE_OBJECTS)
 $(PROBE_LIBRARY): $(BUILD)/generated/probe_refusals.c $(PROBE_OBJECTS) $(PROBES)/refusal.h
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(CFLAGS) $(LDFLAGS) -shared -fPIC -Wl,-z,now,-z,defs,-Bsymbolic,--exclude-libs,ALL \
-	    -o $@ $(filter-out %.h,$^) -lZydis -ldw -lelf -lz -lsupc++ -ldl -pthread
+	    -o $@ $(filter-out %.h,$^) -lZydis -ldw -lelf -lz -lzstd -liberty -lsupc++ -ldl -pthread

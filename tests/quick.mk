@@ -50,6 +50,7 @@ QUICK_TOOLS = \
     $(call cases,pin_results,test_counts_by_thread test_images_* test_malloc_* test_system_call_trace) \
     $(call cases,pin_runs,test_knobs test_execve test_superpin_with_*) \
     $(call cases,probes,test_first_* test_arguments_* test_malloc_in_threads test_execve) \
+    $(call cases,names,test_rust test_stripped_* test_jit) \
     $(call cases,hooks,test_entries_alone) \
     $(call cases,changes,test_replacements test_system_calls test_failcall) \
     $(call cases,sharing,test_true_sharing test_a_line_is_described) \

@@ -92,8 +92,9 @@ $(TEST_BUILD)/programs/stepped/sorting-%: tests/programs/stepped/sorting.c | $(S
 test-binaries: $(UNIT_TESTS) $(SYSTEM_TESTS)
 
 # `make setup test-programs` installs the further packages that these need.
-test-programs: $(TEST_BUILD)/system/engine/test_ordinary_programs
+test-programs: $(TEST_BUILD)/system/engine/test_ordinary_programs $(TEST_BUILD)/system/tools/test_names
 	timeout -k 5 1800 $< '*'
+	timeout -k 5 600 $(lastword $^) 'real_*'
 
 ifneq ($(filter test-slurm,$(MAKECMDGOALS)),)
 PACKAGES += slurmctld slurmd slurm-client munge

@@ -30,6 +30,7 @@ static void reduce(void *total, const void *slice)
 static void report(const void *total, sdbi_report *out)
 {
     (void)total;
+    places_name_jit(total_counts, 1);
     struct place_list functions = places_by_function(total_counts, 1);
     uint64_t *sum = places_sum(functions, 1);
     places_rank(functions, &instructions, 1);

@@ -8,6 +8,7 @@
 #include "master/debug/debugger.h"
 #include "master/os/executable.h"
 #include "master/os/host.h"
+#include "master/os/proc.h"
 #include "master/os/signals.h"
 #include "master/ptrace/launch.h"
 #include "master/recording/recorder/recorder.h"
@@ -60,6 +61,8 @@ static void describe_recording(struct live *live)
         .checksum = (char *)run->facts.checksum,
         .processor = processor_of_host(run->options.cpu_level, live->tracer.tree.traps_cpuid),
         .windows = options_have_windows(&run->options) ? run->windows : NULL,
+        .start_ns = run->windows->lifetime.start_ns,
+        .host = g_str_hash(g_get_host_name()),
         .is_selective = run->options.only != NULL || run->options.shell,
     };
     run->facts.recording = recorder_begin(&live->recorder, &execution);
@@ -162,6 +165,14 @@ static bool report(struct live *live)
     return run_conclude(run);
 }
 
+static struct lifetime find_lifetime(pid_t attached)
+{
+    if (attached == 0)
+        return (struct lifetime){file_time_ns(), NO_END, geteuid()};
+    return (struct lifetime){proc_start_ns(attached), NO_END,
+                             (uint32_t)proc_status_number(attached, "\nUid:", 10)};
+}
+
 static int run_program(enum subcommand subcommand, char **argv)
 {
     static struct live live;
@@ -172,6 +183,7 @@ static int run_program(enum subcommand subcommand, char **argv)
         probed_run(&run->options);
     static char **profiled;
     run->windows = selection_make_windows(&run->options, &profiled);
+    run->windows->lifetime = find_lifetime(run->options.pid);
     if (run->options.pid != 0)
         attach_to_program(&live);
     else

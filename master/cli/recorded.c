@@ -44,6 +44,9 @@ pid_t recorded_take_facts(struct run *run, const struct execution *execution)
     run->stats.has_untrapped_cpuid =
         execution->processor.answers->len > 0 && !execution->has_trapped_cpuid;
     run->facts.program_status = execution->status;
+    bool is_from_here = execution->host == g_str_hash(g_get_host_name());
+    run->windows->lifetime =
+        (struct lifetime){execution->start_ns, is_from_here ? execution->end_ns : 0, geteuid()};
     const GArray *processes = execution->processes;
     return processes->len > 0 ? g_array_index(processes, struct process_entry, 0).pid : 0;
 }

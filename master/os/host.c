@@ -63,6 +63,11 @@ uint64_t now_ns(void)
     return last_reading_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
+uint64_t file_time_ns(void)
+{
+    return clock_ns(CLOCK_REALTIME_COARSE);
+}
+
 uint64_t recent_ns(void)
 {
     return last_reading_ns;

@@ -47,6 +47,9 @@ static inline struct timespec to_timespec(uint64_t ns)
 
 uint64_t now_ns(void);
 
+/* The clock that stamps files. */
+uint64_t file_time_ns(void);
+
 /* What now_ns last gave, at no cost. The event loop calls now_ns in every round. */
 uint64_t recent_ns(void);
 

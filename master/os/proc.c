@@ -15,6 +15,16 @@ void proc_read_stat(pid_t pid, uint64_t fields[STAT_FIELD_LIMIT])
     }
 }
 
+uint64_t proc_start_ns(pid_t pid)
+{
+    uint64_t fields[STAT_FIELD_LIMIT];
+    proc_read_stat(pid, fields);
+    struct timespec up;
+    clock_gettime(CLOCK_BOOTTIME, &up);
+    uint64_t boot_ns = file_time_ns() - (uint64_t)up.tv_sec * SECOND_NS - (uint64_t)up.tv_nsec;
+    return boot_ns + fields[STAT_START_TICKS] * (SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
 uint64_t proc_status_number(pid_t tid, const char *label, int base)
 {
     g_autofree char *status = read_status(tid);

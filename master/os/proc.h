@@ -13,11 +13,15 @@ enum {
     STAT_FLAGS = 9,
     STAT_MINOR_FAULTS,
     STAT_SYSTEM_TICKS = 15,
+    STAT_START_TICKS = 22,
     STAT_RESIDENT_PAGES = 24,
     STAT_FIELD_LIMIT,
 };
 
 void proc_read_stat(pid_t pid, uint64_t fields[STAT_FIELD_LIMIT]);
+
+/* When it began, as file_time_ns would have told. */
+uint64_t proc_start_ns(pid_t pid);
 
 /* A field of /proc/TID/status; `label` is such as "\nPPid:". */
 uint64_t proc_status_number(pid_t tid, const char *label, int base);

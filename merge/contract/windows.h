@@ -44,6 +44,13 @@ static inline bool tool_needs_parts(struct tool_needs needs)
     return needs.positions || needs.regions || needs.interval != 0;
 }
 
+/* When the program ran on this host, by the real-time clock, and as whom. It tells the files that
+ * the program has left from those of others. */
+struct lifetime {
+    uint64_t start_ns, end_ns; /* the end is NO_END in a live run, and 0 if it is not known */
+    uint32_t user;
+};
+
 struct windows {
     struct tool_needs needs;
     uint64_t warmup;
@@ -52,6 +59,7 @@ struct windows {
     bool is_debugged; /* by -appdebug, which allows no windows */
     bool is_attached; /* by -pid */
     bool is_careful;
+    struct lifetime lifetime;
     uint64_t process; /* the number of the only one that a file's regions are for */
     uint64_t region_count;
     struct window_region regions[]; /* in order; none is empty, and no two overlap */

@@ -224,6 +224,7 @@ static void combine(void *total, const void *process)
 
 static void report(const void *total, sdbi_report *out)
 {
+    places_name_jit(total_counts, hierarchy_columns(&hierarchy));
     report_write(out, &configs, total,
                  (struct totals){total_counts, region_counts, total_core_counts,
                                  hierarchy_columns(&hierarchy)});

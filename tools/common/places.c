@@ -1,6 +1,7 @@
 #include "places.h"
 
 #include "allocate.h"
+#include "jit_names.h"
 #include "rows.h"
 
 #include <inttypes.h>
@@ -8,6 +9,10 @@
 #include <string.h>
 
 #define UNKNOWN "???"
+
+enum {
+    INSN_MAX_BYTES = 15,
+};
 
 /* A key is this, and then the four names of a place, each with its zero byte. The image's id
  * comes last, since stored parts may have none. */
@@ -19,6 +24,9 @@ struct ranking {
     const struct event *events;
     size_t event_count;
 };
+
+static const struct place nowhere = {
+    .image = UNKNOWN, .function = UNKNOWN, .home = UNKNOWN, .file = UNKNOWN};
 
 static const sdbi_row *find_row(sdbi_table *table, const struct place *place)
 {
@@ -42,43 +50,58 @@ static const char *or_unknown(const char *name)
     return name != NULL ? name : UNKNOWN;
 }
 
+/* Until places_name_jit, such a place is one instruction: its offset is the address, and its
+ * image's id is the size. */
+static const sdbi_row *find_jit_row(sdbi_table *table, uint64_t address)
+{
+    uint8_t bytes[INSN_MAX_BYTES];
+    const sdbi_insn *insn = sdbi_decode(address, bytes, sdbi_read(address, bytes, sizeof bytes));
+    struct place place = nowhere;
+    place.function_offset = address;
+    place.image_id = insn != NULL ? sdbi_insn_size(insn) : 0;
+    return find_row(table, &place);
+}
+
 const sdbi_row *places_row(sdbi_table *table, uint64_t address)
 {
     /* Most instructions lie where the one before does. */
     static struct {
         sdbi_image *image;
-        sdbi_function *function;
+        uint64_t function;
         sdbi_source source;
         const sdbi_row *row;
     } last;
     sdbi_image *image = sdbi_image_at(address);
-    sdbi_function *function = sdbi_function_at(address);
-    sdbi_source source = sdbi_source_at(address);
-    if (last.row != NULL && image == last.image && function == last.function &&
+    if (image == NULL)
+        return find_jit_row(table, address);
+    sdbi_code function = {.name = nowhere.function};
+    bool has_function = sdbi_image_code(image, address, &function);
+    sdbi_source source = sdbi_image_source(image, address);
+    if (image == last.image && function.address == last.function &&
         source.file == last.source.file && source.line == last.source.line)
         return last.row;
 
-    struct place place = {.image = image != NULL ? sdbi_image_path(image) : UNKNOWN,
-                          .image_id = image != NULL ? sdbi_image_id(image) : 0,
-                          .function = UNKNOWN,
+    struct place place = {.image = sdbi_image_path(image),
+                          .image_id = sdbi_image_id(image),
+                          .function = function.name,
                           .home = UNKNOWN,
                           .file = or_unknown(source.file),
                           .line = source.line};
-    if (function != NULL) {
-        place.function = sdbi_function_name(function);
-        place.function_offset = sdbi_function_address(function) - sdbi_image_bias(image);
-        place.home = or_unknown(sdbi_source_at(sdbi_function_address(function)).file);
+    if (has_function) {
+        place.function_offset = function.address - sdbi_image_bias(image);
+        place.home = or_unknown(sdbi_image_source(image, function.address).file);
     }
     last.image = image;
-    last.function = function;
+    last.function = function.address;
     last.source = source;
     return last.row = find_row(table, &place);
 }
 
 uint64_t places_function_start(uint64_t address)
 {
-    const sdbi_function *function = sdbi_function_at(address);
-    return function != NULL ? sdbi_function_address(function) : 0;
+    sdbi_image *image = sdbi_image_at(address);
+    sdbi_code function;
+    return image != NULL && sdbi_image_code(image, address, &function) ? function.address : 0;
 }
 
 struct place places_read(const sdbi_row *row)
@@ -93,6 +116,48 @@ struct place places_read(const sdbi_row *row)
     place.file = strchr(place.home, '\0') + 1;
     place.image_id = number_after(row, place.file, 0);
     return place;
+}
+
+static bool awaits_name(const struct place *place)
+{
+    return place->function_offset != 0 && strcmp(place->image, UNKNOWN) == 0;
+}
+
+struct place places_named(struct place place)
+{
+    if (!awaits_name(&place))
+        return place;
+    const char *name = jit_names_find(place.function_offset);
+    struct place named = nowhere;
+    named.counts = place.counts;
+    if (name != NULL) {
+        named.image = JIT_IMAGE;
+        named.function = name;
+    }
+    return named;
+}
+
+void places_name_jit(sdbi_table *table, size_t columns)
+{
+    struct jit_insn *insns = allocate(count_rows(table), sizeof *insns);
+    size_t count = 0;
+    for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;) {
+        struct place place = places_read(row);
+        if (awaits_name(&place))
+            insns[count++] = (struct jit_insn){place.function_offset, place.image_id};
+    }
+    jit_names_learn(insns, count);
+    free(insns);
+    for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;) {
+        struct place place = places_read(row);
+        if (!awaits_name(&place))
+            continue;
+        place = places_named(place);
+        uint64_t *sums = find_row(table, &place)->columns;
+        for (size_t i = 0; i < columns; i++)
+            sums[i] += row->columns[i];
+        memset(row->columns, 0, columns * sizeof *row->columns);
+    }
 }
 
 int places_compare_functions(const struct place *a, const struct place *b)

@@ -30,7 +30,7 @@ enum profile_format {
     FORMAT_CALLGRIND,
 };
 
-/* For `instrument`: the row for the code at `address`. */
+/* For `instrument`: the row for the code at `address`. It may call sdbi_decode. */
 const sdbi_row *places_row(sdbi_table *table, uint64_t address);
 
 /* Where the function that holds `address` starts, or 0 if that is not known. */
@@ -38,6 +38,14 @@ uint64_t places_function_start(uint64_t address);
 
 /* The place that a row of such a table stands for. */
 struct place places_read(const sdbi_row *row);
+
+/* Call first in `report`, on the total. Until then, code in no image has a row for each
+ * instruction, at an address that means nothing to another process. This sums them under their
+ * names. */
+void places_name_jit(sdbi_table *table, size_t columns);
+
+/* After that: the place under its final name, if it comes from the key of some other table. */
+struct place places_named(struct place place);
 
 /* Orders places by their functions alone. */
 int places_compare_functions(const struct place *a, const struct place *b);

@@ -97,6 +97,22 @@ SDBI_PUBLIC bool sdbi_image_symbol(sdbi_image *image, size_t index, sdbi_symbol 
  * Returns false if there is none. Thread-local variables are left out. */
 SDBI_PUBLIC bool sdbi_image_variable(sdbi_image *image, uint64_t address, sdbi_symbol *variable);
 
+/* A piece of code, under the name that a report should give it. */
+typedef struct sdbi_code {
+    const char *name;
+    uint64_t address, size;
+    bool is_stub; /* it lies in a PLT */
+} sdbi_code;
+
+/* The function that holds an address, even if it has no symbol: a stub is such as "puts@plt", and a
+ * stripped function that .eh_frame describes is such as "libfoo.so+0x1a40", by its address in the
+ * file. Returns false if there is none. */
+SDBI_PUBLIC bool sdbi_image_code(sdbi_image *image, uint64_t address, sdbi_code *code);
+
+/* For a process's `report`: the lines of its /tmp/perf-PID.map that hold an address, from index 0.
+ * There are several if its JIT compiler has used the address again. Returns false past the last. */
+SDBI_PUBLIC bool sdbi_jit_code(uint64_t address, size_t index, sdbi_code *code);
+
 /* As the file has them; or NULL if it has none. */
 SDBI_PUBLIC const uint8_t *sdbi_image_section_bytes(sdbi_image *image, size_t index);
 
@@ -112,10 +128,10 @@ SDBI_PUBLIC void sdbi_image_each_line(sdbi_image *image,
                                                    sdbi_source source),
                                       void *context);
 
-/* By any of its symbols, as the linker spells them, or else demangled, with or without parameters;
- * or NULL. Its points are passed in calls of all the image's functions of that name: older
- * versions, static ones, overloads, and the compiler's clones, whose arguments and result may
- * differ. */
+/* By any of its symbols, as the linker spells them, or else demangled, with or without parameters
+ * or Rust's generic arguments; or NULL. Its points are passed in calls of all the image's functions
+ * of that name: older versions, static ones, overloads, and the compiler's clones, whose arguments
+ * and result may differ. */
 SDBI_PUBLIC sdbi_function *sdbi_image_find_function(sdbi_image *image, const char *symbol);
 
 /* For the points of code that has no symbol, or of an IFUNC's resolver itself. If an ordinary

@@ -12,6 +12,8 @@ mapfile -t binaries < <(find $root/usr/bin $root/usr/lib/superdbi -type f)
 strip --strip-unneeded "${binaries[@]}"
 strip --strip-debug --enable-deterministic-archives $root/usr/lib/*.a
 find $root -path '*/share/man/*' -type f -exec gzip -9n {} +
+# It is linked statically, so no dependency brings its terms along.
+install -D -m 644 /usr/share/doc/libiberty-dev/copyright $root/usr/share/doc/superdbi/third-party/libiberty
 
 mkdir $root/DEBIAN
 printf 'Source: superdbi\n\nPackage: superdbi\nArchitecture: amd64\n' >debian/control
@@ -23,6 +25,7 @@ Architecture: amd64
 Maintainer: superdbi developers
 Installed-Size: $(du -sk --apparent-size $root/usr | cut -f1)
 Depends: ${depends#shlibs:Depends=}
+Built-Using: $(dpkg-query -W -f '${source:Package} (= ${source:Version})' libiberty-dev)
 Suggests: g++, gdb, make, pkg-config
 Section: devel
 Priority: optional

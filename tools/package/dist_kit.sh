@@ -16,8 +16,8 @@ kit=$PWD
 GLIBC=2.28 OLDEST_GXX=8
 LIBRARIES=(elfutils glib jansson liburing xxhash zlib zstd liblzma-devel kernel-headers_linux-64=6
     patchelf)
-# Debian's build of Zydis asks little of glibc, and the others are headers.
-DEBIAN_PACKAGES=(libzydis4.0 libzydis-dev libzycore-dev uthash-dev)
+# Debian's builds of Zydis and libiberty ask little of glibc, and the others are headers.
+DEBIAN_PACKAGES=(libzydis4.0 libzydis-dev libzycore-dev libiberty-dev uthash-dev)
 
 # The packages are kept in the kit, since their licences are not installed.
 create_environment() {
@@ -46,6 +46,13 @@ build_mimalloc() {
         -Wl,-soname,libmimalloc.so -o debian/usr/lib/x86_64-linux-gnu/libmimalloc.so
 }
 
+# Debian has only an archive. As a shared library it can be replaced, which the LGPL asks for.
+share_libiberty() {
+    local folder=debian/usr/lib/x86_64-linux-gnu
+    compiler/bin/x86_64-conda-linux-gnu-gcc -shared -Wl,-u,rust_demangle,-z,defs,-soname,libiberty.so \
+        -o $folder/libiberty.so $folder/libiberty.a
+}
+
 if ! command -v micromamba >/dev/null; then
     echo "\`make dist\` needs micromamba, for conda-forge's compiler and libraries" >&2
     exit 1
@@ -58,3 +65,4 @@ for package in apt/*.deb; do
     dpkg-deb --extract "$package" debian
 done
 build_mimalloc
+share_libiberty

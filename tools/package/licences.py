@@ -49,8 +49,12 @@ def debian_packages(kit: Path) -> list[Package]:
         name, version, _ = path.stem.split("_")
         listing = subprocess.check_output(["dpkg-deb", "--contents", path], text=True)
         names = {Path(line.split()[5]).name for line in listing.splitlines()}
-        licence = kit / "debian/usr/share/doc" / name / "copyright"
-        packages.append(Package(name, f"Debian's {name} {version}", names, [licence]))
+        licences = [kit / "debian/usr/share/doc" / name / "copyright"]
+        # The kit links this one from the package's archive. Its copyright file only names the LGPL.
+        if name == "libiberty-dev":
+            names.add("libiberty.so")
+            licences.append(Path("/usr/share/common-licenses/LGPL-2.1"))
+        packages.append(Package(name, f"Debian's {name} {version}", names, licences))
     [source] = kit.glob("apt/mimalloc_*.dsc")
     origin = f"built from Debian's source package {source.stem}"
     return packages + [Package("mimalloc", origin, {"libmimalloc.so"}, [kit / "mimalloc/LICENSE"])]

@@ -76,6 +76,10 @@ static void start_fields(struct fields record, struct execution *execution)
     field_text(record, "executable_xxh128", &execution->checksum);
     processor_fields(field_object(record, "processor"), &execution->processor);
     field_flag(record, "selective", &execution->is_selective);
+    if (fields_have(record, "start_ns", execution->start_ns != 0)) {
+        FIELD_NUMBER(record, "start_ns", execution->start_ns, INT64_MAX);
+        FIELD_NUMBER(record, "host", execution->host, UINT32_MAX);
+    }
     if (fields_have(record, "windows", execution->windows != NULL))
         field_windows(record, "windows", &execution->windows);
     fields_require(record, "command",
@@ -169,6 +173,8 @@ static void end_fields(struct fields record, struct execution *execution)
     field_texts(record, "notes", &execution->notes);
     field_sightings(record, execution->sightings);
     field_flag(record, "cpuid_trapped", &execution->has_trapped_cpuid);
+    if (fields_have(record, "end_ns", true))
+        FIELD_NUMBER(record, "end_ns", execution->end_ns, INT64_MAX);
 }
 
 json_t *execution_describe_end(const struct run_stats *stats, int status)
@@ -176,6 +182,7 @@ json_t *execution_describe_end(const struct run_stats *stats, int status)
     g_auto(GStrv) problems = lines_copy(stats->problems, END_LINES_MAX, END_LINE_MAX_BYTES);
     g_auto(GStrv) notes = lines_copy(stats->notes, END_LINES_MAX, END_LINE_MAX_BYTES);
     struct execution end = {.has_trapped_cpuid = !stats->has_untrapped_cpuid,
+                            .end_ns = (uint64_t)g_get_real_time() * 1000,
                             .status = status,
                             .problems = problems,
                             .notes = notes};

@@ -17,9 +17,11 @@ struct execution {
     char **variables; /* that -repeatable has kept; or NULL */
     char *executable, *checksum;
     struct processor processor;
-    struct windows *windows; /* if only their slices are kept; or NULL */
-    bool is_selective;       /* a process that is not recorded may start one that is */
-    GArray *processes;       /* struct process_entry */
+    struct windows *windows;   /* if only their slices are kept; or NULL */
+    bool is_selective;         /* a process that is not recorded may start one that is */
+    uint64_t start_ns, end_ns; /* as in struct lifetime; 0 in an older recording */
+    uint32_t host;             /* a hash of its name */
+    GArray *processes;         /* struct process_entry */
 
     bool has_end;
     bool has_trapped_cpuid; /* in all processes, by the kernel or by planted traps */

@@ -76,6 +76,17 @@ sdbi_function *sdbi_function_at(uint64_t address)
     return image != NULL ? image_function_at(image, address) : NULL;
 }
 
+bool sdbi_image_code(sdbi_image *image, uint64_t address, sdbi_code *code)
+{
+    const struct symbol *unnamed = symbol_file_find_unnamed(image->file, address - image->bias);
+    struct sdbi_function *function = unnamed == NULL ? image_function_at(image, address) : NULL;
+    const struct symbol *symbol = function != NULL ? function->symbol : unnamed;
+    if (symbol != NULL)
+        *code = (sdbi_code){function != NULL ? sdbi_function_name(function) : symbol->name,
+                            symbol->address + image->bias, symbol->size, symbol->is_stub};
+    return symbol != NULL;
+}
+
 sdbi_function *sdbi_image_add_function(sdbi_image *image, uint64_t address, uint64_t size)
 {
     struct sdbi_function *function = image_function_at(image, address);

@@ -26,6 +26,13 @@ struct sdbi_report {
     struct report_log output_texts[OUTPUTS_MAX];
 };
 
+static bool is_being_made;
+
+bool report_is_being_made(void)
+{
+    return is_being_made;
+}
+
 static FILE *open_in_memory(struct report_log *log)
 {
     FILE *stream = open_memstream(&log->bytes, &log->size);
@@ -136,7 +143,7 @@ static struct report_log collect(const struct sdbi_tool *tool, const void *total
     struct report_log log;
     struct sdbi_report report = {
         .log = open_in_memory(&log), .quality = quality, .wanted_outputs = wanted_outputs};
-    streams_note_reducing(true);
+    streams_note_reducing(is_being_made = true);
     if (tool->report != NULL)
         tool->report(total, &report);
     streams_flush_all();

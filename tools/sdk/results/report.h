@@ -37,6 +37,9 @@ struct report_log {
 int report_pack(const struct sdbi_tool *tool, const void *total, const char *quality,
                 unsigned wanted_outputs);
 
+/* Whether the tool's `report` has been called. */
+bool report_is_being_made(void);
+
 /* Leaves the descriptor open. */
 struct report_log report_unpack_log(int fd);
 

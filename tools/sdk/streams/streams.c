@@ -124,6 +124,11 @@ void streams_connect(struct stream_owner owner, struct spool *spool, void (*send
     sink.send = send;
 }
 
+struct stream_owner streams_owner(void)
+{
+    return sink.owner;
+}
+
 void streams_note_reducing(bool is_reducing)
 {
     sink.is_reducing = is_reducing;

@@ -34,6 +34,8 @@ struct stream_owner {
  * that closes; or nowhere, if that is NULL too. */
 void streams_connect(struct stream_owner owner, struct spool *spool, void (*send)(int fd));
 
+struct stream_owner streams_owner(void);
+
 /* Says whether `reduce` or `report` is running. */
 void streams_note_reducing(bool is_reducing);
 

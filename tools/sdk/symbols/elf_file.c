@@ -9,11 +9,13 @@
 #include <time.h>
 #include <unistd.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 enum {
+    COMPRESSED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     BUILD_ID_MAX_BYTES = 64,
     PIECE_BYTES = 16384,
     KEPT_MAX_BYTES = 256 << 20,
@@ -51,6 +53,36 @@ void elf_file_close(struct elf_file file)
 {
     elf_file_keep(file);
     elf_end(file.elf);
+}
+
+static void unpack_section(Elf_Scn *section, GElf_Shdr *header)
+{
+    GElf_Chdr packing;
+    Elf_Data *data;
+    if (gelf_getchdr(section, &packing) == NULL || packing.ch_type != COMPRESSED_BY_ZSTD ||
+        (data = elf_getdata(section, NULL)) == NULL || data->d_size < sizeof packing)
+        return;
+    void *bytes = malloc(packing.ch_size);
+    if (bytes == NULL ||
+        ZSTD_decompress(bytes, packing.ch_size, (char *)data->d_buf + sizeof packing,
+                        data->d_size - sizeof packing) != packing.ch_size) {
+        free(bytes);
+        return;
+    }
+    data->d_buf = bytes;
+    data->d_type = ELF_T_BYTE;
+    data->d_size = header->sh_size = packing.ch_size;
+    header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    gelf_update_shdr(section, header);
+}
+
+void elf_file_unpack(struct elf_file file)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *each = NULL; gelf_getshdr(each = elf_nextscn(file.elf, each), &header) != NULL;) {
+        if (header.sh_flags & SHF_COMPRESSED)
+            unpack_section(each, &header);
+    }
 }
 
 /* A build id stands for all the code, and the size tells a stripped copy from a full one. */

@@ -21,6 +21,10 @@ struct elf_file elf_file_open(const struct symbol_file *file);
  * colons, takes the place of /usr/lib/debug. */
 struct elf_file elf_file_open_debug(const struct symbol_file *file, Elf *stripped);
 
+/* Unpacks the sections that zstd has compressed, which elfutils before 0.189 would pass over. Their
+ * memory is never freed. */
+void elf_file_unpack(struct elf_file file);
+
 /* Closes the descriptor, and keeps what libelf has read so far. */
 void elf_file_keep(struct elf_file file);
 void elf_file_close(struct elf_file file);

@@ -49,6 +49,7 @@ static int compare_ranges(const void *left, const void *right)
 /* Returns whether it found any. Code that the linker dropped has a range at address 0. */
 static bool list_ranges(UT_array *ranges, struct elf_file file)
 {
+    elf_file_unpack(file);
     Dwarf *dwarf = file.elf != NULL ? dwarf_begin_elf(file.elf, DWARF_C_READ, NULL) : NULL;
     struct unit_range range = {0};
     for (Dwarf_CU *unit = NULL; dwarf != NULL && dwarf_get_units(dwarf, unit, &unit, NULL, NULL,

@@ -9,21 +9,23 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-static const char *name_section_at(struct symbol_file *file, uint64_t address)
+/* One with an empty name if there is none. */
+static const sdbi_section *find_section_at(struct symbol_file *file, uint64_t address)
 {
+    static const sdbi_section none = {.name = ""};
     const sdbi_section *section;
     for (size_t i = 0; (section = symbol_file_section(file, i)) != NULL; i++) {
         if ((section->flags & SHF_ALLOC) && section->type == SHT_PROGBITS &&
             address - section->address < section->size)
-            return section->name;
+            return section;
     }
-    return "";
+    return &none;
 }
 
 /* A pointer elsewhere is a variable, in which the program may store any other function. */
 static bool is_only_for_linker(struct symbol_file *file, uint64_t address)
 {
-    const char *name = name_section_at(file, address);
+    const char *name = find_section_at(file, address)->name;
     return starts_with(name, ".got") || starts_with(name, ".igot") ||
            starts_with(name, ".data.rel.ro");
 }
@@ -90,10 +92,14 @@ const struct link *symbol_file_find_link(struct symbol_file *file, uint64_t addr
     return utarray_len(links) > 0 ? utarray_find(links, &key, compare_links) : NULL;
 }
 
+bool section_is_plt(const sdbi_section *section)
+{
+    return starts_with(section->name, ".plt") || starts_with(section->name, ".iplt");
+}
+
 bool symbol_file_is_plt(struct symbol_file *file, uint64_t address)
 {
-    const char *name = name_section_at(file, address);
-    return starts_with(name, ".plt") || starts_with(name, ".iplt");
+    return section_is_plt(find_section_at(file, address));
 }
 
 uint64_t symbol_file_find_lazy_plt(struct symbol_file *file, uint64_t *address)

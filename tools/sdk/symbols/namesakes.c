@@ -74,9 +74,9 @@ const struct symbol *symbol_file_find_namesakes(struct symbol_file *file, const 
         if (!each->is_function)
             continue;
         if (!is_spelt(each, name) &&
-            (is_exact || !starts_with(each->name, "_Z") ||
+            (is_exact || !symbol_is_mangled(each->name) ||
              memmem(each->name, strlen(each->name), word, length) == NULL ||
-             !is_whole_function(strchrnul(each->name, '.')) || !symbol_goes_by(each, name)))
+             !is_whole_function(symbol_find_suffix(each->name)) || !symbol_goes_by(each, name)))
             continue;
         utarray_push_back(found, &each);
         if (best == NULL || (!is_exact && symbol_is_wrapper(best) && !symbol_is_wrapper(each)))

@@ -10,9 +10,6 @@
 #define HIDDEN_VERSION 0x8000
 #define COLD_SUFFIX ".cold"
 
-/* From the C++ ABI. */
-char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
-
 static const UT_icd segment_icd = {.sz = sizeof(GElf_Phdr)};
 static const UT_icd symbol_icd = {.sz = sizeof(struct symbol)};
 
@@ -123,7 +120,7 @@ static bool read_table(struct symbol_file *file, Elf *elf, GElf_Word type)
         gelf_getversym(versions, i, &version);
         symbol.is_old_version = (version & HIDDEN_VERSION) || (mark[0] == '@' && mark[1] != '@');
         symbol.is_dynamic = type == SHT_DYNSYM;
-        symbol.is_cold = strstr(name, COLD_SUFFIX) != NULL;
+        symbol.is_cold = strstr(symbol_find_suffix(name), COLD_SUFFIX) != NULL;
         symbol.name = memcpy(tool_allocate((size_t)(mark - name) + 1), name, (size_t)(mark - name));
         utarray_push_back(file->symbols, &symbol);
     }
@@ -195,12 +192,15 @@ static int compare_with_function(const void *key, const void *element)
     return address < function->address ? -1 : address - function->address >= function->size;
 }
 
+struct symbol *symbols_find(const UT_array *symbols, uint64_t address)
+{
+    return utarray_len(symbols) > 0 ? utarray_find(symbols, &address, compare_with_function) : NULL;
+}
+
 size_t symbol_file_find_function(struct symbol_file *file, uint64_t address)
 {
     const UT_array *functions = symbol_file_functions(file);
-    const struct symbol *found = utarray_len(functions) > 0
-                                     ? utarray_find(functions, &address, compare_with_function)
-                                     : NULL;
+    const struct symbol *found = symbols_find(functions, address);
     return found != NULL ? (size_t)utarray_eltidx(functions, found) : SIZE_MAX;
 }
 
@@ -265,41 +265,4 @@ bool symbol_file_is_cold_part(struct symbol_file *file, const struct symbol *par
             return true;
     }
     return false;
-}
-
-const char *symbol_demangle(const char *name)
-{
-    const char *plain = strncmp(name, "_Z", 2) == 0 ? __cxa_demangle(name, NULL, NULL, NULL) : NULL;
-    return plain != NULL ? plain : name;
-}
-
-static bool is_short_for(const char *name, const char *demangled)
-{
-    static const char nameless[] = "(anonymous namespace)::", tag[] = "[abi:";
-    for (;; name++, demangled++) {
-        if (strncmp(demangled, nameless, strlen(nameless)) == 0 && *name != '(')
-            demangled += strlen(nameless);
-        while (strncmp(demangled, tag, strlen(tag)) == 0 && *name != '[' && strchr(demangled, ']'))
-            demangled = strchr(demangled, ']') + 1;
-        if (*name == '\0')
-            return *demangled == '\0' || (*demangled == '(' && strstr(demangled, ")::") == NULL);
-        if (*name != *demangled)
-            return false;
-    }
-}
-
-/* Compilers add suffixes such as .isra.0 to the copies of a function, and .cold or .part.0 to
- * pieces that are no way into it. */
-bool symbol_goes_by(const struct symbol *symbol, const char *name)
-{
-    if (strcmp(symbol->name, name) == 0)
-        return true;
-    const char *suffix = strchrnul(symbol->name, '.');
-    if (symbol->is_cold || strstr(suffix, ".part") != NULL)
-        return false;
-    char *linked = strndupa(symbol->name, (size_t)(suffix - symbol->name));
-    char *plain = strncmp(linked, "_Z", 2) == 0 ? __cxa_demangle(linked, NULL, NULL, NULL) : NULL;
-    bool matches = strcmp(linked, name) == 0 || (plain != NULL && is_short_for(name, plain));
-    free(plain);
-    return matches;
 }

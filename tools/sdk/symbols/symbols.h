@@ -21,6 +21,7 @@ struct symbol {
     bool is_dynamic;
     bool is_local_label; /* it has no type either, and so is just a place in some code */
     bool is_cold;        /* the rarely used part of a function, which the compiler has moved out */
+    bool is_stub;        /* of a PLT */
 };
 
 /* A word that the dynamic linker fills with a function's address, and that nothing else writes. */
@@ -43,6 +44,7 @@ struct symbol_file {
     bool omits_weak;    /* symbols; set before they are read */
     UT_array segments;
     UT_array *symbols, *functions, *variables, *sections, *links; /* NULL until they are read */
+    UT_array *frames, *stubs;                                     /* likewise */
     struct line_index *lines;
 };
 
@@ -65,17 +67,16 @@ bool symbol_file_place(const struct symbol_file *file, uint64_t offset, uint64_t
 /* Of struct symbol, in address order, with one name for each address. */
 const UT_array *symbol_file_functions(struct symbol_file *file);
 
-/* An index among those, or SIZE_MAX. */
+/* The one that holds `address` in such a list, or NULL. */
+struct symbol *symbols_find(const UT_array *symbols, uint64_t address);
+
+/* An index among the functions, or SIZE_MAX. */
 size_t symbol_file_find_function(struct symbol_file *file, uint64_t address);
 
 /* As sdbi_image_variable; or NULL. */
 const struct symbol *symbol_file_find_variable(struct symbol_file *file, uint64_t address);
 
 const struct symbol *symbol_file_find_name(struct symbol_file *file, const char *name);
-
-/* Whether a user may mean the symbol by `name`: as the linker spells it, or demangled, with or
- * without its parameters. */
-bool symbol_goes_by(const struct symbol *symbol, const char *name);
 
 /* Whether `part` is the .cold part of the function at `address`. */
 bool symbol_file_is_cold_part(struct symbol_file *file, const struct symbol *part,
@@ -94,6 +95,7 @@ bool symbol_is_wrapper(const struct symbol *symbol);
 /* links.c. They are in address order. */
 const UT_array *symbol_file_links(struct symbol_file *file);
 const struct link *symbol_file_find_link(struct symbol_file *file, uint64_t address);
+bool section_is_plt(const sdbi_section *section);
 bool symbol_file_is_plt(struct symbol_file *file, uint64_t address);
 
 /* The code to which a link leads until it is bound. Returns its size, which may be 0. */
@@ -112,7 +114,22 @@ void symbol_file_each_line(struct symbol_file *file, uint64_t bias,
                            void (*take)(void *context, uint64_t address, sdbi_source source),
                            void *context);
 
-/* The result is never freed. */
+/* frames.c. Of struct symbol, in address order, with no names at first. */
+UT_array *symbol_file_frames(struct symbol_file *file);
+
+/* unnamed.c. The stub or the stripped function that holds `address`; or NULL if there is none, or a
+ * symbol names that code. */
+const struct symbol *symbol_file_find_unnamed(struct symbol_file *file, uint64_t address);
+
+/* demangle.c. The result is never freed. */
 const char *symbol_demangle(const char *name);
+bool symbol_is_mangled(const char *name);
+
+/* What the compiler has added, such as ".isra.0"; or the name's end. */
+const char *symbol_find_suffix(const char *name);
+
+/* Whether a user may mean the symbol by `name`: as the linker spells it, or demangled, with or
+ * without the parameters of C++ or the generic arguments of Rust. */
+bool symbol_goes_by(const struct symbol *symbol, const char *name);
 
 #endif
