@@ -139,7 +139,8 @@ BUILD_TOOL = mkdir -p $(@D) && $(CC) -std=gnu11 -D_GNU_SOURCE -Itools/include $(
 TOOL_NEEDS := $(PUBLIC_HEADERS) $(wildcard tools/common/*.h) Makefile | $(SETUP_FIRST)
 
 $(LIB)/tools/cachesim.so: $(filter-out tools/cachesim/plugins/%,$(wildcard tools/cachesim/*/*.[ch]))
-$(LIB)/tools/profile.so $(LIB)/tools/cachesim.so: tools/common/places.c tools/common/jit_names.c
+$(LIB)/tools/profile.so $(LIB)/tools/cachesim.so: tools/common/places.c tools/common/jit_names.c \
+    $(wildcard tools/common/calls/*.[ch])
 $(LIB)/tools/sharing.so: $(wildcard tools/sharing/*/*.[ch]) $(addprefix tools/common/,allocators.c ranges.c user_code.c)
 
 $(LIB)/tools/%.so: tools/%.c $(TOOL_NEEDS)

@@ -9,6 +9,8 @@
 enum {
     INDENT = 2,
     BRIEF_TEXT_WIDTH = 60,
+    BRIEF_TABLE_WIDTH = 140,
+    TEXT_COLUMNS_KEPT = 2,
 };
 
 struct printer {
@@ -38,37 +40,62 @@ char *item_describe_value(const struct report_item *item, size_t most_characters
     return text_make_printable(item->text, most_characters);
 }
 
-static bool has_same_columns(const struct report_item *row, const struct report_item *first)
+/* A brief row ends where a group or a list within it begins. */
+static const struct report_item *next_cell(const struct report_item *cell, bool brief)
+{
+    return brief && cell->next != NULL && item_has_items(cell->next) ? NULL : cell->next;
+}
+
+static bool has_same_columns(const struct report_item *row, const struct report_item *first,
+                             bool brief)
 {
     const struct report_item *a = row->items, *b = first->items;
     while (a != NULL && b != NULL && !item_has_items(a) && strcmp(a->name, b->name) == 0) {
-        a = a->next;
-        b = b->next;
+        a = next_cell(a, brief);
+        b = next_cell(b, brief);
     }
     return row->header.kind == ITEM_GROUP && row->items != NULL && a == NULL && b == NULL;
 }
 
-bool item_is_table(const struct report_item *list)
+static bool is_table(const struct report_item *list, bool brief)
 {
     const struct report_item *row;
     DL_FOREACH (list->items, row) {
-        if (!has_same_columns(row, list->items))
+        if (!has_same_columns(row, list->items, brief))
             return false;
     }
     return list->items != NULL;
 }
 
+bool item_is_table(const struct report_item *list)
+{
+    return is_table(list, false);
+}
+
 static void print_cells(const struct printer *printer, int indent, char *const *cells,
-                        const struct report_item *columns, const int *widths)
+                        const struct report_item *columns, const int *widths, size_t count)
 {
     fprintf(printer->stream, "%s%*s", printer->prefix, indent, "");
-    for (const struct report_item *column = columns; column != NULL; column = column->next) {
+    for (const struct report_item *column = columns; count-- > 0; column = column->next) {
         int padding = *widths++ - (int)g_utf8_strlen(*cells, -1);
-        bool is_text = column->header.kind == ITEM_TEXT, is_last = column->next == NULL;
+        bool is_text = column->header.kind == ITEM_TEXT, is_last = count == 0;
         fprintf(printer->stream, "%*s%s%*s", is_text ? 0 : padding, "", *cells++,
                 is_last ? 0 : (is_text ? padding : 0) + INDENT, "");
     }
     fputc('\n', printer->stream);
+}
+
+/* A brief table loses the columns that make it too wide, once its rows have their names. */
+static size_t count_brief_columns(const struct report_item *column, const int *widths, size_t count)
+{
+    size_t kept = 0;
+    for (int width = 0, texts = 0; kept < count; column = column->next, kept++) {
+        width += widths[kept] + INDENT;
+        if (texts >= TEXT_COLUMNS_KEPT && width > BRIEF_TABLE_WIDTH)
+            break;
+        texts += column->header.kind == ITEM_TEXT;
+    }
+    return kept;
 }
 
 static void print_table(const struct printer *printer, int indent, const struct report_item *rows,
@@ -76,20 +103,25 @@ static void print_table(const struct printer *printer, int indent, const struct 
 {
     GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
     const struct report_item *cell;
-    DL_FOREACH (rows->items, cell)
+    for (cell = rows->items; cell != NULL; cell = next_cell(cell, printer->brief))
         g_ptr_array_add(cells, text_make_printable(cell->name, SIZE_MAX));
     size_t columns = cells->len;
     for (const struct report_item *row = rows; row != NULL && shown > 0; row = row->next, shown--) {
-        DL_FOREACH (row->items, cell)
-            g_ptr_array_add(cells, item_describe_value(cell, printer->brief && cell->next != NULL
-                                                                 ? BRIEF_TEXT_WIDTH
-                                                                 : SIZE_MAX));
+        for (cell = row->items; cell != NULL; cell = next_cell(cell, printer->brief))
+            g_ptr_array_add(
+                cells, item_describe_value(cell, printer->brief && next_cell(cell, true) != NULL
+                                                     ? BRIEF_TEXT_WIDTH
+                                                     : SIZE_MAX));
     }
     int *widths = g_new0(int, columns);
     for (size_t i = 0; i < cells->len; i++)
         widths[i % columns] = MAX(widths[i % columns], (int)g_utf8_strlen(cells->pdata[i], -1));
+    const bool names_come_last = rows->items->header.kind != ITEM_TEXT;
+    const size_t kept = printer->brief && names_come_last
+                            ? count_brief_columns(rows->items, widths, columns)
+                            : columns;
     for (size_t i = 0; i < cells->len; i += columns)
-        print_cells(printer, indent, (char *const *)cells->pdata + i, rows->items, widths);
+        print_cells(printer, indent, (char *const *)cells->pdata + i, rows->items, widths, kept);
     g_free(widths);
     g_ptr_array_unref(cells);
 }
@@ -108,7 +140,7 @@ static void print_item(const struct printer *printer, int indent, const struct r
             in_list ? "-" : ":", value != NULL ? " " : "", value != NULL ? value : "");
     g_free(name);
     g_free(value);
-    if (is_list && item_is_table(item)) {
+    if (is_list && is_table(item, printer->brief)) {
         print_table(printer, indent + INDENT, item->items, shown);
         return;
     }

@@ -105,6 +105,8 @@ static void note_drops(struct jit *jit, uint64_t dropped)
 void jit_mappings_changed(struct jit *jit, struct range range)
 {
     struct translator *t = &jit->translator;
+    jit_deliver_records(jit); /* while their addresses mean what they did */
+    runtime.since.has_new_code = true;
     code_map_reload(&t->map);
     filters_forget(t->cache.context);
     /* The lookup table still leads to the blocks of code that is gone. */

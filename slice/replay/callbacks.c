@@ -112,6 +112,15 @@ void thread_callbacks_apply(const struct sdbi_tool *tool, const struct thread_re
     }
 }
 
+void thread_callbacks_resume(const struct sdbi_tool *tool)
+{
+    if (tool->thread_resume == NULL || !runtime_shows_events() ||
+        variants_current() > VARIANT_TOOL_COUNTDOWN)
+        return;
+    tool->thread_resume(&runtime.since);
+    runtime.since = (sdbi_resumption){0};
+}
+
 void thread_callbacks_finish(const struct sdbi_tool *tool)
 {
     UT_FOREACH (const struct thread_record, record, &ending_last)

@@ -23,6 +23,9 @@ void thread_callbacks_begin(void);
 void thread_callbacks_note_running(void);
 void thread_callbacks_apply(const struct sdbi_tool *tool, const struct thread_record *record);
 
+/* Call just before the program runs. */
+void thread_callbacks_resume(const struct sdbi_tool *tool);
+
 /* Call once the slice has reached its end. */
 void thread_callbacks_finish(const struct sdbi_tool *tool);
 

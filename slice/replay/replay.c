@@ -429,6 +429,7 @@ static bool run_to_next_stop(struct slice *slice)
         return true;
     }
     debuggee_serve();
+    thread_callbacks_resume(slice->tool);
     struct jit_stop stop = run_program(slice);
     switch (stop.kind) {
     case STOP_INSTRUCTION:

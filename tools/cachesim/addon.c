@@ -1,10 +1,13 @@
 #include "addon.h"
 
+#include "callers.h"
+
 enum {
     OPTIONS_MAX = 64,
 };
 
 static const struct addon *const known[LISTENERS_MAX + 1] = {
+    &callers_addon,
     NULL,
 };
 

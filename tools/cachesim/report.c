@@ -1,6 +1,7 @@
 #include "report.h"
 
 #include "../common/allocate.h"
+#include "../common/calls/calls.h"
 #include "addon.h"
 #include "events.h"
 #include "region_report.h"
@@ -90,17 +91,25 @@ static void report_note(sdbi_report *out, const struct configs *configs, const s
 static void report_functions(sdbi_report *out, const struct config *config,
                              struct place_list functions)
 {
-    struct event misses[EVENTS_MAX];
-    places_rank(functions, misses, events_list(misses, config, 1, MISSES));
+    struct event misses[EVENTS_MAX], events[EVENTS_MAX];
+    const size_t miss_count = events_list(misses, config, 1, MISSES),
+                 event_count = events_list(events, config, 1, ALL_EVENTS);
+    places_rank(functions, misses, miss_count);
+    if (calls_are_wanted())
+        calls_finish();
     sdbi_report_list(out, "functions", FUNCTIONS_SHOWN);
     for (size_t i = 0; i < functions.count; i++) {
         sdbi_report_group(out, NULL);
         events_report(out, config, functions.items[i].counts);
         sdbi_report_text(out, "function", functions.items[i].function);
         sdbi_report_text(out, "image", functions.items[i].image);
+        if (calls_are_wanted())
+            calls_report_function(out, &functions.items[i], events, event_count);
         sdbi_report_close(out);
     }
     sdbi_report_close(out);
+    if (calls_are_wanted())
+        calls_report(out, events, event_count, (struct ranking){misses, miss_count});
 }
 
 static void write_description(FILE *file, const struct config *config, size_t number)
@@ -120,6 +129,8 @@ static void write_file(FILE *file, const char *quality, const struct configs *co
 {
     struct event *events = allocate(configs->count * EVENTS_MAX, sizeof *events);
     size_t event_count = 0;
+    if (calls_are_wanted())
+        places_write_callgrind_head(file);
     for (size_t i = 0; i < configs->count; i++) {
         write_description(file, &configs->list[i], i + 1);
         event_count += events_list(events + event_count, &configs->list[i], i + 1,
@@ -129,7 +140,10 @@ static void write_file(FILE *file, const char *quality, const struct configs *co
         fprintf(file, "desc: Cores: %zu%s\n", configs->cores,
                 configs->cores > 1 ? "; " LOWER_BOUND : "");
     fprintf(file, "desc: Result: %s\n", quality);
-    places_write(file, FORMAT_CACHEGRIND, counts, events, event_count);
+    if (calls_are_wanted())
+        places_write(file, FORMAT_CALLGRIND, counts, events, event_count, calls_write);
+    else
+        places_write(file, FORMAT_CACHEGRIND, counts, events, event_count, NULL);
     free(events);
 }
 

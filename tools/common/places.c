@@ -20,15 +20,10 @@ struct key_head {
     uint64_t function_offset, line;
 };
 
-struct ranking {
-    const struct event *events;
-    size_t event_count;
-};
-
 static const struct place nowhere = {
     .image = UNKNOWN, .function = UNKNOWN, .home = UNKNOWN, .file = UNKNOWN};
 
-static const sdbi_row *find_row(sdbi_table *table, const struct place *place)
+const sdbi_row *places_find_row(sdbi_table *table, const struct place *place)
 {
     const char *const names[] = {place->image, place->function, place->home, place->file};
     size_t size = sizeof(struct key_head) + sizeof place->image_id;
@@ -59,7 +54,27 @@ static const sdbi_row *find_jit_row(sdbi_table *table, uint64_t address)
     struct place place = nowhere;
     place.function_offset = address;
     place.image_id = insn != NULL ? sdbi_insn_size(insn) : 0;
-    return find_row(table, &place);
+    return places_find_row(table, &place);
+}
+
+struct place places_at(uint64_t address)
+{
+    sdbi_image *image = sdbi_image_at(address);
+    struct place place = nowhere;
+    if (image == NULL)
+        return place;
+    const sdbi_source source = sdbi_image_source(image, address);
+    place.image = sdbi_image_path(image);
+    place.image_id = sdbi_image_id(image);
+    place.file = or_unknown(source.file);
+    place.line = source.line;
+    sdbi_code function;
+    if (sdbi_image_code(image, address, &function)) {
+        place.function = function.name;
+        place.function_offset = function.address - sdbi_image_bias(image);
+        place.home = or_unknown(sdbi_image_source(image, function.address).file);
+    }
+    return place;
 }
 
 const sdbi_row *places_row(sdbi_table *table, uint64_t address)
@@ -74,27 +89,17 @@ const sdbi_row *places_row(sdbi_table *table, uint64_t address)
     sdbi_image *image = sdbi_image_at(address);
     if (image == NULL)
         return find_jit_row(table, address);
-    sdbi_code function = {.name = nowhere.function};
-    bool has_function = sdbi_image_code(image, address, &function);
+    const uint64_t function = places_function_start(address);
     sdbi_source source = sdbi_image_source(image, address);
-    if (image == last.image && function.address == last.function &&
-        source.file == last.source.file && source.line == last.source.line)
+    if (image == last.image && function == last.function && source.file == last.source.file &&
+        source.line == last.source.line)
         return last.row;
 
-    struct place place = {.image = sdbi_image_path(image),
-                          .image_id = sdbi_image_id(image),
-                          .function = function.name,
-                          .home = UNKNOWN,
-                          .file = or_unknown(source.file),
-                          .line = source.line};
-    if (has_function) {
-        place.function_offset = function.address - sdbi_image_bias(image);
-        place.home = or_unknown(sdbi_image_source(image, function.address).file);
-    }
+    const struct place place = places_at(address);
     last.image = image;
-    last.function = function.address;
+    last.function = function;
     last.source = source;
-    return last.row = find_row(table, &place);
+    return last.row = places_find_row(table, &place);
 }
 
 uint64_t places_function_start(uint64_t address)
@@ -153,7 +158,7 @@ void places_name_jit(sdbi_table *table, size_t columns)
         if (!awaits_name(&place))
             continue;
         place = places_named(place);
-        uint64_t *sums = find_row(table, &place)->columns;
+        uint64_t *sums = places_find_row(table, &place)->columns;
         for (size_t i = 0; i < columns; i++)
             sums[i] += row->columns[i];
         memset(row->columns, 0, columns * sizeof *row->columns);
@@ -169,7 +174,7 @@ int places_compare_functions(const struct place *a, const struct place *b)
     return order != 0 ? order : compare_numbers(a->image_id, b->image_id);
 }
 
-static int compare_places(const void *left, const void *right)
+int places_compare(const void *left, const void *right)
 {
     const struct place *a = left, *b = right;
     int order = places_compare_functions(a, b);
@@ -182,7 +187,7 @@ struct place_list places_by_line(const sdbi_table *table)
     struct place_list list = {.items = allocate(count_rows(table), sizeof *list.items)};
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;)
         list.items[list.count++] = places_read(row);
-    qsort(list.items, list.count, sizeof *list.items, compare_places);
+    qsort(list.items, list.count, sizeof *list.items, places_compare);
     return list;
 }
 
@@ -190,17 +195,15 @@ struct place_list places_by_function(const sdbi_table *table, size_t columns)
 {
     sdbi_table *functions = sdbi_total_table(columns, SDBI_SUM);
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(table, row)) != NULL;) {
-        struct place place = places_read(row);
-        place.file = place.home;
-        place.line = 0;
-        uint64_t *sums = find_row(functions, &place)->columns;
+        const struct place place = places_function_of(places_read(row));
+        uint64_t *sums = places_find_row(functions, &place)->columns;
         for (size_t i = 0; i < columns; i++)
             sums[i] += row->columns[i];
     }
     return places_by_line(functions);
 }
 
-static uint64_t sum_events(const struct place *place, const struct ranking *ranking)
+uint64_t places_sum_events(const struct place *place, const struct ranking *ranking)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < ranking->event_count; i++)
@@ -210,8 +213,9 @@ static uint64_t sum_events(const struct place *place, const struct ranking *rank
 
 static int compare_ranks(const void *left, const void *right, void *ranking)
 {
-    int order = compare_numbers(sum_events(right, ranking), sum_events(left, ranking));
-    return order != 0 ? order : compare_places(left, right);
+    int order =
+        compare_numbers(places_sum_events(right, ranking), places_sum_events(left, ranking));
+    return order != 0 ? order : places_compare(left, right);
 }
 
 void places_rank(struct place_list list, const struct event *events, size_t event_count)
@@ -240,7 +244,7 @@ void places_write_text(FILE *stream, const char *before, const char *text, const
 }
 
 /* Cachegrind's format has no images, so code without a name goes by its image's. */
-static void write_names(FILE *stream, enum profile_format format, const struct place *place,
+void places_write_names(FILE *stream, enum profile_format format, const struct place *place,
                         const struct place *before)
 {
     bool is_new_function = before == NULL || places_compare_functions(place, before) != 0;
@@ -273,8 +277,13 @@ static void write_sums(FILE *stream, const char *label, const uint64_t *sums, si
     fputc('\n', stream);
 }
 
+void places_write_callgrind_head(FILE *stream)
+{
+    fputs("# callgrind format\nversion: 1\ncreator: superdbi\npositions: line\n", stream);
+}
+
 void places_write(FILE *stream, enum profile_format format, const sdbi_table *table,
-                  const struct event *events, size_t event_count)
+                  const struct event *events, size_t event_count, places_writer *write_more)
 {
     fputs("cmd:", stream);
     for (const char *const *word = sdbi_command(); *word != NULL; word++)
@@ -287,7 +296,7 @@ void places_write(FILE *stream, enum profile_format format, const sdbi_table *ta
     struct place_list list = places_by_line(table);
     uint64_t *sums = allocate(event_count, sizeof *sums);
     for (const struct place *place = list.items; place < list.items + list.count; place++) {
-        write_names(stream, format, place, place > list.items ? place - 1 : NULL);
+        places_write_names(stream, format, place, place > list.items ? place - 1 : NULL);
         fprintf(stream, "%u", place->line);
         for (size_t i = 0; i < event_count; i++) {
             fprintf(stream, " %" PRIu64, place->counts[events[i].column]);
@@ -295,6 +304,8 @@ void places_write(FILE *stream, enum profile_format format, const sdbi_table *ta
         }
         fputc('\n', stream);
     }
+    if (write_more != NULL)
+        write_more(stream, events, event_count);
     write_sums(stream, format == FORMAT_CACHEGRIND ? "summary:" : "totals:", sums, event_count);
     free(sums);
     free(list.items);

@@ -25,6 +25,12 @@ struct event {
     size_t column;
 };
 
+/* Events whose sum ranks places. */
+struct ranking {
+    const struct event *events;
+    size_t event_count;
+};
+
 enum profile_format {
     FORMAT_CACHEGRIND,
     FORMAT_CALLGRIND,
@@ -32,6 +38,19 @@ enum profile_format {
 
 /* For `instrument`: the row for the code at `address`. It may call sdbi_decode. */
 const sdbi_row *places_row(sdbi_table *table, uint64_t address);
+
+/* In a slice: what lies at `address`, with no counts. All code in no image is one place. */
+struct place places_at(uint64_t address);
+
+const sdbi_row *places_find_row(sdbi_table *table, const struct place *place);
+
+/* The place that stands for its whole function. */
+static inline struct place places_function_of(struct place place)
+{
+    place.file = place.home;
+    place.line = 0;
+    return place;
+}
 
 /* Where the function that holds `address` starts, or 0 if that is not known. */
 uint64_t places_function_start(uint64_t address);
@@ -47,7 +66,8 @@ void places_name_jit(sdbi_table *table, size_t columns);
 /* After that: the place under its final name, if it comes from the key of some other table. */
 struct place places_named(struct place place);
 
-/* Orders places by their functions alone. */
+/* The first orders places by their names and lines, and the second by their functions alone. */
+int places_compare(const void *left, const void *right);
 int places_compare_functions(const struct place *a, const struct place *b);
 
 /* Writes a name between two strings, on one line. */
@@ -57,14 +77,24 @@ void places_write_text(FILE *stream, const char *before, const char *text, const
 struct place_list places_by_line(const sdbi_table *table);
 struct place_list places_by_function(const sdbi_table *table, size_t columns);
 
+uint64_t places_sum_events(const struct place *place, const struct ranking *ranking);
+
 /* The highest sum of the events comes first. */
 void places_rank(struct place_list list, const struct event *events, size_t event_count);
 
 /* An array of `columns` sums. */
 uint64_t *places_sum(struct place_list list, size_t columns);
 
-/* Writes from the `cmd:` line to the end of the file. */
+/* Writes those of its names that differ from the place `before`, which may be NULL. */
+void places_write_names(FILE *stream, enum profile_format format, const struct place *place,
+                        const struct place *before);
+
+/* What comes before the `desc:` lines. */
+void places_write_callgrind_head(FILE *stream);
+
+/* Writes from the `cmd:` line to the end of the file. `write_more` may be NULL. */
+typedef void places_writer(FILE *stream, const struct event *events, size_t event_count);
 void places_write(FILE *stream, enum profile_format format, const sdbi_table *table,
-                  const struct event *events, size_t event_count);
+                  const struct event *events, size_t event_count, places_writer *write_more);
 
 #endif

@@ -553,6 +553,16 @@ SDBI_PUBLIC sdbi_stack sdbi_thread_stack(void);
  * tables, or else by rbp, and takes about a microsecond a frame. */
 SDBI_PUBLIC size_t sdbi_backtrace(const uint64_t *registers, uint64_t *pcs, size_t limit);
 
+/* The calls under way, found in the same way, innermost first. `context` is from
+ * sdbi_all_registers or sdbi_current_context. It does not matter where the slice began. A function
+ * that has left by a tail call is not among them. */
+typedef struct sdbi_frame {
+    uint64_t pc;          /* where its function goes on */
+    uint64_t return_slot; /* the address of its return address; 0 for the last */
+} sdbi_frame;
+
+SDBI_PUBLIC size_t sdbi_call_stack(const sdbi_context *context, sdbi_frame *frames, size_t limit);
+
 /* Whether the user has given -pid, so that the run starts in the middle of the program. */
 SDBI_PUBLIC bool sdbi_is_attached(void);
 
@@ -856,6 +866,12 @@ SDBI_PUBLIC void sdbi_refuse(const char *format, ...)
 /* The program and its arguments; the list ends with NULL. */
 SDBI_PUBLIC const char *const *sdbi_command(void);
 
+/* What has happened since the tool was last shown an instruction. */
+typedef struct sdbi_resumption {
+    bool has_gap;      /* the program has run outside the windows */
+    bool has_new_code; /* code may have been mapped or unmapped; records were handed over before */
+} sdbi_resumption;
+
 /* Only the name is required. C++ wants the members in this order. */
 struct sdbi_tool {
     uint32_t api_version, size; /* set by SDBI_TOOL */
@@ -929,6 +945,11 @@ struct sdbi_tool {
     /* The kernel's vDSO is an image too, with the path SDBI_VDSO_PATH. Its functions go by their
      * `__vdso_` names alone, so that a call by way of libc is not found twice under one name. */
     bool sees_vdso;
+
+    /* Called before the running thread goes on, whenever more than its own instructions may have
+     * happened: at least at the start of a slice or a window, after a switch of threads, and at the
+     * first instruction of a signal's handler. sdbi_current_context has its registers. */
+    void (*thread_resume)(const sdbi_resumption *since);
 };
 
 SDBI_PUBLIC extern const struct sdbi_tool sdbi_tool_definition;

@@ -6,10 +6,13 @@
 #include "tools/sdk/tool.h"
 
 #include <elfutils/libdwfl.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 enum {
     ANY_THREAD = 1,
+    READS_KEPT = 32, /* more than a frame has saved registers */
+    SYSCALL_CODE = 0x050f,
 };
 
 static Dwfl *unwinder;
@@ -17,8 +20,10 @@ static struct elf_file offered; /* to libdwfl, which then owns its Elf */
 
 static struct walk {
     const uint64_t *registers;
-    uint64_t *pcs;
+    sdbi_frame *frames;
     size_t count, limit;
+    sdbi_frame reads[READS_KEPT]; /* since the last frame: a word, and its address */
+    size_t read_count;
     struct sdbi_image *unknown; /* at which it has stopped */
 } walk;
 
@@ -47,7 +52,10 @@ static pid_t find_next_thread(Dwfl *dwfl, void *unused, void **thread)
 static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *unused)
 {
     (void)dwfl, (void)unused;
-    return sdbi_read(address, word, sizeof *word) == sizeof *word;
+    if (sdbi_read(address, word, sizeof *word) != sizeof *word)
+        return false;
+    walk.reads[walk.read_count++ % READS_KEPT] = (sdbi_frame){*word, address};
+    return true;
 }
 
 static bool give_registers(Dwfl_Thread *thread, void *unused)
@@ -106,6 +114,32 @@ static void add_module(struct sdbi_image *image)
     offered.elf = NULL;
 }
 
+/* libdwfl does not tell where it has found a return address, but it has just read it. */
+static void add_frame(guest_addr pc)
+{
+    for (size_t i = 0; walk.count > 0 && i < MIN(walk.read_count, READS_KEPT); i++) {
+        if (walk.reads[i].pc == pc)
+            walk.frames[walk.count - 1].return_slot = walk.reads[i].return_slot;
+    }
+    walk.read_count = 0;
+    walk.frames[walk.count++] = (sdbi_frame){pc, 0};
+}
+
+/* A new thread stands after `clone`, where libc has no unwind table, with its parent's rbp. */
+static bool is_new_thread(Dwfl_Module *module, guest_addr pc)
+{
+    uint16_t code = 0;
+    sdbi_read(pc - sizeof code, &code, sizeof code);
+    if (module == NULL || code != SYSCALL_CODE || walk.registers[RAX] != 0)
+        return false;
+    Dwarf_Addr bias;
+    Dwarf_CFI *table = dwfl_module_eh_cfi(module, &bias);
+    Dwarf_Frame *rules = NULL;
+    const bool has_rules = table != NULL && dwarf_cfi_addrframe(table, pc - bias, &rules) == 0;
+    free(rules);
+    return !has_rules;
+}
+
 static int take_frame(Dwfl_Frame *frame, void *unused)
 {
     (void)unused;
@@ -113,11 +147,13 @@ static int take_frame(Dwfl_Frame *frame, void *unused)
     if (!dwfl_frame_pc(frame, &pc, NULL) || (walk.count > 0 && !images_hold_code(pc - 1)))
         return DWARF_CB_ABORT;
     struct sdbi_image *image = sdbi_image_at(walk.count > 0 ? pc - 1 : pc);
-    walk.pcs[walk.count++] = pc;
+    add_frame(pc);
     Dwfl_Module *module = image != NULL ? dwfl_addrmodule(unwinder, image->range.start) : NULL;
     if (image != NULL && (module == NULL || *find_owner(module) != image))
         walk.unknown = image;
-    return walk.unknown != NULL || walk.count == walk.limit ? DWARF_CB_ABORT : DWARF_CB_OK;
+    const bool is_last = walk.unknown != NULL || walk.count == walk.limit ||
+                         (walk.count == 1 && is_new_thread(module, pc));
+    return is_last ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
 
 /* libdwfl learns the processor from a module. */
@@ -128,7 +164,7 @@ static void add_first_module(void)
         add_module(*first);
 }
 
-size_t sdbi_backtrace(const uint64_t *registers, uint64_t *pcs, size_t limit)
+static size_t unwind(const uint64_t *registers, sdbi_frame *frames, size_t limit)
 {
     if (limit == 0 || !runtime.has_program)
         return 0;
@@ -136,12 +172,33 @@ size_t sdbi_backtrace(const uint64_t *registers, uint64_t *pcs, size_t limit)
         add_first_module();
     /* Each try gets a frame further, unless images lie over each other. */
     for (size_t tries = 0; tries < 2 * limit; tries++) {
-        walk = (struct walk){.registers = registers, .pcs = pcs, .limit = limit};
+        walk = (struct walk){.registers = registers, .frames = frames, .limit = limit};
         dwfl_getthread_frames(unwinder, ANY_THREAD, take_frame, NULL);
         if (walk.unknown == NULL)
             break;
         add_module(walk.unknown);
     }
-    pcs[0] = registers[SDBI_RIP];
+    if (walk.count == 0)
+        frames[0] = (sdbi_frame){registers[SDBI_RIP], 0};
     return MAX(walk.count, 1);
+}
+
+size_t sdbi_backtrace(const uint64_t *registers, uint64_t *pcs, size_t limit)
+{
+    sdbi_frame *frames = tool_allocate(limit * sizeof *frames);
+    const size_t count = unwind(registers, frames, limit);
+    for (size_t i = 0; i < count; i++)
+        pcs[i] = frames[i].pc;
+    free(frames);
+    return count;
+}
+
+size_t sdbi_call_stack(const sdbi_context *context, sdbi_frame *frames, size_t limit)
+{
+    if (context == NULL)
+        return 0;
+    uint64_t registers[SDBI_RIP + 1];
+    for (sdbi_reg reg = 0; reg <= SDBI_RIP; reg++)
+        sdbi_context_read(context, reg, &registers[reg], sizeof *registers);
+    return unwind(registers, frames, limit);
 }

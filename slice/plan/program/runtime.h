@@ -30,6 +30,7 @@ struct runtime {
     bool is_hidden;    /* the program is outside the windows */
     bool is_direct;    /* it is the program itself, and no copy */
     uint64_t reinstrumentations;
+    sdbi_resumption since;    /* for the next thread_resume */
     sdbi_context *changeable; /* while the tool may set the program's registers; or NULL */
     sdbi_signal raised;       /* by the tool, and not yet delivered; or its number is 0 */
     pid_t pid, parent;

@@ -286,6 +286,7 @@ static void run_to_next_stop(void)
 {
     jit_set_faulting_flows(variants_jit(), find_faulting_flows());
     jit_await_any_spin(variants_jit(), mailbox.heeds_spins);
+    thread_callbacks_resume(direct.tool);
     const struct jit_stop stop = jit_run(variants_jit());
     switch (stop.kind) {
     case STOP_INSTRUCTION:

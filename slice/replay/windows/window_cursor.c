@@ -76,6 +76,9 @@ static void choose_variant(void)
         pass_on_checksum();
         cursor.segment = windows_find_segment(cursor.windows, cursor.at.offset);
     }
+    if (!runtime.is_hidden && !is_shown()) /* while the code that they are of is still there */
+        sdbi_deliver_records();
+    runtime.since.has_gap |= runtime.is_hidden;
     runtime.is_hidden = !is_shown();
     variants_switch(is_shown() ? VARIANT_TOOL_COUNTDOWN : VARIANT_COUNTDOWN);
     if (is_shown())
@@ -113,6 +116,14 @@ static void pass_on_call_log(const struct job *job)
     source->pass_on_calls(fd);
 }
 
+/* Whether a window opens just where the slice begins. */
+static bool follows_gap(const struct job *job)
+{
+    const uint64_t offset = job->position.offset;
+    return job->pass != PASS_COUNT && offset > 0 &&
+           !window_segment_is_shown(windows_find_segment(cursor.windows, offset - 1));
+}
+
 void window_cursor_begin(const struct sdbi_tool *tool, const struct job *job)
 {
     const struct windows *windows = tool_windows();
@@ -127,6 +138,8 @@ void window_cursor_begin(const struct sdbi_tool *tool, const struct job *job)
         first = is_free ? VARIANT_TOOL : is_shown() ? VARIANT_TOOL_COUNTDOWN : VARIANT_COUNTDOWN;
     }
     runtime.is_hidden = !is_shown();
+    runtime.since =
+        (sdbi_resumption){(job->serial && runtime.since.has_gap) || follows_gap(job), true};
     if (is_trial(job))
         instrument_images_with(NULL);
     if (!job->serial)

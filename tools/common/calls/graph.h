@@ -1,0 +1,43 @@
+/* The functions, call sites and calls that a lane or a reduce has met, each with a number. */
+#ifndef CALLS_GRAPH_H
+#define CALLS_GRAPH_H
+
+#include "calls.h"
+
+/* A place: a function, or the line of a call. */
+struct node {
+    const sdbi_row *row; /* for places_read */
+    struct node *function;
+    uint32_t frame; /* of a function: its innermost on the stack in use, or 0 */
+    uint32_t number;
+    uint64_t logged_in; /* the part whose log defines it */
+};
+
+/* The calls of one function from one site. */
+struct edge {
+    struct node *callee;
+    uint64_t *costs;   /* the columns, and then the number of calls */
+    struct node *site; /* NULL if the caller is not known */
+    uint32_t number;
+    uint64_t logged_in;
+};
+
+struct graph {
+    sdbi_table *nodes, *edges;
+    uint64_t *(*find_costs)(const struct node *site, const struct node *callee);
+};
+
+extern struct calls_settings calls_settings;
+
+/* Not for `setup`, whose tables belong to the total. */
+struct graph graph_make(uint64_t *(*find_costs)(const struct node *, const struct node *));
+
+struct node *graph_node(struct graph *graph, const struct place *place);
+struct edge *graph_edge(struct graph *graph, struct node *site, struct node *callee);
+
+static inline uint64_t *edge_calls(const struct edge *edge)
+{
+    return &edge->costs[calls_settings.columns];
+}
+
+#endif
