@@ -11,7 +11,7 @@ SYSTEM_TESTS := $(call test_binaries,tests/system/*/test_*.c)
 TEST_TOOLS := $(addsuffix .so,$(call test_binaries,tests/tools/*.c tests/tools/*.cc tests/pin/*.cc))
 TEST_PROGRAMS := $(filter-out %/sorting,$(call test_binaries,tests/programs/*/*.[cS])) \
     $(addprefix $(TEST_BUILD)/programs/stepped/sorting-,static static-pie musl musl-static) \
-    $(TEST_BUILD)/programs/probed/throwing
+    $(TEST_BUILD)/programs/probed/throwing $(addprefix $(TEST_BUILD)/programs/special/call_,throws shapes-static)
 
 # A unit test takes what it needs from an archive of the tracer's objects and one of the lane's, so
 # no folder inside either is named here. What a test defines itself, as the rig does, comes first.
@@ -83,6 +83,10 @@ $(TEST_BUILD)/programs/%: tests/programs/%.cc | $(SETUP_FIRST)
 $(TEST_BUILD)/programs/%: tests/programs/%.S $(wildcard tests/programs/*/*.inc) | $(SETUP_FIRST)
 	@mkdir -p $(@D)
 	gcc -nostdlib -static -Wl,--no-warn-rwx-segments -o $@ $<
+
+$(TEST_BUILD)/programs/special/call_shapes-static: tests/programs/special/call_shapes.c | $(SETUP_FIRST)
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) -static -pthread
 
 $(TEST_BUILD)/programs/stepped/sorting-%: tests/programs/stepped/sorting.c | $(SETUP_FIRST)
 	@mkdir -p $(@D)

@@ -361,3 +361,15 @@ const char *run_on_terminal(const char *const *words)
     close(screen);
     return shown;
 }
+
+const json_t *function_in(const json_t *report, const char *name)
+{
+    size_t index;
+    const json_t *function;
+    json_array_foreach (json_object_get(report, "functions"), index, function) {
+        if (strcmp(text_in(function, "function"), name) == 0)
+            return function;
+    }
+    fail_msg("no function %s", name);
+    return NULL;
+}

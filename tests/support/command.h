@@ -68,6 +68,7 @@ bool host_has_stub(const char *options);
 /* These fail the test if there is no such thing. */
 int64_t number_in(const json_t *object, const char *key);
 const char *text_in(const json_t *object, const char *key);
+const json_t *function_in(const json_t *report, const char *name); /* of its `functions` */
 
 /* The slices that ended at a verified signature. */
 size_t signatures_verified(const struct outcome *outcome);

@@ -15,18 +15,6 @@ enum {
     PASSED = LINES * (ROUNDS - 1), /* to each reader, which had no copies in the first round */
 };
 
-static const json_t *find_function(const json_t *report, const char *name)
-{
-    size_t index;
-    const json_t *function;
-    json_array_foreach (json_object_get(report, "functions"), index, function) {
-        if (strcmp(text_in(function, "function"), name) == 0)
-            return function;
-    }
-    fail_msg("no function %s", name);
-    return NULL;
-}
-
 static void assert_cores_add_up(const json_t *report, size_t count)
 {
     json_t *cores = json_object_get(report, "cores"), *value;
@@ -44,8 +32,8 @@ static void assert_cores_add_up(const json_t *report, size_t count)
 /* `readers` is how many of them, in all processes, run on another core than their writer. */
 static void assert_lines_passed(const json_t *report, int64_t readers)
 {
-    const json_t *writer = find_function(report, "write_lines"),
-                 *reader = find_function(report, "read_lines");
+    const json_t *writer = function_in(report, "write_lines"),
+                 *reader = function_in(report, "read_lines");
     assert_int_equal(number_in(writer, "invalidations"), readers * PASSED);
     assert_int_equal(number_in(writer, "L2_invalidations"), readers * PASSED);
     assert_int_equal(number_in(writer, "coherence_misses"), 0);
