@@ -45,6 +45,7 @@ QUICK_STORED = \
 QUICK_TOOLS = \
     $(call cases,bundled_tools,test_cachesim_equals_cachegrind test_opcodemix) \
     $(call cases,cores,test_known_answer) \
+    $(call cases,real_caches,test_write_backs test_inclusion) \
     $(call cases,traces,test_bbv_equals_* test_champsim_* test_coverage test_each_*) \
     $(call cases,tool_api,test_tables_and_data test_sampling test_options_and_report) \
     $(call cases,pin_results,test_counts_by_thread test_images_* test_malloc_* test_system_call_trace) \

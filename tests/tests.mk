@@ -34,8 +34,11 @@ $(RIG_TESTS): $(call objects,tests/unit/rig*.[cS] tests/unit/random_*.c) $(LANE_
 $(TEST_BUILD)/unit/test_merge: $(call objects,merge/order.c)
 $(TEST_BUILD)/unit/test_sets: $(call objects,tools/cachesim/model/sets.c)
 $(TEST_BUILD)/unit/test_host_caches: $(call objects,tools/cachesim/model/host.c)
+CACHE_MODEL := $(addprefix tools/cachesim/,configs.c designs.c model/*.c detailed/detailed.c detailed/machine.c detailed/sieve.c)
 $(TEST_BUILD)/unit/test_cache_model: $(call objects,tests/unit/reference_cache.c tests/unit/reference_cores.c $(SDK) \
-    tools/cachesim/configs.c tools/cachesim/model/*.c)
+    $(CACHE_MODEL))
+$(TEST_BUILD)/unit/test_detailed_model: $(call objects,tests/unit/reference_cache.c tests/unit/reference_machine.c \
+    $(SDK) $(CACHE_MODEL))
 
 # It gets no archive, so it fails to link if the scheduler calls into the rest of the tracer.
 SIMULATION_OBJECTS := $(call objects,tests/unit/simulation/*.c) $(SCHEDULER_OBJECTS)
@@ -53,7 +56,7 @@ $(UNIT_TESTS) $(SYSTEM_TESTS): $(TEST_BUILD)/%: $(BUILD)/obj/tests/%.o
 test-plugins: $(PLUGINS)
 test-subjects: all $(SIMULATOR) $(TEST_TOOLS) $(TEST_PROGRAMS)
 ifndef BORROWS
-$(TEST_BUILD)/unit/test_cache_model: | test-plugins
+$(addprefix $(TEST_BUILD)/unit/test_,cache_model detailed_model): | test-plugins
 $(SYSTEM_TESTS): | test-subjects
 endif
 
@@ -61,8 +64,9 @@ $(BUILD)/%.so: %.cc $(TOOL_NEEDS)
 	@mkdir -p $(@D)
 	$(CXX) $(CXX_LANGUAGE) $(CFLAGS) -shared -fPIC -o $@ $<
 
-$(TEST_BUILD)/tools/plain_cores.so: $(wildcard tests/unit/reference_*.[ch] tools/cachesim/*.h tools/cachesim/model/*.h)
-$(TEST_BUILD)/tools/plain_cores.so: private CPPFLAGS += -I.
+PLAIN_MODELS := $(addprefix $(TEST_BUILD)/tools/plain_,cores.so machine.so)
+$(PLAIN_MODELS): $(wildcard tests/unit/reference_*.[ch] tools/cachesim/*.h tools/cachesim/*/*.h)
+$(PLAIN_MODELS): private CPPFLAGS += -I.
 
 $(TEST_BUILD)/pin/%.so: tests/pin/%.cc $(PIN_KIT)
 	$(BUILD_PIN_TOOL)

@@ -183,31 +183,43 @@ sdbi_point sdbi_on_new_access(sdbi_insn *insn, size_t operand, size_t size, sdbi
     return add_filter(sdbi_on_access(insn, operand), filter, size);
 }
 
-static void add_touch(sdbi_point point, const sdbi_lru *lru, size_t size, uint32_t label)
+/* `touch` has the members that only a touch has. */
+static void add_touch(sdbi_point point, const sdbi_lru *lru, size_t size, struct action touch)
 {
-    if (lru == NULL || lru->fewest_sets == 0 || lru->is_for_fetches != (point.where_ == AT_BEFORE))
-        tool_misuse("sdbi_lru_fetch takes an LRU for fetches, and sdbi_lru_access one for "
-                    "accesses; it must have a cache");
+    const bool needs_fetches = point.where_ == AT_BEFORE && !touch.bypasses;
+    if (lru == NULL || lru->fewest_sets == 0 || lru->is_for_fetches != needs_fetches)
+        tool_misuse("sdbi_lru_fetch takes an LRU for fetches, and sdbi_lru_access and "
+                    "sdbi_lru_bypass one for accesses; it must have a cache");
     if (size == 0 || size > MIN(lru->line_bytes, LRU_LONGEST_ACCESS))
         tool_misuse("an access to an LRU has 1 to %d bytes, and at most a line's",
                     LRU_LONGEST_ACCESS);
-    plan_add_touch(point.owner_, &(struct action){.kind = ACTION_TOUCH,
-                                                  .where = (uint8_t)point.where_,
-                                                  .operand = (uint8_t)point.operand_,
-                                                  .bytes = (uint8_t)size,
-                                                  .target = (uint64_t)(lru - lrus),
-                                                  .label = label});
+    touch.kind = ACTION_TOUCH;
+    touch.where = (uint8_t)point.where_;
+    touch.operand = (uint8_t)point.operand_;
+    touch.bytes = (uint8_t)size;
+    touch.target = (uint64_t)(lru - lrus);
+    plan_add_touch(point.owner_, &touch);
 }
 
 void sdbi_lru_fetch(sdbi_insn *insn, sdbi_lru *lru, uint32_t label)
 {
     sdbi_point point = sdbi_before(insn);
-    add_touch(point, lru, sdbi_insn_size(insn), label);
+    add_touch(point, lru, sdbi_insn_size(insn), (struct action){.label = label});
 }
 
 void sdbi_lru_access(sdbi_insn *insn, size_t operand, size_t size, sdbi_lru *lru, uint32_t label)
 {
-    add_touch(sdbi_on_access(insn, operand), lru, size, label);
+    add_touch(sdbi_on_access(insn, operand), lru, size, (struct action){.label = label});
+}
+
+void sdbi_lru_bypass(sdbi_insn *insn, size_t operand, size_t size, sdbi_lru *lru, uint32_t label)
+{
+    const bool is_prefetch = operand == SDBI_PREFETCHED;
+    const sdbi_point point =
+        is_prefetch || operand == SDBI_FETCHED ? sdbi_before(insn) : sdbi_on_access(insn, operand);
+    if (!is_prefetch || insn->instruction->prefetches)
+        add_touch(point, lru, size,
+                  (struct action){.label = label, .bypasses = true, .is_prefetch = is_prefetch});
 }
 
 void sdbi_call(sdbi_point point, sdbi_routine *routine, sdbi_values arguments)

@@ -198,6 +198,12 @@ void decode_accesses(struct instruction *out, const struct decoded *d)
              operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB))
             out->accesses[out->access_count++] = describe_operand(out, d, operand);
     }
+    out->prefetches = (d->head.meta.category == ZYDIS_CATEGORY_PREFETCH ||
+                       d->head.meta.category == ZYDIS_CATEGORY_PREFETCHWT1) &&
+                      d->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                      d->operands[0].mem.type == ZYDIS_MEMOP_TYPE_MEM;
+    if (out->prefetches)
+        out->accesses[0] = describe_plainly(out, &d->operands[0]);
     /* The manuals give cmps no order. Valgrind reads at rdi first. */
     bool compares = out->access_count == 2 && !out->accesses[0].writes && !out->accesses[1].writes;
     if (out->access_count == 2 && (!out->accesses[0].reads || compares)) {

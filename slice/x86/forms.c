@@ -114,7 +114,8 @@ static bool make_form(struct form *form, const struct decoded *d,
     form->number_bytes =
         (instruction_is_direct(instruction) ? raw->imm[0].size : raw->disp.size) / 8;
     form->access = -1;
-    for (int8_t i = 0; raw->disp.size != 0 && i < instruction->access_count; i++) {
+    for (int8_t i = 0;
+         raw->disp.size != 0 && i < instruction->access_count + instruction->prefetches; i++) {
         if (instruction->accesses[i].on_stack)
             continue;
         if (form->access >= 0)

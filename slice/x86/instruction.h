@@ -106,6 +106,7 @@ struct instruction {
     bool resists_stepping; /* a single step would not finish it, or would show in its result */
 
     uint8_t access_count;
+    bool prefetches; /* it then makes no access, but `accesses` has the operand */
 
     /* A tool's changes. The second is 0, or a variable that holds the ModRM operand's address. */
     bool is_skipped;

@@ -1,5 +1,7 @@
 #include "tests/unit/reference_cache.h"
 
+#include <stddef.h>
+
 enum {
     DISTANT = 3,
 };
@@ -38,22 +40,39 @@ static uint64_t find_victim(const struct reference_cache *cache, struct referenc
     return victim;
 }
 
-static bool misses(struct reference_cache *cache, uint64_t line, bool is_prefetch)
+struct reference_way *reference_find(struct reference_cache *cache, uint64_t line)
 {
     struct reference_way *set = cache->contents[line % cache->sets];
-    cache->now++;
     for (uint64_t way = 0; way < cache->ways; way++) {
-        if (!set[way].valid || set[way].line != line)
-            continue;
-        if (!is_prefetch) {
-            set[way].used_at = cache->now;
-            set[way].prediction = 0;
-        }
-        return false;
+        if (set[way].valid && set[way].line == line)
+            return &set[way];
     }
-    set[find_victim(cache, set)] =
-        (struct reference_way){true, line, cache->now, cache->now, DISTANT - 1};
-    return true;
+    return NULL;
+}
+
+void reference_use(struct reference_cache *cache, struct reference_way *way)
+{
+    way->used_at = ++cache->now;
+    way->prediction = 0;
+}
+
+struct reference_way reference_fill(struct reference_cache *cache, uint64_t line, bool dirty)
+{
+    struct reference_way *set = cache->contents[line % cache->sets];
+    struct reference_way *way = &set[find_victim(cache, set)], former = *way;
+    cache->now++;
+    *way = (struct reference_way){true, line, cache->now, cache->now, DISTANT - 1, dirty, false};
+    return former;
+}
+
+static bool misses(struct reference_cache *cache, uint64_t line, bool is_prefetch)
+{
+    struct reference_way *way = reference_find(cache, line);
+    if (way == NULL)
+        reference_fill(cache, line, false);
+    else if (!is_prefetch)
+        reference_use(cache, way);
+    return way == NULL;
 }
 
 bool reference_access(struct reference_cache *cache, uint64_t address, uint64_t size)

@@ -27,8 +27,16 @@ struct reference_cache {
         bool valid;
         uint64_t line, filled_at, used_at;
         unsigned prediction;
+        bool dirty, removed; /* for reference_machine.c */
     } contents[REFERENCE_SETS_MAX][REFERENCE_WAYS_MAX];
 };
+
+/* NULL if the line is not there. */
+struct reference_way *reference_find(struct reference_cache *cache, uint64_t line);
+void reference_use(struct reference_cache *cache, struct reference_way *way);
+
+/* Returns what the way held before. */
+struct reference_way reference_fill(struct reference_cache *cache, uint64_t line, bool dirty);
 
 /* Returns whether any of its lines missed. */
 bool reference_access(struct reference_cache *cache, uint64_t address, uint64_t size);

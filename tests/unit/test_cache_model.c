@@ -83,7 +83,7 @@ static void choose_options(void)
     static const char *items[PART_COUNT][VALUES_MAX];
     bool has_tlbs = below(3) == 0, has_plugins = below(2) == 0;
     size_t repeats = 0;
-    for (enum part part = 0; part < PART_COUNT; part++) {
+    for (enum part part = 0; part <= PART_PREFETCHER; part++) {
         for (size_t i = 0; i < VALUES_MAX; i++) {
             if (part == PART_POLICY)
                 items[part][i] = has_plugins && below(5) == 0

@@ -1,6 +1,6 @@
 /* LRUs that translated code simulates miss just where a plain model does that is called for every
  * fetch and access: in both tiers and under a countdown, with colliding slots, straddling accesses,
- * odd geometries, `rep`s and faults. They note the same first writes. */
+ * odd geometries, `rep`s, bypasses and faults. They note the same first writes. */
 #include "slice/jit/lru/lru.h"
 #include "tests/unit/random_graph.h"
 
@@ -17,6 +17,7 @@ enum {
     SETS_MAX = 64,
     WAYS_MAX = 9,
     WRITTEN_MAX = 1 << 14,
+    BYPASSES = 1 << 16, /* in a label */
 };
 
 struct plain_cache {
@@ -40,7 +41,7 @@ struct digests {
 static struct side sides[PAIRS][2];
 static size_t pairs_used[USED_PAIRS];
 static struct digests outcome;
-static uint64_t miss_count, straddling_misses, first_writes, accesses_counted;
+static uint64_t miss_count, straddling_misses, first_writes, accesses_counted, bypass_count;
 static bool is_plain;
 
 static void digest(uint64_t *sum, uint64_t value)
@@ -79,12 +80,16 @@ static void take_misses(const sdbi_miss *misses, size_t count)
 {
     for (const sdbi_miss *miss = misses; miss < misses + count; miss++) {
         const size_t pair = (uint8_t)miss->label;
-        if (miss->cache == sides[pair][1].caches->number)
+        const bool bypasses = miss->label & BYPASSES;
+        if (bypasses)
+            digest(&outcome.writes[pair], miss->written);
+        else if (miss->cache == sides[pair][1].caches->number)
             take_first_writes(miss, pair);
         else
             assert_int_equal(miss->written, 0);
-        if ((miss->evicted | miss->filled) == 0)
+        if ((miss->evicted | miss->filled) == 0 && !bypasses)
             continue;
+        bypass_count += bypasses;
         uint64_t own = miss->address;
         digest(&own, miss->pc);
         digest(&own, (uint64_t)miss->label << 8 | miss->evicted << 4 | miss->filled);
@@ -127,12 +132,36 @@ static void touch_plainly(struct side *side, uint64_t address, uint64_t size, ui
     for (struct plain_cache *cache = side->caches; cache < side->caches + side->cache_count;
          cache++) {
         sdbi_miss miss = {address, pc, (uint32_t)label, .cache = (uint16_t)cache->number};
-        for (uint64_t number = first; number <= last; number++)
-            touch_line(cache, number, number * side->line_bytes, number == first ? 1 : 2, &miss);
+        for (uint64_t number = first; number <= last; number++) {
+            if (label & BYPASSES)
+                cache->counts[number % cache->sets] = 0;
+            else
+                touch_line(cache, number, number * side->line_bytes, number == first ? 1 : 2,
+                           &miss);
+        }
         if (writes && cache == side->caches)
             miss.written = first == last ? 1 : 3;
-        take_misses(&miss, 1);
+        if (cache == side->caches || !(label & BYPASSES))
+            take_misses(&miss, 1);
     }
+}
+
+/* In a third of the pairs, some fetches and accesses bypass the LRU for accesses. */
+static uint32_t choose_bypass(const sdbi_insn *insn, size_t pair, uint64_t remainder)
+{
+    return pair % 3 == 1 && sdbi_insn_address(insn) % 5 == remainder ? BYPASSES : 0;
+}
+
+static void bypass_with_fetch(sdbi_insn *insn, size_t pair)
+{
+    const sdbi_value pc = sdbi_constant(sdbi_insn_address(insn));
+    if (is_plain)
+        SDBI_CALL(sdbi_before(insn), touch_plainly, sdbi_pointer(&sides[pair][1]), pc,
+                  sdbi_constant(sdbi_insn_size(insn)), pc, sdbi_constant(BYPASSES | pair),
+                  sdbi_constant(false));
+    else
+        sdbi_lru_bypass(insn, SDBI_FETCHED, sdbi_insn_size(insn), sides[pair][1].lru,
+                        (uint32_t)(BYPASSES | pair));
 }
 
 static void instrument_pair(sdbi_insn *insn, size_t pair)
@@ -145,15 +174,18 @@ static void instrument_pair(sdbi_insn *insn, size_t pair)
                   sdbi_constant(false));
     else
         sdbi_lru_fetch(insn, fetches->lru, (uint32_t)pair);
+    if (choose_bypass(insn, pair, 0))
+        bypass_with_fetch(insn, pair);
     for (size_t i = 0; i < sdbi_insn_memory_count(insn); i++) {
         const uint32_t size = sdbi_insn_memory(insn, i).size,
-                       label = (uint32_t)((i + 1) << 8 | pair);
+                       label = (uint32_t)((i + 1) << 8 | pair) | choose_bypass(insn, pair, i);
         if (is_plain)
             SDBI_CALL(sdbi_on_access(insn, i), touch_plainly, sdbi_pointer(accesses),
                       sdbi_address(i), sdbi_constant(size), pc, sdbi_constant(label),
                       sdbi_constant(sdbi_insn_memory(insn, i).writes));
         else
-            sdbi_lru_access(insn, i, size, accesses->lru, label);
+            (label & BYPASSES ? sdbi_lru_bypass : sdbi_lru_access)(insn, i, size, accesses->lru,
+                                                                   label);
     }
 }
 
@@ -251,6 +283,7 @@ static void test_misses_are_the_plain_models(void **state)
     }
     assert_true(straddling_misses > GRAPHS);
     assert_true(first_writes > GRAPHS);
+    assert_true(bypass_count > GRAPHS);
     assert_true(rig_counters.touches_merged > GRAPHS);
 }
 

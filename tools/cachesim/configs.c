@@ -1,5 +1,6 @@
 #include "configs.h"
 
+#include "designs.h"
 #include "model/cores.h"
 #include "model/host.h"
 
@@ -39,6 +40,16 @@ const sdbi_option config_options[OPTION_COUNT + 1] = {
            "the last level's: lru (default), fifo, plru, srrip or a plug-in's path"),
     OPTION(PART_PREFETCHER, "prefetcher", "NAME[:ARG]",
            "the last level's: none (default), next-line, stride or a plug-in's path"),
+    OPTION(PART_L2_POLICY, "L2-policy", "NAME[:ARG]", "as -policy, for the L2"),
+    OPTION(PART_L2_PREFETCHER, "L2-prefetcher", "NAME[:ARG]", "as -prefetcher, for the L2"),
+    OPTION(PART_INCLUSION, "inclusion", "NAME",
+           "the last level's: non-inclusive (default), inclusive or exclusive"),
+    OPTION(PART_SOFTWARE_PREFETCH, "software-prefetch", "yes|no",
+           "simulate prefetch instructions (default: no)"),
+    OPTION(PART_NON_TEMPORAL, "non-temporal", "yes|no",
+           "let non-temporal stores bypass the caches (default: no)"),
+    OPTION(OPTION_WRITE_BACKS, "write-backs", "yes|no",
+           "count write-backs, fills and memory traffic (default: no)"),
     OPTION(OPTION_CORES, "cores", "N",
            "give N cores their own caches and TLBs, above one last level"),
     OPTION(OPTION_LIKE, "like", "host", "take the caches that are not given from this machine"),
@@ -97,7 +108,9 @@ static const char *choose(enum part part, size_t index)
         [PART_ITLB] = DEFAULT_ITLB, [PART_DTLB] = DEFAULT_DTLB, [PART_POLICY] = "lru"};
     if (given[part].count > 0) {
         const char *choice = given[part].items[index];
-        return defaults[part] == NULL && strcmp(choice, "none") == 0 ? NULL : choice;
+        const bool may_be_absent =
+            defaults[part] == NULL && (part < PART_L2_POLICY || part == PART_L2_PREFETCHER);
+        return may_be_absent && strcmp(choice, "none") == 0 ? NULL : choice;
     }
     bool has_tlbs = given[PART_ITLB].count + given[PART_DTLB].count + given[PART_STLB].count > 0;
     return is_tlb(part) && !has_tlbs ? NULL : defaults[part];
@@ -144,11 +157,9 @@ static const struct config *find_twin(const struct configs *configs, const struc
 
 static struct plugged_cache *plug(const struct config *config, enum part part)
 {
-    const char *policy = config->choices[PART_POLICY],
-               *prefetcher = config->choices[PART_PREFETCHER];
-    if (part != PART_LL || (strcmp(policy, "lru") == 0 && prefetcher == NULL))
-        return NULL;
-    return plugged_create(config->geometries[part], policy, prefetcher);
+    const struct plugin_names names = config_last_plugins(config);
+    return part == PART_LL && needs_plugins(names) ? plugged_create(config->geometries[part], names)
+                                                   : NULL;
 }
 
 /* The parts are an instruction side, a data side, and then the levels behind both. */
@@ -176,6 +187,15 @@ static void build_tree(const struct configs *configs, struct config *config, str
             above[i]->below[above[i]->below_count++] = levels[part];
         above[0] = levels[part];
         above[1] = NULL;
+    }
+}
+
+/* The detailed model has the lines, so its levels are only for their columns. */
+static void name_levels(struct config *config, struct hierarchy *h)
+{
+    for (enum part part = PART_I1; part <= PART_LL; part++) {
+        if (config->choices[part] != NULL)
+            config->levels[part] = hierarchy_add_empty_level(h, config->geometries[part]);
     }
 }
 
@@ -242,7 +262,7 @@ static void add_coherence(const struct config *config, struct hierarchy *h)
             continue;
         h->coherence_columns += part == PART_D1 ? 0 : COHERENCE_EVENTS;
         level->coherence_column = hierarchy_columns(h) - COHERENCE_EVENTS;
-        if (has_several_cores(h))
+        if (has_several_cores(h) && level->tags != NULL)
             cores_make_coherent(h, level, find_size_limit(config, PART_I1, PART_LL));
     }
 }
@@ -264,7 +284,8 @@ static void add_cores(const struct configs *configs, struct hierarchy *h)
                     "-cores %zu: the cores' own caches and TLBs have more than the limit of %d "
                     "lines and pages in all",
                     h->core_count, MOST_PRIVATE_LINES);
-            cores_make_private(h, level);
+            if (level->tags != NULL)
+                cores_make_private(h, level);
         }
     }
 }
@@ -280,10 +301,15 @@ void configs_build(struct configs *configs, struct hierarchy *h)
             sdbi_refuse("the repeated options make more than %d combinations; split the study",
                         CONFIGS_MAX);
     }
+    for (size_t number = 0; number < configs->count; number++)
+        configs->list[number] = make_config(number);
+    const bool is_detailed = designs_find_need(configs) != NULL;
     for (struct config *config = configs->list; config < configs->list + configs->count; config++) {
-        *config = make_config((size_t)(config - configs->list));
-        build_tree(configs, config, h, PART_I1, PART_LL);
-        configs->has_plugins |= config->levels[PART_LL]->plugged != NULL;
+        if (is_detailed)
+            name_levels(config, h);
+        else
+            build_tree(configs, config, h, PART_I1, PART_LL);
+        configs->has_plugins |= needs_plugins(config_last_plugins(config));
         if (config->choices[PART_ITLB] != NULL)
             build_tree(configs, config, h, PART_ITLB, PART_STLB);
     }
@@ -292,4 +318,6 @@ void configs_build(struct configs *configs, struct hierarchy *h)
     h->core_count = configs->cores = read_cores();
     if (configs->cores > 0)
         add_cores(configs, h);
+    if (is_detailed)
+        designs_build(configs, h);
 }

@@ -2,7 +2,7 @@
 #ifndef CACHESIM_CONFIGS_H
 #define CACHESIM_CONFIGS_H
 
-#include "model/hierarchy.h"
+#include "detailed/detailed.h"
 
 enum {
     CONFIGS_MAX = BELOW_MAX,
@@ -20,6 +20,11 @@ enum part {
     GEOMETRY_COUNT,
     PART_POLICY = GEOMETRY_COUNT,
     PART_PREFETCHER,
+    PART_L2_POLICY, /* these are for the detailed model */
+    PART_L2_PREFETCHER,
+    PART_INCLUSION,
+    PART_SOFTWARE_PREFETCH,
+    PART_NON_TEMPORAL,
     PART_COUNT,
 };
 
@@ -29,24 +34,33 @@ struct config {
     const char *choices[PART_COUNT];
     sdbi_cache_geometry geometries[GEOMETRY_COUNT];
     struct level *levels[GEOMETRY_COUNT];
+    const struct design *design; /* NULL in the default model */
 };
 
 struct configs {
     struct config list[CONFIGS_MAX];
     size_t count;
-    bool has_plugins;
+    struct detailed *detailed; /* NULL in the default model */
+    bool has_plugins;          /* in a last level */
     bool is_like_host;
     size_t cores; /* 0 without -cores */
 };
 
 enum {
-    OPTION_CORES = PART_COUNT,
+    OPTION_WRITE_BACKS = PART_COUNT,
+    OPTION_CORES,
     OPTION_LIKE,
     OPTION_COUNT,
 };
 
 /* In the order of enum part. */
 extern const sdbi_option config_options[OPTION_COUNT + 1];
+
+static inline struct plugin_names config_last_plugins(const struct config *config)
+{
+    return (struct plugin_names){"", config->choices[PART_POLICY],
+                                 config->choices[PART_PREFETCHER]};
+}
 
 /* Makes every combination of the options' values, and their levels in `h`. */
 void configs_build(struct configs *configs, struct hierarchy *h);

@@ -33,10 +33,27 @@ static const struct coherence_rule {
     {"L2_coherence_misses", PART_L2, COHERENCE_MISSES},
 };
 
+/* Those that the detailed model counts come next. */
+static const char *const traffic_names[TRAFFIC_EVENTS] = {
+    [FILLS + TIER_I1] = "I1_fills",
+    [FILLS + TIER_D1] = "D1_fills",
+    [FILLS + TIER_L2] = "L2_fills",
+    [FILLS + TIER_LL] = "LL_fills",
+    [WRITE_BACKS + TIER_D1] = "D1_writebacks",
+    [WRITE_BACKS + TIER_L2] = "L2_writebacks",
+    [WRITE_BACKS + TIER_LL] = "LL_writebacks",
+    [MEMORY_READS] = "memory_reads",
+    [MEMORY_WRITES] = "memory_writes",
+    [BACK_INVALIDATIONS] = "back_invalidations",
+    [L2_PREFETCHES] = "L2_prefetches",
+    [SOFTWARE_PREFETCHES] = "software_prefetches",
+    [NON_TEMPORAL_STORES] = "non_temporal_stores",
+};
+
 #define RULE_COUNT (sizeof rules / sizeof *rules)
 #define COHERENCE_RULE_COUNT (sizeof coherence_rules / sizeof *coherence_rules)
 
-static struct event added[EVENTS_MAX - RULE_COUNT - COHERENCE_RULE_COUNT];
+static struct event added[EVENTS_MAX - RULE_COUNT - COHERENCE_RULE_COUNT - TRAFFIC_EVENTS];
 static size_t added_count;
 
 static struct event make_event(const char *name, size_t number, size_t column)
@@ -69,6 +86,10 @@ size_t events_list(struct event *events, const struct config *config, size_t num
         const struct level *level = config->levels[rule->part];
         if (level != NULL && level->coherence_column != 0)
             events[count++] = make_event(rule->name, number, level->coherence_column + rule->event);
+    }
+    for (size_t i = 0; i < TRAFFIC_EVENTS && detail >= OF_CONFIGURATION; i++) {
+        if (config->design != NULL && config->design->columns[i] != 0)
+            events[count++] = make_event(traffic_names[i], number, config->design->columns[i]);
     }
     for (size_t i = 0; i < added_count && detail >= ALL_EVENTS; i++)
         events[count++] = added[i];

@@ -3,6 +3,7 @@
 #include "../common/allocate.h"
 #include "../common/places.h"
 #include "addon.h"
+#include "detailed/taps.h"
 #include "feeds.h"
 #include "model/cores.h"
 #include "model/turns.h"
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 
 static struct configs configs;
 static struct hierarchy hierarchy = {.write_log = sdbi_data_write};
@@ -31,9 +31,14 @@ static void run_misses(const sdbi_miss *misses, size_t count)
         hierarchy_run(&hierarchy, misses, count);
 }
 
+static void run_with_taps(const sdbi_miss *misses, size_t count)
+{
+    taps_run(misses, count, run_misses);
+}
+
 static void take_misses(const sdbi_miss *misses, size_t count)
 {
-    addons_run(&hierarchy, misses, count, run_misses);
+    addons_run(&hierarchy, misses, count, configs.detailed != NULL ? run_with_taps : run_misses);
 }
 
 static void setup(void)
@@ -50,6 +55,8 @@ static void setup(void)
     region_counts = sdbi_total_table(hierarchy_columns(&hierarchy), SDBI_SUM);
     sdbi_need_regions();
     feeds_create(&hierarchy);
+    if (configs.detailed != NULL)
+        taps_create(configs.detailed);
     sdbi_lru_take_misses(take_misses);
     if (!has_several_cores(&hierarchy))
         return;
@@ -68,10 +75,9 @@ static void count_access(sdbi_point point, const sdbi_row *row, sdbi_cache_kind 
 static void instrument_access(sdbi_insn *insn, size_t index, const sdbi_row *row)
 {
     sdbi_memory operand = sdbi_insn_memory(insn, index);
-    sdbi_cache_kind kind = operand.reads ? SDBI_CACHE_READ : SDBI_CACHE_WRITE;
-    unsigned size = operand.size != 0 ? MIN(operand.size, ACCESS_MAX_BYTES) : ACCESS_MAX_BYTES;
+    sdbi_cache_kind kind = kind_of_access(operand);
     count_access(sdbi_on_access(insn, index), row, kind);
-    feeds_add_access(insn, index, row->number, kind, size);
+    feeds_add_access(insn, index, row->number, kind, size_of_access(operand));
 }
 
 static void instrument(sdbi_block *block)
@@ -88,6 +94,8 @@ static void instrument(sdbi_block *block)
         for (size_t index = 0; index < sdbi_insn_memory_count(insn); index++)
             instrument_access(insn, index, row);
     }
+    if (configs.detailed != NULL)
+        taps_instrument(block, rows);
     ADDONS_CALL(instrument, block, rows);
     free(rows);
 }
@@ -102,6 +110,8 @@ static void find_core_rows(void)
 static void end_turn(void)
 {
     turns_end(&turns);
+    if (configs.detailed != NULL)
+        taps_end_turn();
     for (unsigned kind = 0; kind < KINDS; kind++)
         hierarchy.core_rows[hierarchy.core][kind] += accesses_of_turn[kind];
     memset(accesses_of_turn, 0, sizeof accesses_of_turn);
@@ -134,6 +144,8 @@ static void slice_begin(void *state)
     if (!sdbi_is_serial()) {
         sdbi_lru_clear();
         hierarchy_start_cold(&hierarchy);
+        if (configs.detailed != NULL)
+            sieve_clear(&configs.detailed->sieve);
     }
     ADDONS_CALL(slice_begin);
 }
@@ -147,6 +159,8 @@ static void slice_end(void *state)
         sdbi_data_write(&(struct log_entry){.kind = LOG_THREADS}, sizeof(struct log_entry));
     if (has_several_cores(&hierarchy))
         end_turn();
+    else if (configs.detailed != NULL)
+        sieve_end_turn(&configs.detailed->sieve);
     if (sdbi_is_serial()) {
         hierarchy_flush_log(&hierarchy);
         return;

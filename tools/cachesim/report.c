@@ -30,6 +30,11 @@ static void report_choices(sdbi_report *out, const struct configs *configs,
         if (config->levels[part] != NULL)
             sdbi_report_text(out, config_options[part].name, text);
     }
+    for (enum part part = PART_L2_POLICY; part < PART_COUNT; part++) {
+        const char *choice = config->choices[part];
+        if (((const sdbi_list *)config_options[part].variable)->count > 0)
+            sdbi_report_text(out, config_options[part].name, choice != NULL ? choice : "none");
+    }
     if (!configs->has_plugins)
         return;
     const char *prefetcher = config->choices[PART_PREFETCHER];
@@ -62,6 +67,8 @@ static void report_config(sdbi_report *out, const struct configs *configs,
         sdbi_report_count(out, "prefetches", total->prefetches[config - configs->list]);
     if (plugged != NULL && !total->is_of_processes)
         plugged_report(plugged, out);
+    if (configs->detailed != NULL && !total->is_of_processes)
+        detailed_report(configs->detailed, (size_t)(config - configs->list), out);
 }
 
 static void report_cores(sdbi_report *out, const struct configs *configs,

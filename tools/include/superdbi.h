@@ -425,7 +425,16 @@ SDBI_PUBLIC void sdbi_lru_fetch(sdbi_insn *insn, sdbi_lru *lru, uint32_t label);
 SDBI_PUBLIC void sdbi_lru_access(sdbi_insn *insn, size_t operand, size_t size, sdbi_lru *lru,
                                  uint32_t label);
 
-/* A fetch or an access that has brought a line into one cache, or whose write is noted. */
+/* As sdbi_lru_access, for what the tool must simulate itself. It empties the sets of its lines, and
+ * is always told of, in order, in a sdbi_miss of the LRU's first cache. The operand may also be the
+ * instruction's own bytes, or the address that it prefetches; if there is none, nothing is done. */
+#define SDBI_FETCHED SIZE_MAX
+#define SDBI_PREFETCHED (SIZE_MAX - 1)
+SDBI_PUBLIC void sdbi_lru_bypass(sdbi_insn *insn, size_t operand, size_t size, sdbi_lru *lru,
+                                 uint32_t label);
+
+/* A fetch or an access that has brought a line into one cache, has bypassed it, or whose write is
+ * noted. */
 typedef struct sdbi_miss {
     uint64_t address, pc;
     uint32_t label;

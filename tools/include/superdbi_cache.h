@@ -1,8 +1,8 @@
-/* A replacement policy or a prefetcher for cachesim's last level. docs/cachesim.md has an example.
+/* A replacement policy or a prefetcher for cachesim's L2 or last level. docs/cachesim.md has an example.
  *
- * A plug-in is a shared object. It sees every access that reaches the last level, in the program's
+ * A plug-in is a shared object. It sees every access that reaches its level, in the program's
  * order, in one process, however the run is sliced. So it may keep any state, but should keep it
- * in `self`: each configuration has an instance of its own.
+ * in `self`: each configuration has an instance of its own, and so has each core's L2.
  */
 #ifndef SUPERDBI_CACHE_H
 #define SUPERDBI_CACHE_H
@@ -15,7 +15,8 @@ extern "C" {
 
 #define SDBI_CACHE_API_VERSION 1
 
-/* From choose_victim: leaves the line out of the cache. */
+/* From choose_victim: leaves the line out of the cache. An inclusive level may do so only to its
+ * own prefetches. */
 #define SDBI_CACHE_BYPASS UINT32_MAX
 
 #define SDBI_CACHE_MAX_PREFETCHES 64
@@ -29,10 +30,11 @@ typedef enum sdbi_cache_kind {
     SDBI_CACHE_FETCH,
     SDBI_CACHE_READ, /* also a read and a write of one operand */
     SDBI_CACHE_WRITE,
-    SDBI_CACHE_PREFETCH,
+    SDBI_CACHE_PREFETCH, /* by a prefetcher of this level or one above, or by the program */
+    SDBI_CACHE_VICTIM,   /* only for an exclusive last level: the level above has evicted the line */
 } sdbi_cache_kind;
 
-/* Of one line: an access that straddles two comes twice. A prefetch has its cause's pc. */
+/* Of one line: an access that straddles two comes twice. A prefetch or a victim has its cause's pc. */
 typedef struct sdbi_cache_access {
     uint64_t pc, address, set;
     sdbi_cache_kind kind;
@@ -46,7 +48,8 @@ struct sdbi_cache_plugin {
      * sdbi_refuse. */
     void *(*create)(const sdbi_cache_geometry *geometry, const char *argument);
 
-    /* A set's ways are filled from 0 upwards, and only then is a victim asked for. */
+    /* A set's lowest empty way is filled first, and only in a full set is a victim asked for. A way
+ * may be emptied unannounced: by an invalidation, or after a hit in an exclusive level. */
     void (*on_hit)(void *self, const sdbi_cache_access *access, uint32_t way);
     uint32_t (*choose_victim)(void *self, const sdbi_cache_access *access);
     void (*on_fill)(void *self, const sdbi_cache_access *access, uint32_t way);

@@ -140,7 +140,8 @@ static struct run describe(const struct instruction *instruction, const struct a
                       NO_REGISTER,
                       NO_REGISTER,
                       1,
-                      .is_fetch = action->where == AT_BEFORE,
+                      .is_fetch = action->where == AT_BEFORE && !action->is_prefetch,
+                      .bypasses = action->bypasses,
                       .is_simple = true,
                       .notes_write = is_noted_write(instruction, action)};
     const struct access *access = &instruction->accesses[action->operand];
@@ -166,19 +167,19 @@ static struct run describe(const struct instruction *instruction, const struct a
 static void plan_touch(struct planner *p, const struct action *action)
 {
     struct run run = describe(&p->bb->instructions[action->insn], action);
-    if (run.is_fetch) {
+    if (run.is_fetch && !run.bypasses) {
         const struct run *before = find_last_run(run.lru, 0);
         const uint64_t differing = before != NULL ? (uint64_t)((before->high - 1) ^ run.low) : ~0UL;
         run.is_onward = differing < lrus[run.lru].line_bytes;
     }
-    if (!p->w->is_precise && !run.is_fetch && join(p, run, action))
+    if (!p->w->is_precise && !run.is_fetch && !run.bypasses && join(p, run, action))
         return;
     if (!p->w->is_precise)
         run = choose_place(p, run);
     add_member(&run, action, run.low);
     utarray_push_back(&runs, &run);
     p->floor = run.place;
-    if (run.is_fetch) /* the levels below must see their misses in order */
+    if (run.is_fetch || run.bypasses) /* the levels below must see them in order */
         p->first_open = utarray_len(&runs);
 }
 

@@ -11,6 +11,7 @@ struct run {
     unsigned scale;
     int64_t low, high;
     bool is_fetch;
+    bool bypasses;     /* it has one member, and no test */
     bool is_simple;    /* otherwise it is one access, whose address takes more than a `lea` */
     bool may_straddle; /* so often that its first and last byte are tested apart */
     bool is_onward;    /* a fetch whose first line is the one fetched last */
@@ -31,7 +32,8 @@ extern UT_array runs, run_members;
 static inline bool is_noted_write(const struct instruction *instruction,
                                   const struct action *action)
 {
-    return lrus[action->target].notes_writes && instruction->accesses[action->operand].writes;
+    return lrus[action->target].notes_writes && action->where == AT_ACCESS &&
+           instruction->accesses[action->operand].writes;
 }
 
 void runs_plan(const struct action_writer *w, const struct sdbi_block *plan);

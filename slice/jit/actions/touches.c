@@ -66,6 +66,7 @@ static struct lru_site *add_site(struct action_writer *w, const struct action *a
     *site = lru_describe(action->target, instruction->pc, action->label, action->bytes, lead,
                          is_noted_write(instruction, action));
     site->miss.address = offset;
+    site->bypasses = action->bypasses;
     return site;
 }
 
@@ -100,7 +101,8 @@ static void emit_detour(struct action_writer *w, const struct run *run, const st
     if (low == NULL)
         emit_constant(aside, spare, passed);
     emit_push(aside, spare);
-    finish_stub_call(w, aside, site + 1 - run->count, lru_find_stub(w->cache, run->lru));
+    finish_stub_call(w, aside, site + 1 - run->count,
+                     run->bypasses ? w->cache->bypass_stub : lru_find_stub(w->cache, run->lru));
     emit_jump(aside, w->cache->hot.at);
 }
 
@@ -138,6 +140,11 @@ static void emit_known_run(struct action_writer *w, const struct run *run)
     const bool low_half_tells =
         run->is_fetch && !w->checks_targets && lru->line_bytes <= PAGE_BYTES;
     spills_hold_clock(w);
+    if (run->bypasses) {
+        emit_jump(&w->cache->hot, w->cache->aside.at);
+        emit_detour(w, run, NULL, w->spills.clock);
+        return;
+    }
     const int spare = low_half_tells ? NO_REGISTER : (int)spills_reserve(w);
     emit_tick(w, run->lru);
     emit_known_test(w, run, run->is_onward ? last : first, spare);
@@ -205,7 +212,13 @@ static void emit_test(struct action_writer *w, const struct run *run, struct mem
 static void emit_run_at(struct action_writer *w, const struct run *run, struct memory address)
 {
     spills_hold_clock(w);
-    const enum gpr offset = spills_reserve(w), slot = spills_reserve(w);
+    const enum gpr offset = spills_reserve(w);
+    if (run->bypasses) {
+        emit_jump(&w->cache->hot, w->cache->aside.at);
+        emit_detour(w, run, &address, offset);
+        return;
+    }
+    const enum gpr slot = spills_reserve(w);
     emit_tick(w, run->lru);
     emit_test(w, run, address, run->may_straddle ? 1 : run->high - run->low, offset, slot);
     if (run->may_straddle) {
@@ -254,7 +267,8 @@ void touches_emit_due(struct action_writer *w)
 static bool is_first_fetch(const struct sdbi_insn *first, const struct action *action)
 {
     const struct instruction *instruction = first->instruction;
-    return action->kind == ACTION_TOUCH && action->where == AT_BEFORE && action->insn == 0 &&
+    return action->kind == ACTION_TOUCH && action->where == AT_BEFORE && !action->bypasses &&
+           action->insn == 0 &&
            (instruction->pc ^ (instruction_end(instruction) - 1)) < lrus[action->target].line_bytes;
 }
 
@@ -283,7 +297,7 @@ void touches_emit_element(struct action_writer *w, const struct action *action)
     utarray_push_back(&run_members, &((struct run_member){.action = action}));
     w->stamped_lrus = UINT64_MAX; /* the loop may come here again, or never */
     emit_run(w, &(struct run){action->target, .base = NO_REGISTER, .index = NO_REGISTER,
-                              .high = action->bytes,
+                              .high = action->bytes, .bypasses = action->bypasses,
                               .notes_write = is_noted_write(w->insn->instruction, action),
                               .count = 1, .first = number});
     w->stamped_lrus = UINT64_MAX;

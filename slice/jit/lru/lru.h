@@ -13,7 +13,7 @@ struct lru_site {
     uint8_t lru, size;
     uint8_t reach; /* from the first byte that may be absent to the last */
     uint8_t step;  /* the bytes of a `rep`'s element */
-    bool is_last;
+    bool is_last, bypasses;
 };
 
 /* Writes the cache's stubs, and makes its tables ready. Call it whenever the cache is empty.
@@ -24,10 +24,11 @@ struct lru_site {
  * clock, and pops the other two. */
 void lru_prepare(struct cache *cache);
 
-/* For sites of that LRU, other than a `rep`'s. */
+/* For sites of that LRU, other than a `rep`'s and those that bypass it. */
 const uint8_t *lru_find_stub(const struct cache *cache, size_t lru);
 
-/* Fills in all but `is_last`, `step` and the offset. The first `lead` bytes are sure to be present.
+/* Fills in all but `is_last`, `bypasses`, `step` and the offset. The first `lead` bytes are sure to
+ * be present.
  */
 struct lru_site lru_describe(size_t lru, guest_addr pc, uint32_t label, size_t size, size_t lead,
                              bool notes_write);

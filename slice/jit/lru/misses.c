@@ -132,16 +132,21 @@ INLINE unsigned touch_alone(struct lru_model *model, guest_addr line, uint64_t s
     return (former->stamp != 0 ? EVICTED : FILLED) + (notes_write ? WRITTEN : 0);
 }
 
-INLINE void report(const struct lru_site *site, guest_addr address, const struct lru_cache *cache,
-                   unsigned finding)
+INLINE void tell(const struct lru_site *site, guest_addr address, const struct lru_cache *cache,
+                 unsigned finding)
 {
-    if (finding == FOUND)
-        return;
     *lru_state.next_miss++ =
         (sdbi_miss){address,          site->miss.pc,        site->miss.label,     cache->number,
                     (uint8_t)finding, finding / FILLED % 4, finding / WRITTEN % 4};
     if (lru_state.next_miss == lru_state.misses + MISSES_IN_A_BATCH)
         lru_state.call_engine();
+}
+
+INLINE void report(const struct lru_site *site, guest_addr address, const struct lru_cache *cache,
+                   unsigned finding)
+{
+    if (finding != FOUND)
+        tell(site, address, cache, finding);
 }
 
 /* This is also for addresses that reach CLEAN, which only fault. They lose that bit, and any line
@@ -198,6 +203,40 @@ void lru_touch_sites(struct lru_frame *frame)
     while (!site++->is_last);
 }
 
+INLINE void empty_sets(const struct lru_model *model, guest_addr line)
+{
+    for (const struct lru_cache *cache = model->caches; cache != NULL; cache = cache->next) {
+        const size_t set = find_set(model, cache, line), end = (set + 1) * cache->ways;
+        for (size_t way = set * cache->ways; way < end; way++) {
+            if (cache->entries[way] != &cache->homes[way])
+                leave_slot(model, cache->entries[way]);
+            cache->entries[way] = &cache->homes[way];
+            cache->homes[way].stamp = 0;
+        }
+        cache->strays[set] = 0;
+    }
+}
+
+/* Addresses that reach CLEAN are treated as in touch_several. */
+INLINE void bypass(const struct lru_site *site, guest_addr given)
+{
+    const struct lru_model *model = &lru_state.models[site->lru];
+    const guest_addr address = given & ~model->clean, last = address + site->size - 1;
+    unsigned lines = 1;
+    empty_sets(model, address);
+    if ((address ^ last) >= model->line_bytes && !(last & model->clean)) {
+        empty_sets(model, last);
+        lines |= 2;
+    }
+    tell(site, address, model->caches,
+         site->miss.written && !(given & CLEAN) ? lines * WRITTEN : FOUND);
+}
+
+void lru_bypass_site(struct lru_frame *frame)
+{
+    bypass((const struct lru_site *)(lru_state.arena + frame->site), frame->address);
+}
+
 /* How many elements after that at `address` lie wholly in its line, if all caches hold that and no
  * write needs noting. */
 static uint64_t count_sure_hits(const struct lru_site *site, guest_addr address, bool goes_down)
@@ -206,7 +245,8 @@ static uint64_t count_sure_hits(const struct lru_site *site, guest_addr address,
     const guest_addr line = address & -model->line_bytes;
     const uint64_t before = address - line, last_offset = model->line_bytes - site->size;
     const uint64_t overlooked = site->miss.written ? 0 : model->clean;
-    if (before > last_offset || (model->table[find_slot(model, line)].tag & ~overlooked) != line)
+    if (site->bypasses || before > last_offset ||
+        (model->table[find_slot(model, line)].tag & ~overlooked) != line)
         return 0;
     return (goes_down ? before : last_offset - before) >> __builtin_ctz(site->step);
 }
@@ -224,9 +264,12 @@ void lru_touch_repetitions(struct lru_frame *frame)
     const struct lru_site *first = (const struct lru_site *)(lru_state.arena + frame->site), *site;
     for (uint64_t done = 0, skipped; done < frame->rcx; done += 1 + skipped) {
         site = first;
-        do
-            frame->clock = touch(site, find_element(frame, site, done), frame->clock);
-        while (!site++->is_last);
+        do {
+            if (site->bypasses)
+                bypass(site, find_element(frame, site, done));
+            else
+                frame->clock = touch(site, find_element(frame, site, done), frame->clock);
+        } while (!site++->is_last);
         skipped = frame->rcx - done - 1;
         site = first;
         do {

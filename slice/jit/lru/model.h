@@ -63,6 +63,7 @@ struct lru_frame {
 
 /* misses.c. These run with the program's vector registers and thread pointer. */
 void lru_touch_sites(struct lru_frame *frame);
+void lru_bypass_site(struct lru_frame *frame);
 void lru_touch_repetitions(struct lru_frame *frame);
 
 /* Makes a stray of the line that has the slot, if any, and vacates that. */

@@ -339,6 +339,7 @@ static void emit_own_stub(struct cache *cache, const struct lru_model *model,
 void stubs_write(struct cache *cache)
 {
     const uint8_t *general = emit_call_of(cache, lru_touch_sites);
+    cache->bypass_stub = emit_call_of(cache, lru_bypass_site);
     cache->repetition_stub = emit_call_of(cache, lru_touch_repetitions);
     cache->touch_stubs = cache->cold.at += -(uintptr_t)cache->cold.at % STUB_BYTES;
     for (size_t i = 0; i < lru_count; i++) {

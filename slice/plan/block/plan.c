@@ -167,7 +167,7 @@ static bool is_repeated_fetch(const struct sdbi_insn *insn, size_t lru)
 void plan_add_touch(struct sdbi_insn *insn, struct action *action)
 {
     block_of(insn);
-    if (action->where == AT_BEFORE && is_repeated_fetch(insn, action->target))
+    if (action->where == AT_BEFORE && !action->bypasses && is_repeated_fetch(insn, action->target))
         return;
     if (++insn->touch_count > TOUCHES_OF_AN_INSTRUCTION)
         tool_misuse("the instruction at %#" PRIx64 " touches LRUs more than %d times",

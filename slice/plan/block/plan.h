@@ -119,7 +119,11 @@ struct action {
     uint64_t target; /* an address, a routine, a tag, or a register, buffer, filter or LRU */
     union {
         uint64_t result; /* the address for a call's result, or 0 */
-        uint32_t label;  /* ACTION_TOUCH */
+        struct {         /* ACTION_TOUCH */
+            uint32_t label;
+            bool bypasses;
+            bool is_prefetch; /* a bypass at AT_BEFORE, of the instruction's operand */
+        };
     };
     sdbi_values values;
 };

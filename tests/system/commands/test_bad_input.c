@@ -105,10 +105,18 @@ static void test_bad_tool_options(void **state)
         {"cachesim", "-policy=next-line", "is no policy"},
         {"cachesim", "-policy=srrip:9", "from 1 to 8"},
         {"cachesim", "-prefetcher=fifo", "is no prefetcher"},
+        {"cachesim", "-like=guest", "-like takes the word host"},
+        {"cachesim", "-inclusion=none", "takes non-inclusive, inclusive or exclusive"},
+        {"cachesim", "-write-backs=maybe", "-write-backs takes yes or no"},
+        {"cachesim", "-L2-prefetcher=stride", "-L2-prefetcher needs an L2"},
     };
     for (size_t i = 0; i < LENGTH(bad); i++)
         CHECK_REFUSAL(125, bad[i][2], "-t", bad[i][0], bad[i][1], THEN_ECHO);
     CHECK_REFUSAL(125, "power of two, not 12", "-t", "cachesim", "-LL=3M,12,64", "-policy=plru",
+                  THEN_ECHO);
+    CHECK_REFUSAL(125, "-inclusion needs lines of one size", "-t", "cachesim",
+                  "-inclusion=exclusive", "-LL=8M,16,128", THEN_ECHO);
+    CHECK_REFUSAL(125, "-L2-policy cannot load", "-t", "cachesim", "-L2=1M,16,64", "-L2-policy=lur",
                   THEN_ECHO);
     CHECK_REFUSAL(125, "cannot be repeated", "-t", "cachesim", "-cores=2", "-cores=4", THEN_ECHO);
     CHECK_REFUSAL(125, "more than the limit", "-t", "cachesim", "-cores=64", "-L2=32M,16,64",

@@ -16,20 +16,27 @@ static uint64_t *set_of(const struct level *level, uint64_t line)
     return &level->tags[modulo(line, level->sets) * level->ways];
 }
 
-struct level *hierarchy_add_level(struct hierarchy *h, sdbi_cache_geometry geometry,
-                                  struct plugged_cache *plugged)
+struct level *hierarchy_add_empty_level(struct hierarchy *h, sdbi_cache_geometry geometry)
 {
     struct level *level = allocate(1, sizeof *level);
     *level = (struct level){
-        .tags = plugged == NULL ? allocate(geometry.sets * geometry.ways, sizeof(uint64_t)) : NULL,
         .sets = geometry.sets,
         .ways = geometry.ways,
         .line_shift = (uint32_t)__builtin_ctz(geometry.line_bytes),
         .touch = set_choose_toucher(geometry.ways, set_widest_vectors()),
         .number = h->level_count,
-        .plugged = plugged,
     };
     return h->levels[h->level_count++] = level;
+}
+
+struct level *hierarchy_add_level(struct hierarchy *h, sdbi_cache_geometry geometry,
+                                  struct plugged_cache *plugged)
+{
+    struct level *level = hierarchy_add_empty_level(h, geometry);
+    level->plugged = plugged;
+    if (plugged == NULL)
+        level->tags = allocate(geometry.sets * geometry.ways, sizeof *level->tags);
+    return level;
 }
 
 static inline enum finding touch_line(const struct level *level, uint64_t line)
@@ -334,6 +341,8 @@ size_t hierarchy_replay(struct hierarchy *h, const struct log_entry *entries, si
                 return (size_t)(entry - entries);
             h->listeners[entry->level]->replay(entry + 1, entry->record.pc);
             entry += count_entries(entry->record.pc);
+        } else if (entry->kind == LOG_STEP) {
+            entry += h->replay_steps(h->stepper, entry, end) - 1;
         } else if (entry->kind == LOG_DIGEST) {
             if (entry->record.address != h->digest)
                 sdbi_refuse("-like host: the machine's caches have changed during the run");

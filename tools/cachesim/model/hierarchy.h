@@ -47,6 +47,7 @@ enum log_kind {
     LOG_WRITES,
     LOG_NOTE, /* `level` is a listener, and `pc` the size of its note in the entries that follow */
     LOG_DIGEST, /* `address` is the lane's digest */
+    LOG_STEP,   /* of the detailed model; `level` is an operation */
 };
 
 /* Stored parts hold these. */
@@ -136,8 +137,13 @@ struct hierarchy {
 
     const struct listener *listeners[LISTENERS_MAX];
     size_t listener_count;
-    size_t extra_columns;       /* of add-ons; they come last */
+    size_t extra_columns;       /* of the detailed model and of add-ons; they come last */
     const sdbi_miss *batch_end; /* hierarchy_run may look ahead up to here, if it is not NULL */
+
+    /* The detailed model's: replays the LOG_STEPs that come next, and returns how many. */
+    size_t (*replay_steps)(void *stepper, const struct log_entry *first,
+                           const struct log_entry *end);
+    void *stepper;
 
     uint64_t digest; /* of the geometries */
     bool logs_digest;
@@ -147,6 +153,9 @@ struct hierarchy {
     _Alignas(uint64_t) struct log_entry log[LOG_BATCH];
     size_t log_count;
 };
+
+/* It has columns, and no lines. */
+struct level *hierarchy_add_empty_level(struct hierarchy *h, sdbi_cache_geometry geometry);
 
 /* `plugged` may be NULL. */
 struct level *hierarchy_add_level(struct hierarchy *h, sdbi_cache_geometry geometry,

@@ -1,14 +1,13 @@
 #include "plugged.h"
 
 #include "../../common/allocate.h"
-#include "sets.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
-static const struct sdbi_cache_plugin *load(const char *option, const char *name)
+static const struct sdbi_cache_plugin *load(const char *prefix, const char *role, const char *name)
 {
     char path[PATH_MAX];
     Dl_info own;
@@ -20,9 +19,9 @@ static const struct sdbi_cache_plugin *load(const char *option, const char *name
         snprintf(path, sizeof path, "%s%s", strchr(name, '/') != NULL ? "" : "./", name);
     void *handle = dlopen(path, RTLD_NOW);
     if (handle == NULL)
-        sdbi_refuse("-%s cannot load %s; give a plug-in's path, or one of lru, fifo, plru, srrip, "
+        sdbi_refuse("-%s%s cannot load %s; give a plug-in's path, or one of lru, fifo, plru, srrip, "
                     "next-line and stride",
-                    option, dlerror());
+                    prefix, role, dlerror());
     const struct sdbi_cache_plugin *calls = dlsym(handle, "sdbi_cache_plugin_definition");
     if (calls == NULL)
         sdbi_refuse("%s is no plug-in: define one with SDBI_CACHE_PLUGIN from <superdbi_cache.h>",
@@ -33,34 +32,46 @@ static const struct sdbi_cache_plugin *load(const char *option, const char *name
     return calls;
 }
 
-static struct plugin start(const char *option, const char *given,
+static struct plugin start(const char *prefix, const char *role, const char *given,
                            const sdbi_cache_geometry *geometry)
 {
     const char *colon = strchrnul(given, ':');
-    struct plugin plugin = {.calls = load(option, strndupa(given, (size_t)(colon - given)))};
-    bool is_policy = strcmp(option, "policy") == 0;
+    struct plugin plugin = {.calls = load(prefix, role, strndupa(given, (size_t)(colon - given)))};
+    bool is_policy = strcmp(role, "policy") == 0;
     if (is_policy ? plugin.calls->choose_victim == NULL : plugin.calls->prefetch == NULL)
-        sdbi_refuse("%s is no %s, since it lacks .%s", given, option,
+        sdbi_refuse("%s is no %s, since it lacks .%s", given, role,
                     is_policy ? "choose_victim" : "prefetch");
     if (plugin.calls->create != NULL)
         plugin.self = plugin.calls->create(geometry, colon + (*colon != '\0'));
     return plugin;
 }
 
-struct plugged_cache *plugged_create(sdbi_cache_geometry geometry, const char *policy,
-                                     const char *prefetcher)
+struct plugged_cache *plugged_create(sdbi_cache_geometry geometry, struct plugin_names names)
 {
     struct plugged_cache *cache = allocate(1, sizeof *cache);
     cache->geometry = geometry;
-    cache->tags = allocate(geometry.sets * geometry.ways, sizeof *cache->tags);
-    cache->policy = start("policy", policy, &cache->geometry);
+    struct plugin policy = {0};
+    if (needs_policy(names))
+        policy = start(names.prefix, "policy", names.policy, &cache->geometry);
+    cache->store = store_create(geometry.sets, geometry.ways, policy);
+    if (names.prefetcher == NULL)
+        return cache;
     /* One plug-in in both roles is one instance, so that the two can work together. */
-    if (prefetcher != NULL && strcmp(prefetcher, policy) == 0 &&
-        cache->policy.calls->prefetch != NULL)
-        cache->prefetcher = cache->policy;
-    else if (prefetcher != NULL)
-        cache->prefetcher = start("prefetcher", prefetcher, &cache->geometry);
+    if (policy.calls != NULL && policy.calls->prefetch != NULL && strcmp(names.prefetcher, names.policy) == 0)
+        cache->prefetcher = policy;
+    else
+        cache->prefetcher = start(names.prefix, "prefetcher", names.prefetcher, &cache->geometry);
     return cache;
+}
+
+size_t plugged_ask_prefetcher(const struct plugged_cache *cache, const sdbi_cache_access *access,
+                              bool hit, uint64_t addresses[SDBI_CACHE_MAX_PREFETCHES])
+{
+    size_t count = cache->prefetcher.calls->prefetch(cache->prefetcher.self, access, hit, addresses);
+    if (count > SDBI_CACHE_MAX_PREFETCHES)
+        sdbi_refuse("the prefetcher gave %zu addresses, and may give %d", count,
+                    SDBI_CACHE_MAX_PREFETCHES);
+    return count;
 }
 
 static uint64_t line_of(const struct plugged_cache *cache, uint64_t address)
@@ -68,49 +79,28 @@ static uint64_t line_of(const struct plugged_cache *cache, uint64_t address)
     return address >> __builtin_ctz(cache->geometry.line_bytes);
 }
 
-/* Sets the access's set. Returns whether the line was there. */
-static bool touch(struct plugged_cache *cache, sdbi_cache_access *access)
+static void prefetch(struct plugged_cache *cache, uint64_t pc, uint64_t address)
 {
-    const struct plugin *policy = &cache->policy;
-    uint64_t line = line_of(cache, access->address);
-    uint32_t ways = cache->geometry.ways, way = 0;
-    access->set = modulo(line, cache->geometry.sets);
-    uint64_t *tags = &cache->tags[access->set * ways];
-    while (way < ways && tags[way] != 0 && tags[way] != line + 1)
-        way++;
-    if (way < ways && tags[way] != 0) {
-        if (policy->calls->on_hit != NULL && access->kind != SDBI_CACHE_PREFETCH)
-            policy->calls->on_hit(policy->self, access, way);
-        return true;
-    }
-    if (way == ways)
-        way = policy->calls->choose_victim(policy->self, access);
-    if (way == SDBI_CACHE_BYPASS)
-        return false;
-    if (way >= ways)
-        sdbi_refuse("the policy chose way %u of a set with %u", way, ways);
-    tags[way] = line + 1;
-    cache->prefetches += access->kind == SDBI_CACHE_PREFETCH;
-    if (policy->calls->on_fill != NULL)
-        policy->calls->on_fill(policy->self, access, way);
-    return false;
+    const struct spot spot = store_find(&cache->store, line_of(cache, address));
+    sdbi_cache_access access = {.pc = pc, .address = address, .kind = SDBI_CACHE_PREFETCH};
+    if (!spot.is_held)
+        cache->prefetches += store_fill(&cache->store, &spot, 0, &access) != spot.line + 1;
 }
 
 static bool access_line(struct plugged_cache *cache, sdbi_cache_access access)
 {
-    bool hit = touch(cache, &access);
+    const struct spot spot = store_find(&cache->store, line_of(cache, access.address));
+    if (spot.is_held)
+        store_use(&cache->store, &spot, 0, &access);
+    else
+        store_fill(&cache->store, &spot, 0, &access);
     if (cache->prefetcher.calls == NULL)
-        return hit;
+        return spot.is_held;
     uint64_t addresses[SDBI_CACHE_MAX_PREFETCHES];
-    size_t count =
-        cache->prefetcher.calls->prefetch(cache->prefetcher.self, &access, hit, addresses);
-    if (count > SDBI_CACHE_MAX_PREFETCHES)
-        sdbi_refuse("the prefetcher gave %zu addresses, and may give %d", count,
-                    SDBI_CACHE_MAX_PREFETCHES);
+    const size_t count = plugged_ask_prefetcher(cache, &access, spot.is_held, addresses);
     for (size_t i = 0; i < count; i++)
-        touch(cache, &(sdbi_cache_access){
-                         .pc = access.pc, .address = addresses[i], .kind = SDBI_CACHE_PREFETCH});
-    return hit;
+        prefetch(cache, access.pc, addresses[i]);
+    return spot.is_held;
 }
 
 bool plugged_access(struct plugged_cache *cache, uint64_t pc, uint64_t address, unsigned size,
@@ -125,12 +115,22 @@ bool plugged_access(struct plugged_cache *cache, uint64_t pc, uint64_t address, 
     return !hit;
 }
 
+static bool has_report(const struct plugin *plugin)
+{
+    return plugin->calls != NULL && plugin->calls->report != NULL;
+}
+
+bool plugged_has_report(const struct plugged_cache *cache)
+{
+    return has_report(&cache->store.policy) || has_report(&cache->prefetcher);
+}
+
 void plugged_report(const struct plugged_cache *cache, sdbi_report *out)
 {
-    const struct plugin *policy = &cache->policy, *prefetcher = &cache->prefetcher;
-    if (policy->calls->report != NULL)
+    const struct plugin *policy = &cache->store.policy, *prefetcher = &cache->prefetcher;
+    if (has_report(policy))
         policy->calls->report(policy->self, out);
     bool is_another = prefetcher->calls != policy->calls || prefetcher->self != policy->self;
-    if (prefetcher->calls != NULL && prefetcher->calls->report != NULL && is_another)
+    if (has_report(prefetcher) && is_another)
         prefetcher->calls->report(prefetcher->self, out);
 }

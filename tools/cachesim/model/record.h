@@ -17,6 +17,16 @@ struct __attribute__((packed)) record {
     uint64_t pc;
 };
 
+static inline sdbi_cache_kind kind_of_access(sdbi_memory operand)
+{
+    return operand.reads ? SDBI_CACHE_READ : SDBI_CACHE_WRITE;
+}
+
+static inline unsigned size_of_access(sdbi_memory operand)
+{
+    return operand.size != 0 && operand.size < ACCESS_MAX_BYTES ? operand.size : ACCESS_MAX_BYTES;
+}
+
 static inline uint32_t record_what(uint64_t place, unsigned kind, unsigned size)
 {
     return (uint32_t)place << 8 | (size - 1) << 2 | kind;
