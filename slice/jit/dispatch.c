@@ -2,6 +2,7 @@
 #include "slice/jit/actions/copies.h"
 #include "slice/jit/engine.h"
 #include "slice/jit/lru/lru.h"
+#include "slice/jit/lru/tally.h"
 #include "slice/x86/xstate.h"
 #include "tools/base/clock.h"
 
@@ -140,6 +141,8 @@ static void serve(struct jit *jit, struct exit exit)
         copies_extend(&jit->translator.cache);
     else if (exit.kind == EXIT_BATCH)
         take_batch(&context->saved, exit);
+    else if (exit.kind == EXIT_LRU && tally_has_request())
+        tally_serve();
     else if (exit.kind == EXIT_LRU)
         runtime.reinstrumentations += lru_serve();
     else
@@ -177,6 +180,7 @@ static struct exit enter(struct jit *jit)
     jit->straggler = (struct straggler){0};
     for (;;) {
         code_map_let_engine_read(&jit->translator.map, false);
+        tally_load_map(cache->context);
         jit->in_cache = true;
         jit_enter(cache->context);
         jit->in_cache = false;

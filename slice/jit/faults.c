@@ -3,6 +3,7 @@
 #include "slice/jit/actions/copies.h"
 #include "slice/jit/actions/spills.h"
 #include "slice/jit/engine.h"
+#include "slice/jit/lru/tally.h"
 #include "slice/plan/instrument.h"
 #include "slice/x86/safe_copy.h"
 
@@ -205,6 +206,8 @@ struct jit_stop account_for_fault(struct jit *jit)
         completed = stop.page_task != PAGE_TASK_STEP;
     }
     account_for_leaving(jit, code, pc, completed, true);
+    if (!completed)
+        tally_take_back(&jit->translator.cache, jit_registers(jit)->pc);
     if (stop.signal == SIGNAL_TO_YIELD) /* the pc stays at the instruction */
         jit_registers(jit)->pc = jit->translator.bb.instructions[locate(jit, code, pc).index].pc;
     return stop;

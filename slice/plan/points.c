@@ -222,6 +222,33 @@ void sdbi_lru_bypass(sdbi_insn *insn, size_t operand, size_t size, sdbi_lru *lru
                   (struct action){.label = label, .bypasses = true, .is_prefetch = is_prefetch});
 }
 
+static void require_tally(void)
+{
+    if (tally == NULL || lru_count == 0)
+        tool_misuse("a tally needs sdbi_use_tally and an LRU in .setup");
+}
+
+void sdbi_tally_access(sdbi_insn *insn, size_t operand, size_t counter)
+{
+    require_tally();
+    if (counter > 1)
+        tool_misuse("a tally's counters are 0 and 1");
+    plan_add_touch(sdbi_on_access(insn, operand).owner_,
+                   &(struct action){.kind = ACTION_TALLY,
+                                    .where = AT_ACCESS,
+                                    .operand = (uint8_t)operand,
+                                    .bytes = 1,
+                                    .target = counter});
+}
+
+void sdbi_tally_switch(sdbi_point point)
+{
+    require_tally();
+    if (point.where_ % (1U << RANK_SHIFT) >= AT_ENTRY)
+        tool_misuse("sdbi_tally_switch takes no point of a function");
+    plan_add(point, (struct action){.kind = ACTION_SWITCH_TALLY});
+}
+
 void sdbi_call(sdbi_point point, sdbi_routine *routine, sdbi_values arguments)
 {
     add_action(point, ACTION_CALL, (uint64_t)routine, 0, &arguments);

@@ -228,6 +228,14 @@ SDBI_PUBLIC const char *sdbi_reg_name(sdbi_reg reg);
 SDBI_PUBLIC size_t sdbi_insn_memory_count(const sdbi_insn *insn);
 SDBI_PUBLIC sdbi_memory sdbi_insn_memory(const sdbi_insn *insn, size_t operand);
 
+/* Whether the operand's address is a constant plus at most one register. If so, `base` is that
+ * register, or else SDBI_RIP, and `offset` is the constant. This and the next need no decoding. */
+SDBI_PUBLIC bool sdbi_insn_plain_address(const sdbi_insn *insn, size_t operand, sdbi_reg *base,
+                                         uint64_t *offset);
+
+/* False if rsp is sure to move by a constant at most, as in a push, a call or `sub rsp, 24`. */
+SDBI_PUBLIC bool sdbi_insn_may_load_stack(const sdbi_insn *insn);
+
 /* An instruction as it is encoded. Registers go by names such as "eax", or NULL for none, and those
  * strings last as long as the lane. */
 typedef enum sdbi_operand_kind {
@@ -462,6 +470,37 @@ SDBI_PUBLIC void sdbi_deliver_misses(void);
 SDBI_PUBLIC void sdbi_lru_clear(void);
 SDBI_PUBLIC size_t sdbi_lru_take_set(size_t cache, size_t set, uint64_t *lines);
 
+/* A tally counts accesses by address, inline, in counters that the tool keeps: two for each
+ * granule. The map's slot for an address is its chunk's number modulo SDBI_TALLY_SLOTS. If that
+ * slot has the chunk's start, and the counter is not 0, an access takes one from it. Any other
+ * access is passed to `count`. A slot of zeros matches nothing, unless it is the first. */
+#define SDBI_TALLY_GRANULE 8
+#define SDBI_TALLY_CHUNK 65536
+#define SDBI_TALLY_SLOTS 65536
+typedef struct sdbi_tally_map {
+    uint64_t starts[SDBI_TALLY_SLOTS];
+    uint16_t (*counters[SDBI_TALLY_SLOTS])[2]; /* of the chunk's granules */
+} sdbi_tally_map;
+
+typedef struct sdbi_tally {
+    sdbi_tally_map *map; /* a routine that changes this needs sdbi_tally_switch after it */
+
+    /* For `times` accesses from `address` on, `step` bytes apart: a `rep` comes at once. `times` is
+     * -1 to take back the access of an instruction that has faulted, which no count includes. */
+    void (*count)(uint64_t address, size_t counter, int64_t times, uint64_t step);
+
+    /* Tried first, if it is not NULL, and its code uses general registers alone and no library.
+     * Returns how many it has counted. */
+    uint64_t (*count_quickly)(uint64_t address, size_t counter, uint64_t times, uint64_t step);
+} sdbi_tally;
+
+/* For `setup`, in a tool that has an LRU. The tally must last. */
+SDBI_PUBLIC void sdbi_use_tally(sdbi_tally *tally);
+
+/* Each access is counted on the same side of every routine as it touches an LRU. */
+SDBI_PUBLIC void sdbi_tally_access(sdbi_insn *insn, size_t operand, size_t counter);
+SDBI_PUBLIC void sdbi_tally_switch(sdbi_point point);
+
 /* SDBI_CALL(point, routine, value, ...) calls a function whose parameters are integers and
  * pointers, up to 12. superdbi reads its machine code: a simple one is inlined, and for another
  * only what it can touch is saved. One that calls into a library, this one too, costs some
@@ -571,6 +610,17 @@ typedef struct sdbi_frame {
 } sdbi_frame;
 
 SDBI_PUBLIC size_t sdbi_call_stack(const sdbi_context *context, sdbi_frame *frames, size_t limit);
+
+/* How to leave the frame of the code at `pc`, for a tool that keeps such rules and unwinds by
+ * itself. The caller's rsp is `base` plus `size`, and the return address lies just below it. The
+ * caller's rbp lies `saved_rbp` from there; or if that is 0, it is still in rbp. Returns false if
+ * the unwind tables have no such rule. */
+typedef struct sdbi_frame_rule {
+    sdbi_reg base; /* SDBI_RSP or SDBI_RBP */
+    int32_t size, saved_rbp;
+} sdbi_frame_rule;
+
+SDBI_PUBLIC bool sdbi_frame_rule_at(uint64_t pc, sdbi_frame_rule *rule);
 
 /* Whether the user has given -pid, so that the run starts in the middle of the program. */
 SDBI_PUBLIC bool sdbi_is_attached(void);

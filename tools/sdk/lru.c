@@ -7,6 +7,7 @@ struct sdbi_lru lrus[LRUS_MAX];
 struct lru_shape lru_shapes[LRU_CACHES_MAX];
 size_t lru_count, lru_cache_count;
 void (*lru_take)(const sdbi_miss *misses, size_t count);
+sdbi_tally *tally;
 
 static sdbi_lru *create(size_t line_bytes, bool is_for_fetches)
 {
@@ -56,4 +57,12 @@ void sdbi_lru_take_misses(void (*take)(const sdbi_miss *misses, size_t count))
 {
     tool_require_setup("sdbi_lru_take_misses");
     lru_take = take;
+}
+
+void sdbi_use_tally(sdbi_tally *given)
+{
+    tool_require_setup("sdbi_use_tally");
+    if (tally != NULL || given == NULL || given->map == NULL || given->count == NULL)
+        tool_misuse("a tool may have one tally, which needs a .map and a .count");
+    tally = given;
 }

@@ -1,4 +1,4 @@
-/* The LRUs that a tool has made. Their contents are the JIT's. */
+/* The LRUs that a tool has made, whose contents are the JIT's, and its tally. */
 #ifndef SDK_LRU_H
 #define SDK_LRU_H
 
@@ -27,5 +27,6 @@ extern struct sdbi_lru lrus[LRUS_MAX];
 extern struct lru_shape lru_shapes[LRU_CACHES_MAX]; /* by a cache's number */
 extern size_t lru_count, lru_cache_count;
 extern void (*lru_take)(const sdbi_miss *misses, size_t count); /* or NULL */
+extern sdbi_tally *tally;                                       /* or NULL */
 
 #endif

@@ -82,6 +82,8 @@ static uint8_t *emit_action(struct action_writer *w, const struct action *action
                          action->values.list[0]);
     else if (action->kind == ACTION_RECORD)
         emit_record(w, action);
+    else if (action->kind == ACTION_SWITCH_TALLY)
+        tallies_emit_switch(w);
     else if (action->kind == ACTION_RETAG)
         emit_retag(w, (uint32_t)action->target);
     else if (action->kind != ACTION_NOTHING)
@@ -107,9 +109,10 @@ static void emit_point(struct action_writer *w, enum where where, size_t operand
     ACTION_FOREACH (action, w->insn) {
         if (action->where != where || action->operand != operand || action->test != test)
             continue;
-        if (action->kind == ACTION_TOUCH) {
+        if (action->kind == ACTION_TOUCH || action->kind == ACTION_TALLY) {
             if (where == AT_ACCESS && access_goes_by_element(&accesses[operand]))
-                touches_emit_element(w, action);
+                (action->kind == ACTION_TOUCH ? touches_emit_element
+                                              : tallies_emit_element)(w, action);
             continue;
         }
         uint32_t name = (uint32_t)utarray_eltidx(&w->insn->block->actions, action) + 1;
@@ -172,6 +175,7 @@ static void emit_accesses(struct action_writer *w)
 void actions_emit_before(struct action_writer *w)
 {
     const struct instruction *instruction = w->insn->instruction;
+    tallies_emit_due(w);
     touches_emit_due(w);
     if (w->insn->first_action == 0)
         return;
@@ -277,7 +281,7 @@ static bool may_repeat_at_once(const struct action_writer *w)
         if (action->where >= AT_REPEAT && action->where <= AT_STEP_END)
             may &= (action->where == AT_ACCESS || action->where == AT_REPEAT) &&
                    action->test == 0 &&
-                   (action->kind == ACTION_TOUCH ||
+                   (action->kind == ACTION_TOUCH || action->kind == ACTION_TALLY ||
                     (action->kind == ACTION_ADD &&
                      value_is_constant(w, action->values.list[0], &amount) && amount == 1));
     }
@@ -307,6 +311,7 @@ static void emit_actions_of_all_steps(struct action_writer *w)
         patch_branch(if_spent, w->cache->hot.at);
     }
     add_at_once(w, AT_ACCESS, sdbi_register(SDBI_RCX));
+    tallies_emit_repetitions(w);
     touches_emit_repetitions(w);
 }
 

@@ -61,6 +61,19 @@ void touches_emit_element(struct action_writer *w, const struct action *action);
 /* The touches of all of a `rep`'s repetitions, before it runs. */
 void touches_emit_repetitions(struct action_writer *w);
 
+/* The first half of a call of a stub of lru/lru.h, up to the push of the clock. */
+void touches_begin_stub_call(const struct action_writer *w, struct emitter *e);
+
+/* And its end, from the call on. */
+void touches_call_stub(const struct action_writer *w, struct emitter *e, const uint8_t *stub);
+
+/* tallies.c. The first three are as those of touches. */
+
+void tallies_emit_due(struct action_writer *w);
+void tallies_emit_element(struct action_writer *w, const struct action *action);
+void tallies_emit_repetitions(struct action_writer *w);
+void tallies_emit_switch(struct action_writer *w);
+
 /* filters.c */
 
 struct filter_detour {

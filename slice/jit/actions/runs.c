@@ -15,15 +15,18 @@ enum {
     /* Bytes straddle two lines seldom enough if a line has this many times as many. */
     SELDOM_STRADDLES = 32,
     WORD_BYTES = 8,
+    WIDEST_TALLY = 512, /* wider runs would often straddle two chunks */
 };
 
 UT_array runs = {.icd.sz = sizeof(struct run)}, run_members = {.icd.sz = sizeof(struct run_member)};
+UT_array tally_runs = {.icd.sz = sizeof(struct run)};
 
 struct planner {
     const struct action_writer *w;
     const struct basic_block *bb;
     size_t floor;      /* the earliest place left */
     size_t first_open; /* the first run that may still be joined */
+    size_t first_open_tally;
 };
 
 static struct run *run_at(size_t number)
@@ -183,9 +186,44 @@ static void plan_touch(struct planner *p, const struct action *action)
         p->first_open = utarray_len(&runs);
 }
 
+static bool join_tally(const struct planner *p, struct run *open, struct run own,
+                       const struct action *action)
+{
+    if (!open->is_simple || !own.is_simple || open->base != own.base || open->index != own.index ||
+        open->scale != own.scale || open->place > own.place)
+        return false;
+    while (own.place > open->place) {
+        if (!move_up(p->bb, &own))
+            return false;
+    }
+    const int64_t low = MIN(own.low, open->low), high = MAX(own.high, open->high);
+    if ((own.low - open->low) % SDBI_TALLY_GRANULE != 0 ||
+        (uint64_t)high - (uint64_t)low > WIDEST_TALLY)
+        return false;
+    open->low = low;
+    open->high = high;
+    add_member(open, action, own.low);
+    return true;
+}
+
+/* Counts need no order, so an access may join any run since the last barrier. */
+static void plan_tally(const struct planner *p, const struct action *action)
+{
+    struct run run = describe(&p->bb->instructions[action->insn], action);
+    for (size_t i = utarray_len(&tally_runs); !p->w->is_precise && i-- > p->first_open_tally;) {
+        if (join_tally(p, _utarray_eltptr(&tally_runs, i), run, action))
+            return;
+    }
+    if (!p->w->is_precise)
+        run = choose_place(p, run);
+    add_member(&run, action, run.low);
+    utarray_push_back(&tally_runs, &run);
+}
+
 void runs_plan(const struct action_writer *w, const struct sdbi_block *plan)
 {
-    struct planner p = {w, plan->bb, 0, 0};
+    struct planner p = {w, plan->bb, 0, 0, 0};
+    utarray_clear(&tally_runs);
     utarray_clear(&runs);
     utarray_clear(&run_members);
     for (size_t i = 0; i < plan->length && lru_count > 0; i++) {
@@ -194,7 +232,8 @@ void runs_plan(const struct action_writer *w, const struct sdbi_block *plan)
         ACTION_FOREACH (action, insn) {
             if (action->kind == ACTION_TOUCH && action->where == AT_BEFORE)
                 plan_touch(&p, action);
-            is_barrier |= action->kind == ACTION_CALL || action->kind == ACTION_TEST;
+            is_barrier |= action->kind == ACTION_CALL || action->kind == ACTION_TEST ||
+                          action->kind == ACTION_SWITCH_TALLY;
         }
         for (size_t operand = 0; operand < insn->instruction->access_count; operand++) {
             const bool by_element = access_goes_by_element(&insn->instruction->accesses[operand]);
@@ -203,11 +242,14 @@ void runs_plan(const struct action_writer *w, const struct sdbi_block *plan)
                 if (action->kind == ACTION_TOUCH && action->where == AT_ACCESS &&
                     action->operand == operand && !by_element)
                     plan_touch(&p, action);
+                else if (action->kind == ACTION_TALLY && action->operand == operand && !by_element)
+                    plan_tally(&p, action);
             }
         }
         if (is_barrier) {
             p.floor = i + 1;
             p.first_open = utarray_len(&runs);
+            p.first_open_tally = utarray_len(&tally_runs);
         }
     }
 }

@@ -29,10 +29,24 @@ struct run_member {
 /* Of the block that was planned last, in the order of their places. */
 extern UT_array runs, run_members;
 
+/* Its accesses for the tally, in no order. A run's members lie whole granules apart. */
+extern UT_array tally_runs;
+
+static inline const struct run_member *member_at(uint32_t number)
+{
+    return _utarray_eltptr(&run_members, number);
+}
+
+static inline uint16_t run_registers(const struct run *run)
+{
+    return (run->base != NO_REGISTER ? REG_BIT(run->base) : 0) |
+           (run->index != NO_REGISTER ? REG_BIT(run->index) : 0);
+}
+
 static inline bool is_noted_write(const struct instruction *instruction,
                                   const struct action *action)
 {
-    return lrus[action->target].notes_writes && action->where == AT_ACCESS &&
+    return action->kind == ACTION_TOUCH && lrus[action->target].notes_writes && action->where == AT_ACCESS &&
            instruction->accesses[action->operand].writes;
 }
 

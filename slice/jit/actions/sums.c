@@ -35,7 +35,7 @@ static bool fold_calls(struct action_writer *w, const struct sdbi_insn *insn)
     ACTION_FOREACH (action, insn) {
         fold_call(w->counters, action);
         is_blind &= action->kind == ACTION_NOTHING || action->kind == ACTION_TOUCH ||
-                    is_plain_sum(action, insn->instruction) ||
+                    action->kind == ACTION_TALLY || is_plain_sum(action, insn->instruction) ||
                     (action->kind == ACTION_RECORD && !action_takes(action, VALUE_VARIABLE));
     }
     return is_blind;

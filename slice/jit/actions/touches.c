@@ -41,21 +41,26 @@ static void emit_tick(struct action_writer *w, size_t lru)
 }
 
 /* mov [above its stack], rsp; lea rsp, [there]; push clock */
-static void begin_stub_call(const struct action_writer *w, struct emitter *e)
+void touches_begin_stub_call(const struct action_writer *w, struct emitter *e)
 {
     emit_store(e, &w->cache->context->rsp_above_lru_stack, RSP);
     emit_slot_address(e, RSP, &w->cache->context->rsp_above_lru_stack);
     emit_push(e, w->spills.clock);
 }
 
-/* push sites; call stub; pop clock; pop rsp */
+/* call stub; pop clock; pop rsp */
+void touches_call_stub(const struct action_writer *w, struct emitter *e, const uint8_t *stub)
+{
+    emit_call(e, stub);
+    emit_pop(e, w->spills.clock);
+    emit_pop(e, RSP);
+}
+
 static void finish_stub_call(const struct action_writer *w, struct emitter *e,
                              const struct lru_site *sites, const uint8_t *stub)
 {
     emit_push_constant(e, (int32_t)cache_offset(w->cache, (const uint8_t *)sites));
-    emit_call(e, stub);
-    emit_pop(e, w->spills.clock);
-    emit_pop(e, RSP);
+    touches_call_stub(w, e, stub);
 }
 
 static struct lru_site *add_site(struct action_writer *w, const struct action *action,
@@ -68,11 +73,6 @@ static struct lru_site *add_site(struct action_writer *w, const struct action *a
     site->miss.address = offset;
     site->bypasses = action->bypasses;
     return site;
-}
-
-static const struct run_member *member_at(uint32_t number)
-{
-    return _utarray_eltptr(&run_members, number);
 }
 
 /* `low` is the run's address, which `spare` is free to hold; or NULL if that is known. */
@@ -97,7 +97,7 @@ static void emit_detour(struct action_writer *w, const struct run *run, const st
         address.displacement += (int32_t)(passed - (uint64_t)run->low);
         emit_on_memory(aside, OPCODE_LEA, 8, spare, address);
     }
-    begin_stub_call(w, aside);
+    touches_begin_stub_call(w, aside);
     if (low == NULL)
         emit_constant(aside, spare, passed);
     emit_push(aside, spare);
@@ -231,8 +231,7 @@ static void emit_run_at(struct action_writer *w, const struct run *run, struct m
 
 static void emit_run(struct action_writer *w, struct run *run)
 {
-    const uint16_t registers = (run->base != NO_REGISTER ? REG_BIT(run->base) : 0) |
-                               (run->index != NO_REGISTER ? REG_BIT(run->index) : 0);
+    const uint16_t registers = run_registers(run);
     spills_reserve_flags(w);
     spills_restore(w, registers);
     w->busy = registers;
@@ -335,7 +334,7 @@ void touches_emit_repetitions(struct action_writer *w)
         spills_restore(w, operands);
         w->busy = operands;
         spills_hold_clock(w);
-        begin_stub_call(w, e);
+        touches_begin_stub_call(w, e);
         emit_u8(e, 0x9c); /* pushf */
         finish_stub_call(w, e, sites, w->cache->repetition_stub);
         w->stamped_lrus = UINT64_MAX;

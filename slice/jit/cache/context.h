@@ -104,6 +104,7 @@ struct jit_context {
     uint64_t spills[GPR_COUNT], spilled_flags;
     uint64_t clock; /* the LRUs' time, unless a register holds it */
     uint64_t lru_mask;
+    uint64_t tally_map; /* its address, in words */
     uint64_t filter_masks[FILTERS_MAX];
     uint32_t spilled_mxcsr, default_mxcsr;
     uint8_t spilled_vectors[16][16];
@@ -113,6 +114,10 @@ struct jit_context {
     uint64_t elements_left;
     guest_addr element_base, element_address;
     _Alignas(64) uint8_t element_indices[64];
+
+    /* By operand, what precise code has tallied last; a site is its offset in the arena. */
+    uint64_t tallied_addresses[ACCESSES_MAX];
+    uint32_t tallied_sites[ACCESSES_MAX];
 
     /* Used by the probe. */
     uint64_t probe_expected[2];

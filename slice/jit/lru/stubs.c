@@ -6,6 +6,7 @@
  * of loads. Any other case goes on to misses.c.
  */
 #include "slice/jit/lru/model.h"
+#include "slice/jit/lru/tally.h"
 
 enum {
     STUB_BYTES = 2048,
@@ -341,6 +342,8 @@ void stubs_write(struct cache *cache)
     const uint8_t *general = emit_call_of(cache, lru_touch_sites);
     cache->bypass_stub = emit_call_of(cache, lru_bypass_site);
     cache->repetition_stub = emit_call_of(cache, lru_touch_repetitions);
+    cache->tally_stub = emit_call_of(cache, tally_count_sites);
+    tally_prepare(cache);
     cache->touch_stubs = cache->cold.at += -(uintptr_t)cache->cold.at % STUB_BYTES;
     for (size_t i = 0; i < lru_count; i++) {
         const struct lru_model *model = &lru_state.models[i];

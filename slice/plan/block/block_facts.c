@@ -113,6 +113,26 @@ size_t sdbi_insn_memory_count(const sdbi_insn *insn)
     return insn->instruction->access_count;
 }
 
+bool sdbi_insn_plain_address(const sdbi_insn *insn, size_t operand, sdbi_reg *base,
+                             uint64_t *offset)
+{
+    sdbi_insn_memory(insn, operand); /* for its check */
+    const struct access *access = &insn->instruction->accesses[operand];
+    *base = access->base != NO_REGISTER ? (sdbi_reg)access->base : SDBI_RIP;
+    *offset = (uint64_t)access->displacement;
+    return access->shape == SHAPE_PLAIN && access->index == NO_REGISTER &&
+           access->segment == SEGMENT_NONE && !access->address_32;
+}
+
+bool sdbi_insn_may_load_stack(const sdbi_insn *insn)
+{
+    const sdbi_kind kind = sdbi_insn_kind(insn);
+    int32_t step;
+    return kind != SDBI_KIND_CALL && strcmp(insn->instruction->mnemonic, "ret") != 0 &&
+           strcmp(insn->instruction->mnemonic, "push") != 0 &&
+           !instruction_steps_register(insn->instruction, RSP, &step);
+}
+
 sdbi_memory sdbi_insn_memory(const sdbi_insn *insn, size_t operand)
 {
     const struct instruction *instruction = insn->instruction;

@@ -89,6 +89,8 @@ enum action_kind {
     ACTION_CALL,
     ACTION_TEST,
     ACTION_TOUCH, /* of an LRU's lines; at AT_BEFORE it is a fetch */
+    ACTION_TALLY, /* its target is the counter's number */
+    ACTION_SWITCH_TALLY,
     ACTION_RETAG,
     ACTION_SET, /* this and the rest change the program */
     ACTION_CHANGE,

@@ -5,6 +5,7 @@
 #include "tools/sdk/symbols/elf_file.h"
 #include "tools/sdk/tool.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -13,6 +14,9 @@ enum {
     ANY_THREAD = 1,
     READS_KEPT = 32, /* more than a frame has saved registers */
     SYSCALL_CODE = 0x050f,
+    DWARF_RBP = 6,
+    DWARF_RSP = 7,
+    DWARF_RIP = 16,
 };
 
 static Dwfl *unwinder;
@@ -140,6 +144,12 @@ static bool is_new_thread(Dwfl_Module *module, guest_addr pc)
     return !has_rules;
 }
 
+static Dwfl_Module *find_module(const struct sdbi_image *image)
+{
+    Dwfl_Module *module = unwinder != NULL ? dwfl_addrmodule(unwinder, image->range.start) : NULL;
+    return module != NULL && *find_owner(module) == image ? module : NULL;
+}
+
 static int take_frame(Dwfl_Frame *frame, void *unused)
 {
     (void)unused;
@@ -148,8 +158,8 @@ static int take_frame(Dwfl_Frame *frame, void *unused)
         return DWARF_CB_ABORT;
     struct sdbi_image *image = sdbi_image_at(walk.count > 0 ? pc - 1 : pc);
     add_frame(pc);
-    Dwfl_Module *module = image != NULL ? dwfl_addrmodule(unwinder, image->range.start) : NULL;
-    if (image != NULL && (module == NULL || *find_owner(module) != image))
+    Dwfl_Module *module = image != NULL ? find_module(image) : NULL;
+    if (image != NULL && module == NULL)
         walk.unknown = image;
     const bool is_last = walk.unknown != NULL || walk.count == walk.limit ||
                          (walk.count == 1 && is_new_thread(module, pc));
@@ -201,4 +211,48 @@ size_t sdbi_call_stack(const sdbi_context *context, sdbi_frame *frames, size_t l
     for (sdbi_reg reg = 0; reg <= SDBI_RIP; reg++)
         sdbi_context_read(context, reg, &registers[reg], sizeof *registers);
     return unwind(registers, frames, limit);
+}
+
+/* Sets `offset` to where the register is saved, from the caller's rsp; or to 0 if it is not. */
+static bool find_saved(Dwarf_Frame *frame, int number, int32_t *offset)
+{
+    Dwarf_Op room[3], *steps;
+    size_t count;
+    if (dwarf_frame_register(frame, number, room, &steps, &count) != 0)
+        return false;
+    *offset = count == 2 ? (int32_t)steps[1].number : 0;
+    return count == 0 || (count == 2 && steps[0].atom == DW_OP_call_frame_cfa &&
+                          steps[1].atom == DW_OP_plus_uconst);
+}
+
+static bool read_rule(Dwarf_Frame *frame, sdbi_frame_rule *rule)
+{
+    Dwarf_Op *steps;
+    size_t count;
+    int32_t return_address;
+    if (dwarf_frame_cfa(frame, &steps, &count) != 0 || count != 1 || steps->atom != DW_OP_bregx ||
+        (steps->number != DWARF_RSP && steps->number != DWARF_RBP))
+        return false;
+    rule->base = steps->number == DWARF_RSP ? SDBI_RSP : SDBI_RBP;
+    rule->size = (int32_t)steps->number2;
+    return find_saved(frame, DWARF_RBP, &rule->saved_rbp) &&
+           find_saved(frame, DWARF_RIP, &return_address) &&
+           return_address == -(int32_t)sizeof(guest_addr);
+}
+
+bool sdbi_frame_rule_at(uint64_t pc, sdbi_frame_rule *rule)
+{
+    struct sdbi_image *image = runtime.has_program ? sdbi_image_at(pc) : NULL;
+    if (image != NULL && find_module(image) == NULL)
+        add_module(image);
+    Dwfl_Module *module = image != NULL ? find_module(image) : NULL;
+    Dwarf_Addr bias;
+    Dwarf_CFI *table = module != NULL ? dwfl_module_eh_cfi(module, &bias) : NULL;
+    if (module != NULL && table == NULL)
+        table = dwfl_module_dwarf_cfi(module, &bias);
+    Dwarf_Frame *frame = NULL;
+    const bool is_known = table != NULL && dwarf_cfi_addrframe(table, pc - bias, &frame) == 0 &&
+                          read_rule(frame, rule);
+    free(frame);
+    return is_known;
 }
