@@ -87,8 +87,8 @@ $(BUILD)/bin/superdbi $(HELPERS) $(BENCH_PROGRAMS) $(SIMULATOR):
 # For the same reason, a slice has no stack protector.
 $(BUILD)/obj/slice/%.o: OBJECT_FLAGS := -fno-stack-protector
 
-# It runs amid the program's vector registers and flags.
-$(BUILD)/obj/slice/jit/lru/misses.o: OBJECT_FLAGS += -mgeneral-regs-only -fno-builtin -fno-sanitize=all
+# These run amid the program's vector registers and flags.
+$(BUILD)/obj/slice/jit/lru/misses.o $(BUILD)/obj/slice/jit/lru/tally.o: OBJECT_FLAGS += -mgeneral-regs-only -fno-builtin -fno-sanitize=all
 
 $(BUILD)/obj/%.o: %.c Makefile | $(SETUP_FIRST)
 	@mkdir -p $(@D)
@@ -138,10 +138,11 @@ BUILD_TOOL = mkdir -p $(@D) && $(CC) -std=gnu11 -D_GNU_SOURCE -Itools/include $(
     $(CFLAGS) $(NO_VECTORS) $(LDFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $(filter %.c,$^)
 TOOL_NEEDS := $(PUBLIC_HEADERS) $(wildcard tools/common/*.h) Makefile | $(SETUP_FIRST)
 
-$(LIB)/tools/cachesim.so: $(filter-out tools/cachesim/plugins/%,$(wildcard tools/cachesim/*/*.[ch]))
+$(LIB)/tools/cachesim.so: $(filter-out tools/cachesim/plugins/%,$(wildcard tools/cachesim/*/*.[ch] tools/cachesim/*/*/*.[ch]))
 $(LIB)/tools/profile.so $(LIB)/tools/cachesim.so: tools/common/places.c tools/common/jit_names.c \
     $(wildcard tools/common/calls/*.[ch])
-$(LIB)/tools/sharing.so: $(wildcard tools/sharing/*/*.[ch]) $(addprefix tools/common/,allocators.c ranges.c user_code.c)
+$(LIB)/tools/sharing.so: $(wildcard tools/sharing/*/*.[ch])
+$(LIB)/tools/cachesim.so $(LIB)/tools/sharing.so: $(addprefix tools/common/,allocators.c ranges.c user_code.c)
 
 $(LIB)/tools/%.so: tools/%.c $(TOOL_NEEDS)
 	$(BUILD_TOOL)

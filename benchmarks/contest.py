@@ -31,6 +31,7 @@ COMPARED = [
     ("dynamorio-blocks", "direct"),
     ("cachegrind", "cachesim"),
     ("cachegrind", "cachesim" + BASELINE),
+    ("cachesim-data", "cachesim"),
     ("exp-bbv", "bbv"),
     ("skip", "icount"),
 ]
@@ -96,6 +97,7 @@ def superdbi_contenders(lanes: int, build: Path = BUILD) -> list[Contender]:
         Contender("pin", with_tool(lanes, BLOCKCOUNT)),
         Contender("superpin", with_tool(lanes, BLOCKCOUNT, "-slices")),
         Contender("cachesim", with_tool(lanes, "cachesim.so", *GEOMETRY)),
+        Contender("cachesim-data", with_tool(lanes, "cachesim.so", *GEOMETRY, "-data")),
         Contender("bbv", with_tool(lanes, "bbv.so", "-o", "/dev/null")),
         Contender(
             "skip", superdbi(lanes, "-skip", LATE, "-length", "10M", "-t", "cachesim.so", *GEOMETRY)

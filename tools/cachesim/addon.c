@@ -8,6 +8,7 @@ enum {
 
 static const struct addon *const known[LISTENERS_MAX + 1] = {
     &callers_addon,
+    &data_addon,
     NULL,
 };
 

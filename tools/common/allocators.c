@@ -42,3 +42,14 @@ const struct allocator *allocator_find(const char *symbol)
     }
     return NULL;
 }
+
+bool allocator_may_store_result(const sdbi_insn *insn)
+{
+    if (sdbi_insn_memory_count(insn) != 1)
+        return false;
+    const sdbi_memory memory = sdbi_insn_memory(insn, 0);
+    if (memory.reads || memory.on_stack || memory.by_element || memory.size != sizeof(uint64_t))
+        return false;
+    const sdbi_function *function = sdbi_function_at(sdbi_insn_address(insn));
+    return function != NULL && strstr(sdbi_function_symbol(function), "posix_memalign") != NULL;
+}

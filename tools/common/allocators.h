@@ -18,4 +18,8 @@ struct allocator {
 /* NULL if the symbol is none of them. */
 const struct allocator *allocator_find(const char *symbol);
 
+/* Whether the instruction may be the one that stores a result. At the return, the address of that
+ * is gone, and the entry may lie in another slice. */
+bool allocator_may_store_result(const sdbi_insn *insn);
+
 #endif

@@ -1,6 +1,38 @@
 #include "user_code.h"
 
+#include <fnmatch.h>
 #include <string.h>
+
+static const char *const run_time_images[] = {"libgomp[.-]*", "libomp[.-]*", "libiomp5.*",
+                                              "ld-linux*",    "ld-2.*",      NULL};
+static const char *const library_images[] = {
+    "libc.so*",   "libc-*",       "ld-musl*", "libpthread[.-]*", "libstdc++.*",   "libc++*",
+    "libgcc_s.*", "libgfortran*", "libtbb*",  "libjemalloc*",    "libtcmalloc*",  "libmimalloc*",
+    "libmpi*",    "libopen-*",    "libpmix*", "libevent*",       "libuc[mpst].*", "mca_*",
+    "libmca_*",   "pmix_mca_*",   NULL};
+
+bool matches_any(const char *name, const char *const *patterns)
+{
+    while (*patterns != NULL && fnmatch(*patterns, name, 0) != 0)
+        patterns++;
+    return *patterns != NULL;
+}
+
+enum image_role image_role(const sdbi_image *image)
+{
+    static sdbi_table *roles;
+    if (image == NULL || sdbi_image_is_main(image))
+        return IMAGE_OF_PROGRAM;
+    if (roles == NULL)
+        roles = sdbi_total_table(1, SDBI_MAX);
+    uint64_t *role = sdbi_table_row(roles, &image, sizeof(void *))->columns;
+    const char *name = basename(sdbi_image_path(image));
+    if (*role == 0 && matches_any(name, run_time_images))
+        *role = IMAGE_OF_RUN_TIME;
+    else if (*role == 0)
+        *role = matches_any(name, library_images) ? IMAGE_OF_LIBRARY : IMAGE_OF_PROGRAM;
+    return (enum image_role) * role;
+}
 
 bool is_system_source(sdbi_source source)
 {

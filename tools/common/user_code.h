@@ -5,6 +5,18 @@
 
 #include <superdbi.h>
 
+/* The list of shell patterns ends with NULL. */
+bool matches_any(const char *name, const char *const *patterns);
+
+enum image_role {
+    IMAGE_OF_PROGRAM = 1, /* which has all code that lies in no image too */
+    IMAGE_OF_LIBRARY,     /* the language's, an allocator, or MPI */
+    IMAGE_OF_RUN_TIME,    /* OpenMP's, or the dynamic linker */
+};
+
+/* For a lane, once `setup` is over. */
+enum image_role image_role(const sdbi_image *image);
+
 bool is_system_source(sdbi_source source);
 
 /* As sdbi_source_at, but for code that was inlined from such a header, the line that calls it. */

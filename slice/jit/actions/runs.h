@@ -46,8 +46,8 @@ static inline uint16_t run_registers(const struct run *run)
 static inline bool is_noted_write(const struct instruction *instruction,
                                   const struct action *action)
 {
-    return action->kind == ACTION_TOUCH && lrus[action->target].notes_writes && action->where == AT_ACCESS &&
-           instruction->accesses[action->operand].writes;
+    return action->kind == ACTION_TOUCH && lrus[action->target].notes_writes &&
+           action->where == AT_ACCESS && instruction->accesses[action->operand].writes;
 }
 
 void runs_plan(const struct action_writer *w, const struct sdbi_block *plan);

@@ -5,7 +5,6 @@
 #include "../events/events.h"
 
 #include <elf.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/param.h>
 #include <utarray.h>
@@ -16,9 +15,6 @@ enum {
     PAGES_CACHED = 1024,
 };
 
-/* Patterns for the names of files and of functions. */
-static const char *const hidden_images[] = {"libgomp[.-]*", "libomp[.-]*", "libiomp5.*",
-                                            "ld-linux*",    "ld-2.*",      NULL};
 static const char *const hidden_functions[] = {"GOMP_*",
                                                "gomp_*",
                                                "__kmp*",
@@ -35,11 +31,6 @@ static const char *const hidden_functions[] = {"GOMP_*",
                                                "unlink_chunk*",
                                                "sysmalloc*",
                                                NULL};
-static const char *const library_images[] = {
-    "libc.so*",   "libc-*",       "ld-musl*", "libpthread[.-]*", "libstdc++.*",   "libc++*",
-    "libgcc_s.*", "libgfortran*", "libtbb*",  "libjemalloc*",    "libtcmalloc*",  "libmimalloc*",
-    "libmpi*",    "libopen-*",    "libpmix*", "libevent*",       "libuc[mpst].*", "mca_*",
-    "libmca_*",   "pmix_mca_*",   NULL};
 
 /* This is the start of a site's key. Its function and its file follow. */
 struct site_head {
@@ -59,7 +50,7 @@ enum {
     SITE_COLUMNS,
 };
 
-static sdbi_table *sites, *callers, *images, *told_pages;
+static sdbi_table *sites, *callers, *told_pages;
 static UT_array site_rows = {.icd.sz = sizeof(void *)};
 static uint64_t slice, mappings; /* these count up in a lane; a new slice counts for both */
 
@@ -75,39 +66,12 @@ void naming_begin_slice(void)
         return;
     sites = sdbi_total_table(SITE_COLUMNS, SDBI_MAX);
     callers = sdbi_total_table(sizeof(struct caller) / sizeof(uint64_t), SDBI_MAX);
-    images = sdbi_total_table(1, SDBI_MAX);
     told_pages = sdbi_total_table(1, SDBI_MAX);
 }
 
 void naming_note_mapping(void)
 {
     mappings++;
-}
-
-static bool matches_any(const char *name, const char *const *patterns)
-{
-    while (*patterns != NULL && fnmatch(*patterns, name, 0) != 0)
-        patterns++;
-    return *patterns != NULL;
-}
-
-enum image_kind {
-    IMAGE_OF_PROGRAM = 1,
-    IMAGE_OF_LIBRARY,
-    IMAGE_HIDDEN,
-};
-
-static enum image_kind kind_of(const sdbi_image *image)
-{
-    if (image == NULL || sdbi_image_is_main(image))
-        return IMAGE_OF_PROGRAM;
-    uint64_t *kind = sdbi_table_row(images, &image, sizeof(void *))->columns;
-    const char *name = basename(sdbi_image_path(image));
-    if (*kind == 0 && matches_any(name, hidden_images))
-        *kind = IMAGE_HIDDEN;
-    else if (*kind == 0)
-        *kind = matches_any(name, library_images) ? IMAGE_OF_LIBRARY : IMAGE_OF_PROGRAM;
-    return (enum image_kind) * kind;
 }
 
 bool naming_is_hidden(uint64_t pc)
@@ -119,13 +83,14 @@ bool naming_is_hidden(uint64_t pc)
         is_last_hidden =
             function != NULL && matches_any(sdbi_function_symbol(function), hidden_functions);
     last = function;
-    return is_last_hidden || kind_of(sdbi_image_at(pc)) == IMAGE_HIDDEN;
+    return is_last_hidden || image_role(sdbi_image_at(pc)) == IMAGE_OF_RUN_TIME;
 }
 
 /* The libraries' own lines would mean little to a user, and take long to read. */
 static sdbi_source source_of(uint64_t pc)
 {
-    return kind_of(sdbi_image_at(pc)) == IMAGE_OF_PROGRAM ? user_source_at(pc) : (sdbi_source){0};
+    return image_role(sdbi_image_at(pc)) == IMAGE_OF_PROGRAM ? user_source_at(pc)
+                                                             : (sdbi_source){0};
 }
 
 static char *put_name(char *at, const char *name)
@@ -147,7 +112,7 @@ uint32_t naming_site(uint64_t pc, unsigned flags)
     uint64_t offset = pc - (image != NULL ? sdbi_image_bias(image) : 0);
     key.head =
         (struct site_head){source.line == 0 ? offset : 0, source.line,
-                           flags | (kind_of(image) != IMAGE_OF_PROGRAM ? SITE_IN_LIBRARY : 0)};
+                           flags | (image_role(image) != IMAGE_OF_PROGRAM ? SITE_IN_LIBRARY : 0)};
     char nameless[NAME_BYTES];
     if (function == NULL)
         snprintf(nameless, sizeof nameless, "%s%s%#" PRIx64,
@@ -206,10 +171,11 @@ static void tell_data(enum event_kind kind, const sdbi_image *image, uint64_t st
                       const char *name)
 {
     char text[NAME_BYTES];
-    events_send(&(struct event){.kind = kind,
-                                .data = {start, start + size, kind_of(image) != IMAGE_OF_PROGRAM},
-                                .text = text,
-                                .text_size = (size_t)(put_name(text, name) - text)});
+    events_send(
+        &(struct event){.kind = kind,
+                        .data = {start, start + size, image_role(image) != IMAGE_OF_PROGRAM},
+                        .text = text,
+                        .text_size = (size_t)(put_name(text, name) - text)});
 }
 
 /* Its sections name what has no symbol. */

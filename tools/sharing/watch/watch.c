@@ -230,14 +230,8 @@ void watch_image(sdbi_image *image)
     }
 }
 
-/* At the return, the address of the result is gone, and the entry may lie in another slice. */
-static void watch_result_store(sdbi_insn *insn, sdbi_memory memory)
+static void watch_result_store(sdbi_insn *insn)
 {
-    if (memory.reads || memory.size != sizeof(uint64_t) || memory.by_element)
-        return;
-    const sdbi_function *function = sdbi_function_at(sdbi_insn_address(insn));
-    if (function == NULL || strstr(sdbi_function_symbol(function), "posix_memalign") == NULL)
-        return;
     sdbi_store(sdbi_before(insn), &store_address, sdbi_address(0));
     SDBI_CALL(sdbi_after(insn), enqueue_store);
     put_mark(sdbi_after(insn));
@@ -296,7 +290,7 @@ void watch_insn(sdbi_insn *insn)
             continue;
         if (watches_accesses)
             watch_access(insn, i, memory);
-        if (sdbi_insn_memory_count(insn) == 1)
-            watch_result_store(insn, memory);
     }
+    if (allocator_may_store_result(insn))
+        watch_result_store(insn);
 }

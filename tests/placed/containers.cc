@@ -1,0 +1,30 @@
+// Blocks that come by way of C++'s library. A comment at the end of a line names it.
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+struct alignas(128) Wide {
+    char bytes[128];
+};
+
+__attribute__((noipa)) static void use(volatile void *byte, int times)
+{
+    for (int i = 0; i < times; i++)
+        static_cast<void>(char{*static_cast<volatile char *>(byte)});
+}
+
+int main(int argc, char **)
+{
+    std::vector<int> grown;
+    for (int i = 0; i < 100 * argc; i++)
+        grown.push_back(i); // vector
+    use(grown.data(), 10000);
+    std::string text(100 * static_cast<size_t>(argc), 'x'); // string
+    use(text.data(), 20000);
+    std::map<int, int> map;
+    use(&map[argc], 30000);               // map
+    auto wide = std::make_unique<Wide>(); // aligned
+    use(wide.get(), 40000);
+    return 0;
+}

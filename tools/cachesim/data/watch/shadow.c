@@ -1,0 +1,340 @@
+#include "shadow.h"
+
+#include "../../../common/allocate.h"
+#include "../base/notes.h"
+#include "globals.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <utarray.h>
+
+enum {
+    SHEET_BYTES = CHUNK_GRANULES * sizeof(union pair),
+    SHEETS_MAX = 1 << 14,
+    CHUNKS_MAX = 1 << 18,
+    LINE_GRANULES = 8,
+    RUNS_MAX = NOTE_MAX_REST / sizeof(struct owner_run),
+};
+
+#define UNTOUCHED UINT32_MAX /* a pair of the tally's */
+
+struct chunks shadows = {.chunk_size = sizeof(struct shadow)};
+sdbi_tally_map *shadow_maps[2];
+struct cached_byte shadow_bytes[BYTES_CACHED];
+
+static UT_array spare_sheets = {.icd.sz = sizeof(void *)}; /* of zeros */
+static UT_array active_items = {.icd.sz = sizeof(void *)};
+static size_t sheets_in_use;
+
+/* calloc would touch it all. */
+static void *map_zeros(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        sdbi_refuse("there is no memory for the counters of -data");
+    return memory;
+}
+
+/* A start that belongs to another slot matches nothing. */
+static void empty_slot(sdbi_tally_map *map, size_t slot)
+{
+    map->starts[slot] = slot == 0 ? CHUNK_BYTES : 0;
+}
+
+static size_t slot_of(uint64_t address)
+{
+    return address / CHUNK_BYTES % SDBI_TALLY_SLOTS;
+}
+
+void shadow_setup(void)
+{
+    for (size_t side = 0; side < 2; side++) {
+        shadow_maps[side] = map_zeros(sizeof(sdbi_tally_map));
+        empty_slot(shadow_maps[side], 0);
+    }
+}
+
+void shadow_activate(struct item *item)
+{
+    if (!item->is_active)
+        utarray_push_back(&active_items, &item);
+    item->is_active = true;
+}
+
+static void put_variables(struct shadow *shadow, sdbi_image *image, uint64_t start)
+{
+    const uint64_t end = start + PAGE_BYTES;
+    for (uint64_t next; start < end; start = next) {
+        struct item *item = globals_find(image, start, &next);
+        next = MIN(end, next - next % GRANULE_BYTES);
+        const bool is_shared = next == start;
+        next += is_shared ? GRANULE_BYTES : 0;
+        shadow_activate(item);
+        chunk_put_owner(&shadow->chunk, start, next, is_shared ? SEVERAL_OWNERS : item->number);
+    }
+}
+
+struct shadow *shadow_study(uint64_t address)
+{
+    struct shadow *shadow = (struct shadow *)chunks_reach(&shadows, address);
+    const uint64_t page = address - address % PAGE_BYTES;
+    sdbi_image *image = sdbi_image_at(page);
+    shadow->studied_pages |= page_bit(address);
+    if (image != NULL) {
+        shadow->image_pages |= page_bit(address);
+        put_variables(shadow, image, page);
+    }
+    return shadow;
+}
+
+struct item *shadow_item_of_byte(uint64_t address)
+{
+    struct cached_byte *cached = &shadow_bytes[address % BYTES_CACHED];
+    if (cached->address != address) {
+        sdbi_image *image = sdbi_image_at(address - address % PAGE_BYTES);
+        *cached = (struct cached_byte){address, globals_find(image, address, &(uint64_t){0})};
+        shadow_activate(cached->item);
+    }
+    return cached->item;
+}
+
+static union pair *take_sheet(void)
+{
+    enum {
+        SHEETS_AT_ONCE = 64,
+    };
+    if (utarray_len(&spare_sheets) == 0) {
+        union pair *sheets = map_zeros((size_t)SHEETS_AT_ONCE * SHEET_BYTES);
+        for (size_t i = SHEETS_AT_ONCE; i-- > 0;)
+            utarray_push_back(&spare_sheets, &(union pair *){sheets + i * CHUNK_GRANULES});
+    }
+    union pair *sheet = *(union pair **)utarray_back(&spare_sheets);
+    utarray_pop_back(&spare_sheets);
+    sheets_in_use++;
+    return sheet;
+}
+
+static void arm_page(const struct shadow *shadow, union pair *pairs, uint64_t address)
+{
+    const uint32_t *owners = shadow->chunk.owner_lists[page_in_chunk(address)];
+    memset(pairs, UINT8_MAX, PAGE_GRANULES * sizeof *pairs);
+    if (owners == NULL || !(shadow->image_pages & page_bit(address)))
+        return;
+    for (size_t i = 0; i < PAGE_GRANULES; i++)
+        pairs[i].both = owners[i] == SEVERAL_OWNERS ? 0 : UNTOUCHED;
+}
+
+void shadow_use_page(struct shadow *shadow, bool is_inside, size_t sheet, uint64_t address)
+{
+    struct sheets *side = &shadow->sides[is_inside];
+    const bool is_new = !(side->used_pages[sheet] & page_bit(address));
+    if (side->list[sheet] == NULL)
+        side->list[sheet] = take_sheet();
+    side->used_pages[sheet] |= page_bit(address);
+    if (sheet != TALLY_SHEET)
+        return;
+    if (is_new)
+        arm_page(shadow, side->list[sheet] + page_in_chunk(address) * PAGE_GRANULES, address);
+    shadow_maps[is_inside]->starts[slot_of(address)] = shadow->chunk.start;
+    shadow_maps[is_inside]->counters[slot_of(address)] = &side->list[sheet]->counts;
+}
+
+void shadow_add(struct shadow *shadow, bool is_inside, uint64_t address, size_t event,
+                uint16_t amount)
+{
+    const struct sheets *side = &shadow->sides[is_inside];
+    if (!(side->used_pages[event / 2] & page_bit(address)))
+        shadow_use_page(shadow, is_inside, event / 2, address);
+    uint16_t *count = &side->list[event / 2][granule_in_chunk(address)].counts[event % 2];
+    if (__builtin_add_overflow(*count, amount, count))
+        notes_send((struct note){NOTE_COUNT, (uint8_t)event, is_inside, .address = address,
+                                 .amount = UINT16_MAX + 1},
+                   NULL, 0);
+}
+
+static void put_block_in_page(struct shadow *shadow, uint64_t start, uint64_t end, uint32_t owner)
+{
+    const struct sheets *side = &shadow->sides[false];
+    const size_t page = page_in_chunk(start);
+    if (shadow->chunk.owner_lists[page] == NULL && shadow->chunk.page_owners[page] == owner)
+        return;
+    for (uint64_t at = start; (side->used_pages[TALLY_SHEET] & page_bit(start)) && at < end;
+         at += GRANULE_BYTES) {
+        union pair *pair = &side->list[TALLY_SHEET][granule_in_chunk(at)];
+        if (pair->both != UNTOUCHED)
+            shadow_settle(shadow, at, chunk_owner(&shadow->chunk, at),
+                          (union pair){.both = ~pair->both});
+        pair->both = UNTOUCHED;
+    }
+    chunk_put_owner(&shadow->chunk, start, end, owner);
+}
+
+void shadow_put_block(uint64_t start, uint64_t end, const struct item *item)
+{
+    for (uint64_t size; start < end; start += size) {
+        size = MIN(end - start, PAGE_BYTES - start % PAGE_BYTES);
+        put_block_in_page((struct shadow *)chunks_reach(&shadows, start), start, start + size,
+                          item->number);
+    }
+}
+
+bool shadow_is_full(void)
+{
+    return sheets_in_use > SHEETS_MAX || shadows.count > CHUNKS_MAX;
+}
+
+/* Lists the pairs that differ from `untouched`. No predictor could guess which. */
+static size_t list_counts(struct granule_count *counts, const union pair *pairs, uint32_t untouched)
+{
+    size_t count = 0;
+    for (size_t line = 0; line < PAGE_GRANULES; line += LINE_GRANULES) {
+        uint32_t any = 0;
+        for (size_t i = line; i < line + LINE_GRANULES; i++)
+            any |= pairs[i].both ^ untouched;
+        for (size_t i = line; any != 0 && i < line + LINE_GRANULES; i++) {
+            const union pair pair = {.both = pairs[i].both ^ untouched};
+            counts[count] = (struct granule_count){(uint16_t)i, {pair.counts[0], pair.counts[1]}};
+            count += pair.both != 0;
+        }
+    }
+    return count;
+}
+
+/* Gives the accesses to their owners. Returns how many have none. */
+static size_t keep_unowned(const struct shadow *shadow, bool is_inside, uint64_t page,
+                           struct granule_count *counts, size_t count)
+{
+    size_t kept = 0;
+    for (const struct granule_count *each = counts; each < counts + count; each++) {
+        const uint32_t owner =
+            chunk_owner(&shadow->chunk, page + (uint64_t)each->granule * GRANULE_BYTES);
+        if (owner == NO_OWNER) {
+            counts[kept++] = *each;
+        } else if (owner != SEVERAL_OWNERS) {
+            struct item *item = shadow_item(owner, is_inside);
+            item->counts[0] += each->counts[0];
+            item->counts[1] += each->counts[1];
+        }
+    }
+    return kept;
+}
+
+static void send_sheet(const struct shadow *shadow, bool is_inside, size_t sheet)
+{
+    struct granule_count counts[PAGE_GRANULES];
+    const struct sheets *side = &shadow->sides[is_inside];
+    for (unsigned left = side->used_pages[sheet]; left != 0; left &= left - 1) {
+        const size_t page = (size_t)__builtin_ctz(left);
+        const uint64_t address = shadow->chunk.start + page * PAGE_BYTES;
+        size_t count = list_counts(counts, side->list[sheet] + page * PAGE_GRANULES,
+                                   sheet == TALLY_SHEET ? UNTOUCHED : 0);
+        if (sheet == TALLY_SHEET && (shadow->chunk.owner_lists[page] != NULL ||
+                                     shadow->chunk.page_owners[page] != NO_OWNER))
+            count = keep_unowned(shadow, is_inside, address, counts, count);
+        if (count > 0)
+            notes_send((struct note){NOTE_PAGE, (uint8_t)(2 * (sheet % TALLY_SHEET)), is_inside,
+                                     .address = address},
+                       counts, count * sizeof *counts);
+    }
+}
+
+static void send_runs(const struct chunk *chunk, const struct owner_run *runs, size_t count)
+{
+    if (count > 0)
+        notes_send((struct note){NOTE_OWNERS, .address = chunk->start}, runs, count * sizeof *runs);
+}
+
+/* The first granule from `first` on that has another owner, or that begins another page. */
+static size_t find_end_of_run(const struct chunk *chunk, size_t first)
+{
+    const uint32_t *owners = chunk->owner_lists[first / PAGE_GRANULES];
+    size_t end = owners != NULL ? first + 1 : first + PAGE_GRANULES;
+    while (end % PAGE_GRANULES != 0 && owners[end % PAGE_GRANULES] == owners[first % PAGE_GRANULES])
+        end++;
+    return end;
+}
+
+static void send_blocks(const struct chunk *chunk)
+{
+    static struct owner_run runs[RUNS_MAX];
+    size_t count = 0;
+    for (size_t first = 0, end; first < CHUNK_GRANULES; first = end) {
+        const uint32_t owner = chunk_owner(chunk, first * GRANULE_BYTES);
+        end = find_end_of_run(chunk, first);
+        if (owner == NO_OWNER || owner == SEVERAL_OWNERS || items[owner]->kind != ITEM_HEAP)
+            continue;
+        if (count == RUNS_MAX) {
+            send_runs(chunk, runs, count);
+            count = 0;
+        }
+        runs[count++] =
+            (struct owner_run){(uint16_t)first, (uint16_t)(end - first), notes_name(items[owner])};
+    }
+    send_runs(chunk, runs, count);
+}
+
+static void give_back_sheet(union pair *sheet, unsigned used_pages)
+{
+    for (; used_pages != 0; used_pages &= used_pages - 1)
+        memset(sheet + (size_t)__builtin_ctz(used_pages) * PAGE_GRANULES, 0,
+               PAGE_GRANULES * sizeof *sheet);
+    utarray_push_back(&spare_sheets, &sheet);
+    sheets_in_use--;
+}
+
+static void drop(struct shadow *shadow)
+{
+    for (size_t side = 0; side < 2; side++) {
+        const struct sheets *sheets = &shadow->sides[side];
+        if (sheets->list[TALLY_SHEET] != NULL)
+            empty_slot(shadow_maps[side], slot_of(shadow->chunk.start));
+        for (size_t sheet = 0; sheet < SHEETS; sheet++) {
+            if (sheets->list[sheet] != NULL)
+                give_back_sheet(sheets->list[sheet], sheets->used_pages[sheet]);
+        }
+    }
+    chunks_remove(&shadows, &shadow->chunk);
+}
+
+static void flush_chunk(struct chunk *chunk, uint64_t start, uint64_t end)
+{
+    (void)start, (void)end;
+    struct shadow *shadow = (struct shadow *)chunk;
+    for (size_t side = 0; side < 2; side++) {
+        for (size_t sheet = 0; sheet < SHEETS; sheet++)
+            send_sheet(shadow, side, sheet);
+    }
+    send_blocks(chunk);
+    drop(shadow);
+}
+
+void shadow_flush(uint64_t start, uint64_t end)
+{
+    chunks_each(&shadows, start, end, flush_chunk);
+}
+
+void shadow_flush_all(void)
+{
+    static const uint64_t none[EVENTS];
+    while (shadows.all != NULL)
+        flush_chunk(shadows.all, 0, 0);
+    for (struct item **each = NULL; (each = utarray_next(&active_items, each)) != NULL;) {
+        if (memcmp((*each)->counts, none, sizeof none) != 0)
+            notes_send((struct note){NOTE_SUMS, .item = notes_name(*each)}, (*each)->counts,
+                       sizeof none);
+    }
+    shadow_drop_all();
+}
+
+void shadow_drop_all(void)
+{
+    while (shadows.all != NULL)
+        drop((struct shadow *)shadows.all);
+    for (struct item **each = NULL; (each = utarray_next(&active_items, each)) != NULL;) {
+        memset((*each)->counts, 0, sizeof(*each)->counts);
+        (*each)->is_active = false;
+    }
+    utarray_clear(&active_items);
+    memset(shadow_bytes, 0, sizeof shadow_bytes);
+    shadow_activate(items_of_allocator());
+}
