@@ -69,9 +69,8 @@ static struct lru_site *add_site(struct action_writer *w, const struct action *a
     struct lru_site *site = cache_add_data(w->cache, sizeof *site);
     const struct instruction *instruction = &w->bb->instructions[action->insn];
     *site = lru_describe(action->target, instruction->pc, action->label, action->bytes, lead,
-                         is_noted_write(instruction, action));
+                         is_noted_write(instruction, action), action->bypasses);
     site->miss.address = offset;
-    site->bypasses = action->bypasses;
     return site;
 }
 

@@ -71,8 +71,9 @@ void lru_prepare(struct cache *cache)
 }
 
 struct lru_site lru_describe(size_t lru, guest_addr pc, uint32_t label, size_t size, size_t lead,
-                             bool notes_write)
+                             bool notes_write, bool bypasses)
 {
+    lru_state.models[lru].may_hold_lines |= !bypasses;
     return (struct lru_site){{.pc = pc,
                               .label = label,
                               .cache = lru_state.models[lru].caches->number,
@@ -80,7 +81,8 @@ struct lru_site lru_describe(size_t lru, guest_addr pc, uint32_t label, size_t s
                               .written = notes_write},
                              .lru = (uint8_t)lru,
                              .size = (uint8_t)size,
-                             .reach = (uint8_t)(size - lead - 1)};
+                             .reach = (uint8_t)(size - lead - 1),
+                             .bypasses = bypasses};
 }
 
 /* Makes strays of all lines. */

@@ -27,11 +27,11 @@ void lru_prepare(struct cache *cache);
 /* For sites of that LRU, other than a `rep`'s and those that bypass it. */
 const uint8_t *lru_find_stub(const struct cache *cache, size_t lru);
 
-/* Fills in all but `is_last`, `bypasses`, `step` and the offset. The first `lead` bytes are sure to
+/* Fills in all but `is_last`, `step` and the offset. The first `lead` bytes are sure to
  * be present.
  */
 struct lru_site lru_describe(size_t lru, guest_addr pc, uint32_t label, size_t size, size_t lead,
-                             bool notes_write);
+                             bool notes_write, bool bypasses);
 
 /* The tables of one cache at a time know lines. Before that is cleared or left, pass NULL. */
 void lru_attach(struct cache *cache);

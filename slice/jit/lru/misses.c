@@ -203,7 +203,7 @@ void lru_touch_sites(struct lru_frame *frame)
     while (!site++->is_last);
 }
 
-INLINE void empty_sets(const struct lru_model *model, guest_addr line)
+static __attribute__((noinline)) void empty_sets(const struct lru_model *model, guest_addr line)
 {
     for (const struct lru_cache *cache = model->caches; cache != NULL; cache = cache->next) {
         const size_t set = find_set(model, cache, line), end = (set + 1) * cache->ways;
@@ -222,11 +222,12 @@ INLINE void bypass(const struct lru_site *site, guest_addr given)
 {
     const struct lru_model *model = &lru_state.models[site->lru];
     const guest_addr address = given & ~model->clean, last = address + site->size - 1;
-    unsigned lines = 1;
-    empty_sets(model, address);
-    if ((address ^ last) >= model->line_bytes && !(last & model->clean)) {
-        empty_sets(model, last);
-        lines |= 2;
+    const bool straddles = (address ^ last) >= model->line_bytes && !(last & model->clean);
+    const unsigned lines = straddles ? 3 : 1;
+    if (model->may_hold_lines) {
+        empty_sets(model, address);
+        if (straddles)
+            empty_sets(model, last);
     }
     tell(site, address, model->caches,
          site->miss.written && !(given & CLEAN) ? lines * WRITTEN : FOUND);

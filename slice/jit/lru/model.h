@@ -37,6 +37,7 @@ struct lru_model {
     uint64_t line_bytes, scatter;
     uint64_t clean; /* CLEAN if it notes writes, or else 0 */
     unsigned line_shift;
+    bool may_hold_lines; /* not while all its sites bypass it */
     struct lru_cache *caches;
     uint64_t collisions, patience; /* hits on strays, and how many are borne */
 };

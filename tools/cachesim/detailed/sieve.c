@@ -27,14 +27,16 @@ static struct sieve_side make_side(const struct design *designs, size_t count, e
         sets = find_common_divisor(sets, design->levels[side]->sets);
         ways = MIN(ways, design->levels[side]->ways);
     }
-    return (struct sieve_side){store_create(sets, ways, (struct plugin){0}), allocate(sets, sizeof(uint32_t))};
+    return (struct sieve_side){store_create(sets, ways, (struct plugin){0}),
+                               allocate(sets, sizeof(uint32_t))};
 }
 
 static uint64_t count_classes(const struct design *designs, size_t count)
 {
     uint64_t common = 0;
     for (const struct design *design = designs; design < designs + count; design++) {
-        const bool prefetches = design->plugins[TIER_L2].prefetcher != NULL || design->plugins[TIER_LL].prefetcher != NULL;
+        const bool prefetches = design->plugins[TIER_L2].prefetcher != NULL ||
+                                design->plugins[TIER_LL].prefetcher != NULL;
         if (design->inclusion == INCLUSIVE)
             common = find_common_divisor(common, prefetches ? 1 : design->levels[TIER_LL]->sets);
     }
@@ -47,7 +49,8 @@ static uint64_t count_classes(const struct design *designs, size_t count)
 struct sieve sieve_create(const struct design *designs, size_t count)
 {
     const uint64_t classes = count_classes(designs, count);
-    return (struct sieve){.sides = {make_side(designs, count, SIDE_INSTRUCTIONS), make_side(designs, count, SIDE_DATA)},
+    return (struct sieve){.sides = {make_side(designs, count, SIDE_INSTRUCTIONS),
+                                    make_side(designs, count, SIDE_DATA)},
                           .line_shift = designs->levels[TIER_LL]->line_shift,
                           .class_count = classes,
                           .sure_lines = allocate(classes, sizeof(uint64_t))};
@@ -59,7 +62,8 @@ static inline void pass_hits(struct sieve *sieve, enum side side, uint64_t set)
     struct sieve_side *own = &sieve->sides[side];
     const uint64_t *tags = &own->lines.tags[set * own->lines.ways];
     for (uint32_t left = own->held_back[set]; left > 0; left -= MIN(left, 2))
-        sieve->pass(sieve->context, OP_HITS, &(struct record){tags[left - 1], side, left > 1 ? tags[left - 2] : 0});
+        sieve->pass(sieve->context, OP_HITS,
+                    &(struct record){tags[left - 1], side, left > 1 ? tags[left - 2] : 0});
     own->held_back[set] = 0;
 }
 
@@ -68,10 +72,12 @@ static inline uint64_t name_line(enum side side, uint64_t line)
     return line * SIDES + side;
 }
 
-static inline bool is_sure_hit(const struct sieve *sieve, enum side side, const struct spot *spot, uint64_t dirty)
+static inline bool is_sure_hit(const struct sieve *sieve, enum side side, const struct spot *spot,
+                               uint64_t dirty)
 {
     return spot->is_held && (spot->set[spot->way] & (TAG_MARKED | dirty)) == dirty &&
-           (sieve->class_count == 0 || sieve->sure_lines[modulo(spot->line, sieve->class_count)] == name_line(side, spot->line));
+           (sieve->class_count == 0 || sieve->sure_lines[modulo(spot->line, sieve->class_count)] ==
+                                           name_line(side, spot->line));
 }
 
 static inline void hold_back(struct sieve_side *own, const struct spot *spot)
@@ -84,16 +90,22 @@ static inline void hold_back(struct sieve_side *own, const struct spot *spot)
 }
 
 /* The line is not known to be dirty from before, since it may have left in between. */
-static inline void note_step(struct sieve *sieve, enum side side, const struct spot *spot, enum operation operation)
+static inline void note_step(struct sieve *sieve, enum side side, const struct spot *spot,
+                             enum operation operation)
 {
-    store_push(&sieve->sides[side].lines, spot, operation == OP_READ ? 0 : operation == OP_WRITE ? TAG_DIRTY : TAG_MARKED);
+    store_push(&sieve->sides[side].lines, spot,
+               operation == OP_READ    ? 0
+               : operation == OP_WRITE ? TAG_DIRTY
+                                       : TAG_MARKED);
     if (sieve->class_count != 0)
         sieve->sure_lines[modulo(spot->line, sieve->class_count)] = name_line(side, spot->line);
 }
 
 /* Both lines may lie in one set, so each is looked for anew. */
-static void take_straddling(struct sieve *sieve, enum side side, enum operation operation,
-                            const struct record *record, const uint64_t lines[2])
+static __attribute__((noinline)) void take_straddling(struct sieve *sieve, enum side side,
+                                                      enum operation operation,
+                                                      const struct record *record,
+                                                      const uint64_t lines[2])
 {
     struct sieve_side *own = &sieve->sides[side];
     bool hits = operation <= OP_WRITE;
@@ -123,8 +135,9 @@ void sieve_take(struct sieve *sieve, enum operation operation, const struct reco
         take_straddling(sieve, side, operation, record, (uint64_t[]){first, last});
         return;
     }
-    const struct spot spot = store_find(&sieve->sides[side].lines, first);
-    if (operation <= OP_WRITE && is_sure_hit(sieve, side, &spot, operation == OP_WRITE ? TAG_DIRTY : 0)) {
+    const struct spot spot = store_find_likely_newest(&sieve->sides[side].lines, first);
+    if (operation <= OP_WRITE &&
+        is_sure_hit(sieve, side, &spot, operation == OP_WRITE ? TAG_DIRTY : 0)) {
         hold_back(&sieve->sides[side], &spot);
         return;
     }

@@ -54,9 +54,18 @@ static inline struct spot store_find(const struct tag_store *store, uint64_t lin
     return (struct spot){set, line, (uint32_t)number, way, way < store->ways};
 }
 
-/* For a store with no policy: makes the line the newest, with just these flags. Returns the tag that
- * has made room: the line's own, or else the oldest. */
-static inline uint64_t store_push(const struct tag_store *store, const struct spot *spot, uint64_t flags)
+static inline struct spot store_find_likely_newest(const struct tag_store *store, uint64_t line)
+{
+    const uint64_t number = modulo(line, store->sets);
+    uint64_t *set = &store->tags[number * store->ways];
+    return line_of_tag(*set) == line ? (struct spot){set, line, (uint32_t)number, 0, true}
+                                     : store_find(store, line);
+}
+
+/* For a store with no policy: makes the line the newest, with just these flags. Returns the tag
+ * that has made room: the line's own, or else the oldest. */
+static inline uint64_t store_push(const struct tag_store *store, const struct spot *spot,
+                                  uint64_t flags)
 {
     const uint32_t way = spot->way - !spot->is_held;
     const uint64_t former = spot->set[way];
@@ -64,7 +73,8 @@ static inline uint64_t store_push(const struct tag_store *store, const struct sp
     return former;
 }
 
-/* A hit, which adds the flags. In these two, the policy is shown `access` with its set filled in. */
+/* A hit, which adds the flags. In these two, the policy is shown `access` with its set filled in.
+ */
 static inline void store_use(const struct tag_store *store, const struct spot *spot, uint64_t flags,
                              sdbi_cache_access *access)
 {
@@ -79,13 +89,13 @@ static inline void store_use(const struct tag_store *store, const struct spot *s
         calls->on_hit(store->policy.self, access, spot->way);
 }
 
-uint64_t store_fill_by_policy(const struct tag_store *store, const struct spot *spot, uint64_t flags,
-                              const sdbi_cache_access *access);
+uint64_t store_fill_by_policy(const struct tag_store *store, const struct spot *spot,
+                              uint64_t flags, const sdbi_cache_access *access);
 
 /* For a line that is not held. Returns the tag that it has displaced; or its own, if the policy has
  * left it out. */
-static inline uint64_t store_fill(const struct tag_store *store, const struct spot *spot, uint64_t flags,
-                                  sdbi_cache_access *access)
+static inline uint64_t store_fill(const struct tag_store *store, const struct spot *spot,
+                                  uint64_t flags, sdbi_cache_access *access)
 {
     access->set = spot->number;
     return store->policy.calls == NULL ? store_push(store, spot, flags)
