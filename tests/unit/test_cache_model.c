@@ -101,13 +101,8 @@ static void choose_options(void)
         *(sdbi_list *)config_options[part].variable =
             (sdbi_list){is_given ? 1U + is_repeated : 0, items[part]};
     }
-    /* A bundled plug-in is found by its name only from cachesim.so. */
-    if (has_plugins && below(2) == 0) {
+    if (has_plugins && below(2) == 0)
         items[PART_PREFETCHER][0] = PLUGIN("next-line");
-        for (size_t i = 0; i < VALUES_MAX; i++)
-            items[PART_POLICY][i] =
-                items[PART_POLICY][i] == policies[0] ? PLUGIN("lru") : items[PART_POLICY][i];
-    }
 }
 
 static void make_trace(void)

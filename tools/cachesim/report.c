@@ -31,7 +31,8 @@ static void report_choices(sdbi_report *out, const struct configs *configs,
             sdbi_report_text(out, config_options[part].name, text);
     }
     for (enum part part = PART_L2_POLICY; part < PART_COUNT; part++) {
-        const char *choice = config->choices[part];
+        const bool lacks_level = part <= PART_L2_PREFETCHER && config->levels[PART_L2] == NULL;
+        const char *choice = lacks_level ? NULL : config->choices[part];
         if (((const sdbi_list *)config_options[part].variable)->count > 0)
             sdbi_report_text(out, config_options[part].name, choice != NULL ? choice : "none");
     }

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SLICED "-spmsec 1 -spmp 3 -spsysrecs 2"
 #define PHASES WORDS(PROGRAM("special/cache_phases"))
@@ -97,6 +98,30 @@ static void test_stride_prefetcher(void **state)
                          {"stride", "L2_prefetches", 1000 - 3 + 4}));
 }
 
+/* The L2's 1,024 ways are filled once, and no more. A line that is left out still reaches memory.
+ */
+static void test_a_policy_that_bypasses(void **state)
+{
+    (void)state;
+    assert_int_equal(symlink(TOOL("hoarder"), "hoarder.so"), 0);
+    const json_t *report =
+        run_tool(SLICED, FOR_PHASES "-write-backs yes -cores 2 -L2-policy ./hoarder.so", PHASES)
+            .report;
+    const json_t *plugins = json_object_get(report, "L2_plugins");
+    const int64_t fetches = number_in(report, "I2mr"), /* each may be of two lines */
+        misses = fetches + number_in(report, "D2mr") + number_in(report, "D2mw");
+    assert_int_equal(number_in(report, "L2_fills"), 1024);
+    assert_in_range(number_in(json_array_get(plugins, 0), "bypasses") + 1024, misses,
+                    misses + fetches);
+    assert_int_equal(number_in(json_array_get(plugins, 1), "bypasses"), 0);
+    assert_int_equal(number_in(report, "memory_writes"), 100);
+
+    struct outcome outcome =
+        run_tool(SLICED, FOR_PHASES "-inclusion inclusive -policy ./hoarder.so", PHASES);
+    assert_exit_status(&outcome, 125);
+    assert_says(&outcome, "the policy has bypassed a line that a core needs");
+}
+
 /* 2,560 lines are 6 or 7 for each of 384 sets, and 8 or 9 for each of 300. */
 static void test_any_number_of_sets(void **state)
 {
@@ -174,8 +199,8 @@ static void test_sweeps_tlbs_regions_and_parts(void **state)
     assert_int_equal(json_array_size(json_object_get(merged, "configurations")), 4);
 
     json_t *alone = run_replay("-regions regions -warmup 100K", usual).report;
-    assert_true(number_in(alone, "L2_coherence_misses") > 0);
-    assert_true(number_in(merged, "LL_writebacks") > 0);
+    assert_true(number_in(alone, "coherence_misses") > 0);
+    assert_true(number_in(merged, "D1_writebacks") > 0);
     assert_has_counts(merged, json_array_get(json_object_get(alone, "configurations"), 0));
 }
 
@@ -215,6 +240,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_inclusion),
         cmocka_unit_test(test_hints),
         cmocka_unit_test(test_stride_prefetcher),
+        cmocka_unit_test(test_a_policy_that_bypasses),
         cmocka_unit_test(test_any_number_of_sets),
         cmocka_unit_test(test_counts_are_the_plain_models),
         cmocka_unit_test(test_sweeps_tlbs_regions_and_parts),
