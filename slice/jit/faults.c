@@ -85,6 +85,7 @@ void account_for_leaving(struct jit *jit, code_offset code, guest_addr pc, bool 
     deliver_adds(cache, end_count, end_add, 1);
     sums_take_back(cache, at.translation, at.index);
 
+    runtime.since.has_fault = true;
     size_t done = at.index + completed;
     cache->context->saved.registers.pc = find_pc(t, at.translation, done);
     t->bb.origin -= at.translation->origin_back;

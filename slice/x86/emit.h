@@ -55,6 +55,7 @@ enum shift {
 };
 
 enum arithmetic {
+    ARITHMETIC_ADD = 0,
     ARITHMETIC_AND = 4,
     ARITHMETIC_SUBTRACT = 5,
     ARITHMETIC_XOR = 6,

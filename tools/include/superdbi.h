@@ -929,6 +929,7 @@ SDBI_PUBLIC const char *const *sdbi_command(void);
 typedef struct sdbi_resumption {
     bool has_gap;      /* the program has run outside the windows */
     bool has_new_code; /* code may have been mapped or unmapped; records were handed over before */
+    bool has_fault;    /* a block has been left in its middle */
 } sdbi_resumption;
 
 /* Only the name is required. C++ wants the members in this order. */

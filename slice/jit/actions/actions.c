@@ -27,7 +27,8 @@ static struct memory reach_variable(struct action_writer *w, uint64_t variable)
     return memory_at(address, 0);
 }
 
-/* mov sum, [variable]; lea sum, [sum + amount]; mov [variable], sum */
+/* add [variable], amount; or where the flags are live,
+ * mov sum, [variable]; lea sum, [sum + amount]; mov [variable], sum */
 static void emit_sum(struct action_writer *w, const struct action *action)
 {
     struct emitter *e = &w->cache->hot;
@@ -36,6 +37,11 @@ static void emit_sum(struct action_writer *w, const struct action *action)
     bool is_small = value_is_constant(w, value, &number) && fits_32_bits(number);
     int amount = is_small ? NO_REGISTER : (int)value_fetch(w, value);
     struct memory variable = reach_variable(w, action->target);
+    if (is_small && action->bytes >= 4 && spills_flags_are_free(w)) {
+        emit_on_memory(e, OPCODE_WITH_CONSTANT, action->bytes, ARITHMETIC_ADD, variable);
+        emit_u32(e, (uint32_t)number);
+        return;
+    }
     enum gpr sum = spills_reserve(w);
     emit_on_memory(e, OPCODE_LOAD, action->bytes, sum, variable);
     /* rsp cannot be an index. */

@@ -7,6 +7,11 @@ static bool flags_are_dead(const struct action_writer *w)
     return w->dead_flags == FLAGS_STATUS;
 }
 
+bool spills_flags_are_free(const struct action_writer *w)
+{
+    return flags_are_dead(w) || w->spills.flags_spilled;
+}
+
 static uint16_t bit_of(int reg)
 {
     return reg != NO_REGISTER ? (uint16_t)REG_BIT(reg) : 0;
@@ -174,7 +179,7 @@ enum gpr spills_read(struct action_writer *w, enum gpr reg)
 
 void spills_reserve_flags(struct action_writer *w)
 {
-    if (flags_are_dead(w) || w->spills.flags_spilled)
+    if (spills_flags_are_free(w))
         return;
     spills_reserve_these(w, REG_BIT(RAX));
     emit_flags_to_rax(&w->cache->hot);
@@ -236,7 +241,7 @@ static void emit_load_cursor(struct action_writer *w, unsigned buffer, enum gpr 
     _Static_assert(BATCH_BYTES == 1 << 16, "the test is of the third byte");
     struct emitter *e = &w->cache->hot;
     uint8_t *const *cursor = &w->cache->context->saved.cursors[buffer];
-    bool keeps_flags = !flags_are_dead(w) && !w->spills.flags_spilled;
+    bool keeps_flags = !spills_flags_are_free(w);
     uint8_t *branch, *resumption;
     if (keeps_flags) {
         emit_move(e, reg, RCX);

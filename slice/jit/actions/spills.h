@@ -69,6 +69,9 @@ enum gpr spills_read(struct action_writer *w, enum gpr reg);
 /* Puts the program's `reg` into `to`, which has been reserved. */
 void spills_copy(struct action_writer *w, enum gpr to, enum gpr reg);
 
+/* Whether the flags may be changed as things stand. */
+bool spills_flags_are_free(const struct action_writer *w);
+
 void spills_reserve_flags(struct action_writer *w);
 void spills_restore_flags(struct action_writer *w);
 void spills_restore(struct action_writer *w, uint16_t registers);

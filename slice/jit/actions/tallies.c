@@ -7,7 +7,6 @@
 
 enum {
     OPCODE_WITH_BYTE = 0x83, /* as OPCODE_WITH_CONSTANT */
-    ARITHMETIC_ADD = 0,
     WORD_BYTES = sizeof(uint64_t),
     GRANULE_BYTES = sizeof(uint16_t[2]), /* of its counters */
 };

@@ -138,8 +138,10 @@ void window_cursor_begin(const struct sdbi_tool *tool, const struct job *job)
         first = is_free ? VARIANT_TOOL : is_shown() ? VARIANT_TOOL_COUNTDOWN : VARIANT_COUNTDOWN;
     }
     runtime.is_hidden = !is_shown();
-    runtime.since =
-        (sdbi_resumption){(job->serial && runtime.since.has_gap) || follows_gap(job), true};
+    if (!job->serial)
+        runtime.since = (sdbi_resumption){0};
+    runtime.since.has_gap |= follows_gap(job);
+    runtime.since.has_new_code = true;
     if (is_trial(job))
         instrument_images_with(NULL);
     if (!job->serial)

@@ -1,7 +1,7 @@
 /* Inclusive costs and call counts, for the tools that count by place. docs/calls.md has the rules.
  *
  * A slice does not know the calls under way at its start. So it sums up only those that it sees
- * both begin and end (follow.c), and logs the rest for the reduce, which holds the real stacks
+ * both begin and end (passages.c), and logs the rest for the reduce, which holds the real stacks
  * (history.c). Both work by the same steps (stack.h), so the slicing changes nothing. */
 #ifndef CALLS_CALLS_H
 #define CALLS_CALLS_H

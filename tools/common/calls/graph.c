@@ -4,7 +4,7 @@
 
 struct calls_settings calls_settings;
 
-struct graph graph_make(uint64_t *(*find_costs)(const struct node *, const struct node *))
+struct graph graph_make(struct costs *(*find_costs)(const struct node *, const struct node *))
 {
     return (struct graph){
         sdbi_total_table(howmany(sizeof(struct node), sizeof(uint64_t)), SDBI_SUM),

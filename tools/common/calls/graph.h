@@ -13,10 +13,15 @@ struct node {
     uint64_t logged_in; /* the part whose log defines it */
 };
 
+/* What an edge has summed up. */
+struct costs {
+    uint64_t calls, columns[];
+};
+
 /* The calls of one function from one site. */
 struct edge {
     struct node *callee;
-    uint64_t *costs;   /* the columns, and then the number of calls */
+    struct costs *costs;
     struct node *site; /* NULL if the caller is not known */
     uint32_t number;
     uint64_t logged_in;
@@ -24,20 +29,20 @@ struct edge {
 
 struct graph {
     sdbi_table *nodes, *edges;
-    uint64_t *(*find_costs)(const struct node *site, const struct node *callee);
+    struct costs *(*find_costs)(const struct node *site, const struct node *callee);
 };
 
 extern struct calls_settings calls_settings;
 
 /* Not for `setup`, whose tables belong to the total. */
-struct graph graph_make(uint64_t *(*find_costs)(const struct node *, const struct node *));
+struct graph graph_make(struct costs *(*find_costs)(const struct node *, const struct node *));
 
 struct node *graph_node(struct graph *graph, const struct place *place);
 struct edge *graph_edge(struct graph *graph, struct node *site, struct node *callee);
 
-static inline uint64_t *edge_calls(const struct edge *edge)
+static inline size_t costs_bytes(void)
 {
-    return &edge->costs[calls_settings.columns];
+    return sizeof(struct costs) + calls_settings.columns * sizeof(uint64_t);
 }
 
 #endif

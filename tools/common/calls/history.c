@@ -69,7 +69,7 @@ static void end_strand(void)
 {
     struct strand *strand = history.running;
     while (strand->stack.top > 0)
-        stack_pop(&strand->stack, calls_settings.meters);
+        stack_pop(&strand->stack);
     run_strand(strand->interrupted);
     free(strand->stack.frames);
     free(strand->stack.charges);
@@ -157,26 +157,26 @@ static struct stack *find_landing(uint64_t stack_pointer)
 
 static void count_call(struct edge *edge)
 {
-    *edge_calls(edge) += history.is_counted;
+    edge->costs->calls += history.is_counted;
 }
 
-/* As follow_jump does in a slice. */
+/* As passages.c does in a slice. */
 static void jump(struct stack *s, struct edge *edge, enum arrival arrival)
 {
     if (arrival == ARRIVAL_IN_MIDDLE) {
         if (stack_resume(s, edge))
             count_call(edge);
     } else if (arrival == ARRIVAL_FROM_STUB && stack_is_in_stub(s, edge)) {
-        edge = graph_edge(&history.graph, stack_top(s)->edge->site, edge->callee);
+        edge = graph_edge(&history.graph, stack_top(s)->link.edge->site, edge->callee);
         count_call(edge);
         stack_replace(s, edge);
     } else if (arrival == ARRIVAL_AT_PROGRAM) {
         const uint64_t slot = s->frames[1].slot;
         while (s->top > 0)
-            stack_pop(s, calls_settings.meters);
+            stack_pop(s);
         edge = graph_edge(&history.graph, NULL, edge->callee);
         count_call(edge);
-        stack_call(s, edge, slot, 0, calls_settings.meters);
+        stack_call(s, edge, slot, 0);
     } else if (arrival != ARRIVAL_NONE) {
         count_call(edge);
         stack_jump(s, edge);
@@ -188,11 +188,11 @@ static void land(struct edge *edge, uint64_t stack_pointer, enum arrival arrival
 {
     struct stack *s = find_landing(stack_pointer);
     while (s->top > 0 && stack_top(s)->slot < stack_pointer)
-        stack_pop(s, calls_settings.meters);
+        stack_pop(s);
     struct edge *from_nowhere = graph_edge(&history.graph, NULL, edge->callee);
     if (s->top == 0) {
-        stack_call(s, from_nowhere, stack_pointer, 0, calls_settings.meters);
-        *edge_calls(from_nowhere) += history.is_counted && arrival == ARRIVAL_AT_ENTRY;
+        stack_call(s, from_nowhere, stack_pointer, 0);
+        from_nowhere->costs->calls += history.is_counted && arrival == ARRIVAL_AT_ENTRY;
     } else if (arrival == ARRIVAL_AT_ENTRY || arrival == ARRIVAL_AT_PROGRAM) {
         jump(s, edge, arrival);
     } else {
@@ -204,7 +204,7 @@ static void enter_handler(struct edge *edge, const struct note *note)
 {
     if (history.running->handler_slot == note->a) /* a slice has begun in its first block */
         return;
-    stack_call(run_new_strand(history.running), edge, note->a, note->b, calls_settings.meters);
+    stack_call(run_new_strand(history.running), edge, note->a, note->b);
     history.running->handler_slot = note->a;
     count_call(edge);
 }
@@ -215,21 +215,24 @@ static void leave_handler(struct stack *s)
     if (history.running->interrupted != NULL)
         end_strand();
     else if (s->top > 1)
-        stack_pop(s, calls_settings.meters);
+        stack_pop(s);
 }
 
-static void add_calls(struct edge *edge, const uint64_t *costs)
+static void add_calls(struct edge *edge, const struct costs *costs)
 {
-    *edge_calls(edge) += costs[calls_settings.columns];
+    edge->costs->calls += costs->calls;
     for (size_t i = 0; i < calls_settings.columns && edge->callee->frame == 0; i++)
-        edge->costs[i] += costs[i];
+        edge->costs->columns[i] += costs->columns[i];
 }
 
 static void add_costs(struct stack *s, const uint64_t *costs, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        (i < calls_settings.meters ? s->now : stack_charges(s, s->top))[i] += costs[i];
-    stack_top(s)->has_charges |= count > calls_settings.meters;
+    for (size_t i = 0; i < count; i++) {
+        if (i < calls_settings.meters)
+            s->now[i] += costs[i];
+        else if (costs[i] != 0)
+            stack_charge(s, i, costs[i]);
+    }
 }
 
 static void add_path(uint64_t number, uint32_t path, uint64_t cost)
@@ -252,7 +255,7 @@ static void take_hand_over(struct stack *s, const struct note *note, struct edge
                                   *item_of(&history.nodes, note->number)),
                  note->b);
     } else if (note->kind == NOTE_CALLS && history.is_counted) {
-        add_calls(edge, words);
+        add_calls(edge, (const struct costs *)words);
     } else if (note->kind == NOTE_COSTS && history.is_counted) {
         add_costs(s, words, note->words);
     } else if (note->kind == NOTE_TAIL) {
@@ -260,7 +263,7 @@ static void take_hand_over(struct stack *s, const struct note *note, struct edge
     } else if (note->kind == NOTE_CALL || note->kind == NOTE_HANDED) {
         s->path = s->paths != NULL ? history.local_paths[note->c] : 0;
         if (note->kind == NOTE_CALL)
-            stack_call(s, edge, note->a, note->b, calls_settings.meters);
+            stack_call(s, edge, note->a, note->b);
     }
 }
 
@@ -268,11 +271,10 @@ static void take_transfer(struct stack *s, const struct note *note, struct edge 
 {
     const uint64_t slot = stack_top(s)->slot;
     if (note->kind == NOTE_RETURN) {
-        if (!stack_return(s, note->a - sizeof(uint64_t), note->b, calls_settings.meters))
+        if (!stack_return(s, note->a - sizeof(uint64_t), note->b))
             land(edge, note->a, note->c);
         else if (s->top == 0) /* the first frame of a handler */
-            stack_call(s, graph_edge(&history.graph, NULL, edge->callee), note->a, 0,
-                       calls_settings.meters);
+            stack_call(s, graph_edge(&history.graph, NULL, edge->callee), note->a, 0);
     } else if (note->kind == NOTE_JUMP ||
                (note->c == ARRIVAL_NONE ? note->a <= slot : note->a == slot)) {
         jump(s, edge, note->c);
@@ -286,11 +288,11 @@ static void take_for_stack(struct stack *s, const struct note *note, struct edge
     if (note->kind <= NOTE_HANDED) {
         take_hand_over(s, note, edge);
     } else if (note->kind == NOTE_SHOW) {
-        stack_push(s, edge, calls_settings.meters)->root = 0;
+        stack_push(s, edge);
         history.shown++;
     } else if (note->kind == NOTE_HIDE) {
         for (; history.shown > note->number; history.shown--)
-            stack_pop(s, calls_settings.meters);
+            stack_pop(s);
     } else if (note->kind <= NOTE_RETURN) {
         take_transfer(s, note, edge);
     } else if (note->kind == NOTE_SIGNAL) {
@@ -307,7 +309,7 @@ static void take_frame_found(const struct note *note, struct edge *edge)
     if (note->c == 0 && (history.takes_frames = history.running == NULL))
         run_new_strand(NULL);
     if (history.takes_frames)
-        stack_call(&history.running->stack, edge, note->a, note->b, calls_settings.meters);
+        stack_call(&history.running->stack, edge, note->a, note->b);
 }
 
 static void take_note(const struct note *note)

@@ -4,11 +4,6 @@
 
 struct local local = {.paths.depth_limit = UINT32_MAX};
 
-static size_t count_cost_bytes(void)
-{
-    return (calls_settings.columns + 1) * sizeof(uint64_t);
-}
-
 void local_add_called(struct edge *edge)
 {
     local.called =
@@ -22,10 +17,10 @@ void local_reset(void)
     stack_reserve(s, 0);
     stack_put_down(s);
     for (uint32_t i = 0; i <= s->top; i++)
-        s->frames[i].has_charges = false;
+        s->frames[i].charged = 0;
     memset(s->charges, 0, (s->top + 1) * calls_settings.columns * sizeof *s->charges);
     while (local.called_count > 0)
-        memset(local.called[--local.called_count]->costs, 0, count_cost_bytes());
+        memset(local.called[--local.called_count]->costs, 0, costs_bytes());
     s->top = s->least_top = local.shown = 0;
     memcpy(s->frames->start, s->now, sizeof s->now);
     if (calls_options.folded == NULL)
@@ -48,13 +43,13 @@ static void log_frame(const struct stack *s, uint32_t index)
     const struct frame *frame = &s->frames[index];
     if (index > 0)
         notes_write((struct note){frame->root == index ? NOTE_CALL : NOTE_TAIL,
-                                  .number = notes_name_edge(frame->edge), frame->slot,
+                                  .number = notes_name_edge(frame->link.edge), frame->slot,
                                   frame->return_address, frame->caller_path},
                     NULL, 0);
     uint64_t *costs = stack_charges(s, index);
     for (size_t i = 0; i < calls_settings.meters; i++)
         costs[i] = (index < s->top ? frame[1].start[i] : s->now[i]) - frame->start[i];
-    const size_t columns = frame->has_charges ? calls_settings.columns : calls_settings.meters;
+    const size_t columns = frame->charged != 0 ? calls_settings.columns : calls_settings.meters;
     notes_write((struct note){.kind = NOTE_COSTS}, costs, columns * sizeof *costs);
 }
 
@@ -72,7 +67,7 @@ void local_hand_over(void)
                     NULL, 0);
     for (size_t i = 0; i < local.called_count; i++)
         notes_write((struct note){NOTE_CALLS, .number = notes_name_edge(local.called[i])},
-                    local.called[i]->costs, count_cost_bytes());
+                    local.called[i]->costs, costs_bytes());
     for (uint32_t i = 0; i <= s->top; i++)
         log_frame(s, i);
     if (s->paths != NULL)
@@ -88,9 +83,9 @@ void calls_show_stack(void)
     } else {
         hide_from(s->least_top);
         while (local.shown < s->top)
-            notes_write(
-                (struct note){NOTE_SHOW, .number = notes_name_edge(s->frames[++local.shown].edge)},
-                NULL, 0);
+            notes_write((struct note){NOTE_SHOW, .number = notes_name_edge(
+                                                     s->frames[++local.shown].link.edge)},
+                        NULL, 0);
         s->least_top = s->top;
     }
     notes_flush();

@@ -21,7 +21,7 @@ void local_add_called(struct edge *edge);
 
 static inline void local_count_call(struct edge *edge)
 {
-    if ((*edge_calls(edge))++ == 0)
+    if (edge->costs->calls++ == 0)
         local_add_called(edge);
 }
 

@@ -7,7 +7,7 @@
 #define RESOLVER "_dl_runtime_resolve"
 
 struct site *sites;
-uint64_t site_meters[METERS_MAX];
+uint64_t site_meters[METERS_MAX], site_counts[METERS_MAX];
 sdbi_buffer *site_passages;
 struct destination site_destinations[1 << DESTINATION_BITS];
 uint64_t site_generation = 1;
@@ -23,7 +23,7 @@ struct target {
     struct node *function;
 };
 
-static uint64_t *make_costs(const struct node *site, const struct node *callee)
+static struct costs *make_costs(const struct node *site, const struct node *callee)
 {
     (void)site, (void)callee;
     return allocate(calls_settings.columns + 1, sizeof(uint64_t));
@@ -106,69 +106,64 @@ static enum meter meter_for(sdbi_memory operand)
     return operand.reads ? METER_READS : METER_WRITES;
 }
 
-/* Gives what the instruction adds to the meters when it completes, but for its elements. */
-static void find_work(const sdbi_insn *insn, uint8_t *work)
-{
-    memset(work, 0, METERS_MAX);
-    work[METER_INSTRUCTIONS] = 1;
-    for (size_t i = 0; calls_settings.meters > METER_READS && i < sdbi_insn_memory_count(insn); i++)
-        work[meter_for(sdbi_insn_memory(insn, i))] += !sdbi_insn_memory(insn, i).by_element;
-}
+/* Instructions in a row, all of one function. */
+struct stretch {
+    sdbi_insn *first;
+    uint16_t work[METERS_MAX]; /* but for the elements of a `rep` or a vector */
+};
 
-static void measure(const sdbi_insn *insn, sdbi_point point)
+static void extend(struct stretch *stretch, sdbi_insn *insn)
 {
-    uint8_t work[METERS_MAX];
-    find_work(insn, work);
-    for (size_t i = 0; i < calls_settings.meters; i++) {
-        if (work[i] != 0)
-            sdbi_add(point, &site_meters[i], sdbi_constant(work[i]));
-    }
-}
+    stretch->first = stretch->first != NULL ? stretch->first : insn;
 
-static void measure_elements(sdbi_insn *insn)
-{
+    stretch->work[METER_INSTRUCTIONS]++;
     for (size_t i = 0; calls_settings.meters > METER_READS && i < sdbi_insn_memory_count(insn);
          i++) {
         const sdbi_memory operand = sdbi_insn_memory(insn, i);
-        if (operand.by_element)
-            sdbi_add(sdbi_on_access(insn, i), &site_meters[meter_for(operand)], sdbi_constant(1));
+        const enum meter meter = meter_for(operand);
+        stretch->work[meter] += !operand.by_element;
+        if (operand.by_element) {
+            sdbi_add(sdbi_on_access(insn, i), &site_meters[meter], sdbi_constant(1));
+            sdbi_count(sdbi_on_access(insn, i), &site_counts[meter], 1);
+        }
     }
 }
 
-/* Code is instrumented again and again, so equal sites share a number. */
-static uint64_t number_site(const sdbi_insn *insn, enum site_kind kind, bool has_work)
+/* Code is instrumented again and again, so equal sites share a number. `work` may be NULL. */
+static uint64_t number_site(const sdbi_insn *insn, enum site_kind kind, const uint16_t *work)
 {
-    const uint64_t address = sdbi_insn_address(insn);
+    const uint64_t address = sdbi_insn_address(insn), next = address + sdbi_insn_size(insn);
     struct site site;
     memset(&site, 0, sizeof site);
     site.kind = kind;
     site.node = sites_find_line(address);
+    site.own_frame = &site.node->function->frame;
     site.is_in_stub = (kind == SITE_JUMP || kind == SITE_LEAP) && is_in_stub(address);
-    const uint64_t next = address + sdbi_insn_size(insn);
-    if ((kind == SITE_CALL || kind == SITE_INDIRECT_CALL) && !leaves_function(address, next))
+    if (kind <= SITE_INDIRECT_CALL && !leaves_function(address, next))
         site.return_address = next;
-    if (kind == SITE_CALL)
-        site.edge = sites_find_edge(site.node, sites_find_line(sdbi_insn_target(insn))->function);
-    if (has_work)
-        find_work(insn, site.work);
-    const uint64_t number = sdbi_table_row(site_numbers, &site, sizeof site)->number;
+    if (kind < SITE_INDIRECT_CALL)
+        site.direct =
+            link_of(sites_find_edge(site.node, sites_find_line(sdbi_insn_target(insn))->function));
+    if (work != NULL)
+        memcpy(site.work, work, sizeof site.work);
+    const uint64_t number =
+        sdbi_table_row(site_numbers, &site, offsetof(struct site, target))->number;
     sites = grow_array(sites, &site_room, number, sizeof *sites);
     sites[number] = site;
-    return number;
+    return number * SITE_KINDS + kind;
 }
 
 #define MEMBER(member, value) SDBI_MEMBER(struct passage, member, value)
 
-/* With `has_work`, the record stands for the instruction's own work too. */
 static void record(sdbi_insn *insn, sdbi_point point, enum site_kind kind, sdbi_value target,
-                   bool has_work)
+                   const uint16_t *work)
 {
-    sdbi_values members = {1, {MEMBER(site, sdbi_constant(number_site(insn, kind, has_work)))}};
+    sdbi_values members = {1, {MEMBER(site, sdbi_constant(number_site(insn, kind, work)))}};
     if (calls_settings.has_misses)
         members.list[members.count++] = MEMBER(next_miss, sdbi_next_miss());
     if (kind != SITE_JUMP)
         members.list[members.count++] = MEMBER(stack_pointer, sdbi_register(SDBI_RSP));
-    if (kind != SITE_CALL)
+    if (kind >= SITE_INDIRECT_CALL)
         members.list[members.count++] = MEMBER(target, target);
     for (size_t i = 0; i < calls_settings.meters; i++)
         members.list[members.count++] =
@@ -201,74 +196,92 @@ static bool loads_stack_pointer(sdbi_block *block)
     return false;
 }
 
-/* Most stay in their function, as a `switch` does, and write nothing. */
-static void watch_indirect_jump(sdbi_block *block, sdbi_insn *insn)
+static enum site_kind classify_call(uint64_t target)
+{
+    return target == 0                     ? SITE_INDIRECT_CALL
+           : find_function(target).is_stub ? SITE_STUB_CALL
+                                           : SITE_CALL;
+}
+
+/* These two return whether a record is sure to be written, which then stands for the work. */
+
+static bool watch_indirect_jump(sdbi_block *block, sdbi_insn *insn, const uint16_t *work)
 {
     const uint64_t address = sdbi_insn_address(insn);
     const sdbi_code function = find_function(address);
     const bool is_leap = loads_stack_pointer(block);
     if (is_leap || function.size == 0 || is_in_stub(address)) {
-        record(insn, sdbi_on_taken(insn), is_leap ? SITE_LEAP : SITE_JUMP, sdbi_target(), true);
-        return;
+        record(insn, sdbi_on_taken(insn), is_leap ? SITE_LEAP : SITE_JUMP, sdbi_target(), work);
+        return true;
     }
-    measure(insn, sdbi_insn_memory_count(insn) > 0 ? sdbi_on_taken(insn) : sdbi_before(insn));
+    /* Most stay in their function, as a `switch` does. A test is cheaper before the jump. */
+    const sdbi_point point = sdbi_insn_memory_count(insn) > 0
+                                 ? sdbi_on_taken(insn)
+                                 : sdbi_with_rank(sdbi_before(insn), 1);
     record(insn,
-           SDBI_IF(sdbi_on_taken(insn), is_outside, sdbi_target(), sdbi_constant(function.address),
+           SDBI_IF(point, is_outside, sdbi_target(), sdbi_constant(function.address),
                    sdbi_constant(function.size)),
-           SITE_JUMP, sdbi_target(), false);
+           SITE_JUMP, sdbi_target(), NULL);
+    return false;
 }
 
-static void watch_transfer(sdbi_block *block, sdbi_insn *insn)
+static bool watch_transfer(sdbi_block *block, sdbi_insn *insn, const uint16_t *work)
 {
     const sdbi_kind kind = sdbi_insn_kind(insn);
     const uint64_t target = sdbi_insn_target(insn);
     if (kind == SDBI_KIND_CALL || kind == SDBI_KIND_RETURN) {
         record(insn, sdbi_on_taken(insn),
-               kind == SDBI_KIND_RETURN ? SITE_RETURN
-               : target != 0            ? SITE_CALL
-                                        : SITE_INDIRECT_CALL,
-               sdbi_target(), true);
-    } else if (kind == SDBI_KIND_SYSCALL) {
-        measure(insn, sdbi_before(insn));
-        record(insn, SDBI_IF(sdbi_before(insn), ends_stack, sdbi_register(SDBI_RAX)), SITE_SYSCALL,
-               sdbi_register(SDBI_RAX), false);
-    } else if (target == 0) {
-        watch_indirect_jump(block, insn);
-    } else {
-        measure(insn, sdbi_before(insn));
-        if (leaves_function(sdbi_insn_address(insn), target))
-            record(insn, sdbi_on_taken(insn), SITE_JUMP, sdbi_target(), false);
+               kind == SDBI_KIND_RETURN ? SITE_RETURN : classify_call(target), sdbi_target(), work);
+        return true;
     }
+    if (kind == SDBI_KIND_SYSCALL)
+        record(insn,
+               SDBI_IF(sdbi_with_rank(sdbi_before(insn), 1), ends_stack, sdbi_register(SDBI_RAX)),
+               SITE_SYSCALL, sdbi_register(SDBI_RAX), NULL);
+    else if (kind != SDBI_KIND_PLAIN && target == 0)
+        return watch_indirect_jump(block, insn, work);
+    else if (kind != SDBI_KIND_PLAIN && leaves_function(sdbi_insn_address(insn), target))
+        record(insn, sdbi_on_taken(insn), SITE_JUMP, sdbi_target(), NULL);
+    return false;
 }
 
-/* Assembly may run on into the next function, which is a tail call too. */
-static bool falls_through(const sdbi_insn *insn)
+/* Assembly may run on into the next function, which is a tail call too. The test keeps later
+ * accesses from being simulated ahead of the record. */
+static bool watch_fall(sdbi_insn *insn)
 {
     const sdbi_kind kind = sdbi_insn_kind(insn);
     const uint64_t next = sdbi_insn_address(insn) + sdbi_insn_size(insn);
-    return (kind == SDBI_KIND_PLAIN || kind == SDBI_KIND_BRANCH) &&
-           leaves_function(sdbi_insn_address(insn), next);
+    if ((kind != SDBI_KIND_PLAIN && kind != SDBI_KIND_BRANCH) ||
+        !leaves_function(sdbi_insn_address(insn), next))
+        return false;
+    record(insn,
+           SDBI_IF(sdbi_after(insn), is_outside, sdbi_constant(next), sdbi_constant(0),
+                   sdbi_constant(0)),
+           SITE_JUMP, sdbi_constant(next), NULL);
+    return true;
 }
 
-/* An instruction that faults must add nothing, so its work is added before the next one. superdbi
- * joins those additions into one for each meter. */
+static void measure(const struct stretch *stretch, bool is_in_record)
+{
+    for (size_t i = 0; i < calls_settings.meters; i++) {
+        if (stretch->work[i] != 0)
+            sdbi_count(sdbi_before(stretch->first), &site_counts[i], stretch->work[i]);
+        if (stretch->work[i] != 0 && !is_in_record)
+            sdbi_add(sdbi_before(stretch->first), &site_meters[i], sdbi_constant(stretch->work[i]));
+    }
+}
+
 void calls_instrument(sdbi_block *block)
 {
-    sdbi_insn *insn;
-    for (size_t i = 0; (insn = sdbi_block_insn(block, i)) != NULL; i++) {
-        sdbi_insn *next = sdbi_block_insn(block, i + 1);
-        const bool is_last = falls_through(insn);
-        measure_elements(insn);
-        if (sdbi_insn_kind(insn) != SDBI_KIND_PLAIN)
-            watch_transfer(block, insn);
-        else
-            measure(insn, next != NULL && !is_last ? sdbi_before(next) : sdbi_after(insn));
-        if (!is_last)
+    struct stretch stretch = {0};
+    const size_t length = sdbi_block_length(block);
+    for (size_t i = 0; i < length; i++) {
+        sdbi_insn *insn = sdbi_block_insn(block, i);
+        extend(&stretch, insn);
+        const bool is_in_record = watch_transfer(block, insn, stretch.work);
+        if (!watch_fall(insn) && i + 1 < length)
             continue;
-        /* A test keeps later accesses from being simulated ahead of the record. */
-        const sdbi_value start = sdbi_constant(sdbi_insn_address(insn) + sdbi_insn_size(insn));
-        record(insn,
-               SDBI_IF(sdbi_after(insn), is_outside, start, sdbi_constant(0), sdbi_constant(0)),
-               SITE_JUMP, start, false);
+        measure(&stretch, is_in_record);
+        stretch = (struct stretch){0};
     }
 }

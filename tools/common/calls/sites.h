@@ -3,28 +3,36 @@
 #define CALLS_SITES_H
 
 #include "notes.h"
+#include "stack.h"
 
 enum site_kind {
     SITE_CALL,
-    SITE_RETURN,
+    SITE_STUB_CALL,
     SITE_INDIRECT_CALL,
+    SITE_RETURN,
     SITE_JUMP,
     SITE_LEAP, /* a jump after rsp has been loaded, as in longjmp or a switch of coroutines */
     SITE_SYSCALL,
+    SITE_KINDS = 8,
 };
 
 struct site {
-    struct edge *edge;       /* of a direct call */
-    uint64_t return_address; /* 0 if that lies in another function, so that no return is plain */
-    struct node *node;
+    uint16_t work[METERS_MAX]; /* its block's, if the meters lack that */
     uint8_t kind;
     bool is_in_stub;
-    uint8_t work[METERS_MAX]; /* its own, which the meters lack */
+    uint64_t return_address; /* 0 if that lies in another function, so that no return is plain */
+    struct link direct;      /* of a direct call */
+    struct node *node;
+    const uint32_t *own_frame; /* its function's */
+
+    /* Where an indirect call has led last, or the stub of a direct one. */
+    uint64_t target, generation;
+    struct link aimed;
 };
 
 /* Only as many meters are there as the settings have. */
 struct passage {
-    uint32_t site;
+    uint32_t site;                  /* its number times SITE_KINDS, plus its kind */
     uint32_t next_miss;             /* the low bits of sdbi_next_miss */
     uint64_t stack_pointer, target; /* once it has run; a system call has its number for a target */
     uint64_t meters[];
@@ -39,7 +47,11 @@ struct destination {
 };
 
 extern struct site *sites;
-extern uint64_t site_meters[METERS_MAX];
+
+/* The meters are added to as a block starts, so a fault leaves them wrong. The counts are exact,
+ * but arrive late. */
+extern uint64_t site_meters[METERS_MAX], site_counts[METERS_MAX];
+
 extern sdbi_buffer *site_passages;
 
 static inline size_t passage_bytes(size_t meters)
@@ -78,6 +90,17 @@ static inline const struct destination *sites_find_destination(struct node *site
     return known->origin == site && known->target == target && known->generation == site_generation
                ? known
                : sites_look_up(site, target);
+}
+
+/* The edge from a call's site to `target`. */
+static inline const struct link *sites_aim(struct site *site, uint64_t target)
+{
+    if (__builtin_expect(site->target != target || site->generation != site_generation, false)) {
+        site->aimed = link_of(sites_find_destination(site->node, target)->edge);
+        site->target = target;
+        site->generation = site_generation;
+    }
+    return &site->aimed;
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "stack.h"
 
 #include "../allocate.h"
+#include <sys/param.h>
 
 void stack_reserve(struct stack *s, size_t index)
 {
@@ -9,31 +10,77 @@ void stack_reserve(struct stack *s, size_t index)
         grow_array(s->charges, &s->charge_room, index, calls_settings.columns * sizeof *s->charges);
 }
 
-void stack_pass_charges(struct stack *s, uint64_t *costs)
+void stack_pass_charges(const struct stack *s, uint32_t index)
 {
     const size_t columns = calls_settings.columns;
-    uint64_t *own = stack_charges(s, s->top), *below = own - columns;
-    for (size_t i = calls_settings.meters; i < columns; i++) {
-        const uint64_t amount = own[i];
-        own[i] = 0;
-        below[i] += amount;
-        if (costs != NULL)
-            costs[i] += amount;
+    struct frame *frame = &s->frames[index];
+    const uint64_t mask = frame->outer == 0 ? UINT64_MAX : 0;
+    uint64_t *own = stack_charges(s, index), *below = own - columns,
+             *costs = frame->link.costs->columns;
+    for (uint64_t left = frame->charged; left != 0; left &= left - 1) {
+        for (size_t i = (size_t)__builtin_ctzll(left); i < columns; i += 64) {
+            below[i] += own[i];
+            costs[i] += own[i] & mask;
+            own[i] = 0;
+        }
     }
-    s->frames[s->top].has_charges = false;
-    s->frames[s->top - 1].has_charges = true;
+    frame[-1].charged |= frame->charged;
+    frame->charged = 0;
+}
+
+struct frame *stack_push(struct stack *s, struct edge *edge)
+{
+    stack_reserve(s, ++s->top);
+    struct frame *frame = stack_top(s);
+    frame_open(frame, s->top, link_of(edge), s->now, calls_settings.meters);
+    frame->root = 0;
+    return frame;
+}
+
+void stack_pop(struct stack *s)
+{
+    const struct frame *frame = stack_top(s);
+    frame_close(frame, s->now, calls_settings.meters);
+    stack_pass_charges(s, s->top);
+    if (s->paths != NULL && frame->root == s->top)
+        s->path = frame->caller_path;
+    s->top--;
+    s->least_top = MIN(s->top, s->least_top);
+}
+
+void stack_call(struct stack *s, struct edge *edge, uint64_t slot, uint64_t return_address)
+{
+    struct frame *frame = stack_push(s, edge);
+    frame->slot = slot;
+    frame->return_address = return_address;
+    frame->root = s->top;
+    if (s->paths == NULL)
+        return;
+    frame->caller_path = s->path;
+    s->path = frame->path = paths_find_child(s->paths, s->path, edge->callee);
+}
+
+bool stack_return(struct stack *s, uint64_t slot, uint64_t target)
+{
+    const struct frame *top = stack_top(s);
+    const uint32_t root = top->root;
+    if (top->slot != slot || top->return_address != target || root == 0)
+        return false;
+    while (s->top >= root)
+        stack_pop(s);
+    return true;
 }
 
 void stack_take_up(const struct stack *s)
 {
     for (uint32_t i = 1; i <= s->top; i++)
-        s->frames[i].edge->callee->frame = i;
+        s->frames[i].link.edge->callee->frame = i;
 }
 
 void stack_put_down(const struct stack *s)
 {
     for (uint32_t i = 1; i <= s->top; i++)
-        s->frames[i].edge->callee->frame = 0;
+        s->frames[i].link.edge->callee->frame = 0;
 }
 
 /* A path shows a chain's first function, and the one that runs. */
@@ -46,7 +93,7 @@ static void go_on_in(struct stack *s, struct node *function)
 void stack_jump(struct stack *s, struct edge *edge)
 {
     if (!stack_chain_has(s, edge->callee)) {
-        struct frame *frame = stack_push(s, edge, calls_settings.meters);
+        struct frame *frame = stack_push(s, edge);
         frame->slot = frame[-1].slot;
         frame->return_address = frame[-1].return_address;
         frame->root = frame[-1].root;
@@ -58,7 +105,7 @@ bool stack_resume(struct stack *s, struct edge *edge)
 {
     const bool is_call = !stack_chain_has(s, edge->callee);
     while (!is_call && s->top > edge->callee->frame)
-        stack_pop(s, calls_settings.meters);
+        stack_pop(s);
     stack_jump(s, edge);
     return is_call;
 }
@@ -67,9 +114,9 @@ void stack_replace(struct stack *s, struct edge *edge)
 {
     const struct frame *top = stack_top(s);
     const bool is_root = top->root == s->top;
-    stack_pop(s, calls_settings.meters);
+    stack_pop(s);
     if (is_root)
-        stack_call(s, edge, top->slot, top->return_address, calls_settings.meters);
+        stack_call(s, edge, top->slot, top->return_address);
     else
         stack_jump(s, edge);
 }

@@ -8,15 +8,30 @@
 
 #include "paths.h"
 
-#define STACK_STEP static inline __attribute__((always_inline))
+#define FRAME_STEP static inline __attribute__((always_inline))
+
+/* Unrolled, so that the meters can stay in registers. */
+#define METER_FOREACH(i, meters) _Pragma("GCC unroll 5") for (size_t i = 0; (i) < (meters); (i)++)
+
+/* An edge, with the two things that a call changes at hand. */
+struct link {
+    struct edge *edge;
+    struct costs *costs;
+    uint32_t *callee_frame;
+};
+
+static inline struct link link_of(struct edge *edge)
+{
+    return (struct link){edge, edge->costs, &edge->callee->frame};
+}
 
 struct frame {
     uint64_t slot, return_address; /* those of its chain */
-    struct edge *edge;
+    struct link link;
     uint32_t outer;             /* the next frame of its function, or 0 */
     uint32_t root;              /* the first of its chain, or 0 if that is not known */
     uint32_t path, caller_path; /* of a root */
-    bool has_charges;
+    uint64_t charged;           /* a bit for each column, modulo 64, that may have any */
     uint64_t start[METERS_MAX];
 };
 
@@ -35,8 +50,8 @@ struct stack {
 /* Makes room for the frame `index`. */
 void stack_reserve(struct stack *s, size_t index);
 
-/* Moves the top frame's charges to the one below, and to `costs` unless that is NULL. */
-void stack_pass_charges(struct stack *s, uint64_t *costs);
+/* For a frame that closes: moves its charges to the one below, and perhaps to its edge. */
+void stack_pass_charges(const struct stack *s, uint32_t index);
 
 /* Functions know their frames on one stack at a time. */
 void stack_take_up(const struct stack *s);
@@ -52,60 +67,40 @@ static inline uint64_t *stack_charges(const struct stack *s, uint32_t frame)
     return &s->charges[frame * calls_settings.columns];
 }
 
-/* `meters` is the settings', as a constant where that is faster. */
-STACK_STEP struct frame *stack_push(struct stack *s, struct edge *edge, size_t meters)
+static inline void stack_charge(const struct stack *s, size_t column, uint64_t amount)
 {
-    if (__builtin_expect(++s->top >= s->room, false))
-        stack_reserve(s, s->top);
-    struct frame *frame = stack_top(s);
-    frame->edge = edge;
-    frame->outer = edge->callee->frame;
-    edge->callee->frame = s->top;
-    for (size_t i = 0; i < meters; i++)
-        frame->start[i] = s->now[i];
-    return frame;
+    stack_charges(s, s->top)[column] += amount;
+    stack_top(s)->charged |= (uint64_t)1 << column % 64;
 }
 
-STACK_STEP void stack_pop(struct stack *s, size_t meters)
+/* The two halves of a call, without its path. `meters` is the settings', perhaps as a constant. */
+FRAME_STEP void frame_open(struct frame *frame, uint32_t index, struct link link,
+                           const uint64_t *now, size_t meters)
 {
-    const struct frame *frame = stack_top(s);
-    uint64_t *const costs = frame->edge->costs, mask = frame->outer == 0 ? UINT64_MAX : 0;
-    frame->edge->callee->frame = frame->outer;
-    for (size_t i = 0; i < meters; i++)
-        costs[i] += (s->now[i] - frame->start[i]) & mask;
-    if (frame->has_charges)
-        stack_pass_charges(s, frame->outer == 0 ? costs : NULL);
-    if (s->paths != NULL && frame->root == s->top)
-        s->path = frame->caller_path;
-    s->top--;
-    s->least_top = s->top < s->least_top ? s->top : s->least_top;
+    frame->link = link;
+    frame->outer = *link.callee_frame;
+    *link.callee_frame = index;
+    METER_FOREACH (i, meters)
+        frame->start[i] = now[i];
 }
 
-STACK_STEP void stack_call(struct stack *s, struct edge *edge, uint64_t slot,
-                           uint64_t return_address, size_t meters)
+FRAME_STEP void frame_close(const struct frame *frame, const uint64_t *now, size_t meters)
 {
-    struct frame *frame = stack_push(s, edge, meters);
-    frame->slot = slot;
-    frame->return_address = return_address;
-    frame->root = s->top;
-    if (s->paths == NULL)
-        return;
-    frame->caller_path = s->path;
-    s->path = frame->path = paths_find_child(s->paths, s->path, edge->callee);
+    const uint64_t mask = frame->outer == 0 ? UINT64_MAX : 0;
+    uint64_t *const columns = frame->link.costs->columns;
+    *frame->link.callee_frame = frame->outer;
+    METER_FOREACH (i, meters)
+        columns[i] += (now[i] - frame->start[i]) & mask;
 }
+
+/* A frame that is part of no chain. */
+struct frame *stack_push(struct stack *s, struct edge *edge);
+
+void stack_pop(struct stack *s);
+void stack_call(struct stack *s, struct edge *edge, uint64_t slot, uint64_t return_address);
 
 /* Returns false, and does nothing, unless it ends the top chain. */
-STACK_STEP bool stack_return(struct stack *s, uint64_t slot, uint64_t target, size_t meters)
-{
-    const struct frame *top = stack_top(s);
-    const uint32_t root = top->root;
-    if (top->slot != slot || top->return_address != target || root == 0)
-        return false;
-    do
-        stack_pop(s, meters);
-    while (s->top >= root);
-    return true;
-}
+bool stack_return(struct stack *s, uint64_t slot, uint64_t target);
 
 static inline bool stack_chain_has(const struct stack *s, const struct node *function)
 {
@@ -122,7 +117,7 @@ bool stack_resume(struct stack *s, struct edge *edge);
 /* For a jump from a PLT stub: whether the top frame is that stub's. */
 static inline bool stack_is_in_stub(const struct stack *s, const struct edge *edge)
 {
-    return s->top > 0 && stack_top(s)->edge->callee == edge->site->function;
+    return s->top > 0 && stack_top(s)->link.edge->callee == edge->site->function;
 }
 
 /* Ends the top frame, and puts one for `edge` in its place. */

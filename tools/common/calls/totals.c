@@ -40,7 +40,7 @@ void totals_setup(void)
         folded_file = sdbi_output_create(calls_options.folded);
 }
 
-uint64_t *totals_find_costs(const struct node *site, const struct node *callee)
+struct costs *totals_find_costs(const struct node *site, const struct node *callee)
 {
     const uint64_t site_size = site != NULL ? site->row->key_size : 0;
     const size_t start = sizeof site_size + roundup(site_size, sizeof site_size);
@@ -51,7 +51,7 @@ uint64_t *totals_find_costs(const struct node *site, const struct node *callee)
     memcpy(key + start, callee->row->key, callee->row->key_size);
     uint64_t *costs = sdbi_table_row(edges, key, start + callee->row->key_size)->columns;
     free(key);
-    return costs;
+    return (struct costs *)costs;
 }
 
 static struct call read_call(const sdbi_row *row)
@@ -63,13 +63,14 @@ static struct call read_call(const sdbi_row *row)
                                                : no_caller,
                         places_read(&(sdbi_row){.key = (const uint8_t *)row->key + start,
                                                 .key_size = row->key_size - start})};
-    call.site.counts = row->columns;
+    call.site.counts = row->columns + 1;
     return call;
 }
 
-static uint64_t count_calls(const uint64_t *costs)
+/* `columns` are those of a struct costs. */
+static uint64_t count_calls(const uint64_t *columns)
 {
-    return costs[calls_settings.columns];
+    return columns[-1];
 }
 
 /* The format has no way to quote its separator. */
@@ -136,7 +137,7 @@ void calls_report_function(sdbi_report *out, const struct place *function,
 {
     if (strcmp(function->image, JIT_IMAGE) == 0) /* no slice has known it by this name */
         return;
-    const uint64_t *costs = places_find_row(inclusive, function)->columns;
+    const uint64_t *costs = places_find_row(inclusive, function)->columns + 1;
     sdbi_report_group(out, "inclusive");
     report_costs(out, costs, events, event_count);
     sdbi_report_close(out);

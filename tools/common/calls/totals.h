@@ -7,6 +7,6 @@
 void totals_setup(void);
 
 /* For the reduce's graph. */
-uint64_t *totals_find_costs(const struct node *site, const struct node *callee);
+struct costs *totals_find_costs(const struct node *site, const struct node *callee);
 
 #endif
