@@ -111,8 +111,9 @@ GArray *part_set_open(char *const *paths)
 /* Whether `own` is an option that is not given, and that the part's build did not have yet. */
 static bool is_unused_addition(const char *own, const char *made)
 {
-    return g_str_has_suffix(own, " " SETTING_NOT_GIVEN) &&
-           (made == NULL || strncmp(own, made, strcspn(own, " ") + 1) != 0);
+    const size_t name_end = strcspn(own, " =");
+    return (g_str_has_suffix(own, " " SETTING_NOT_GIVEN) || strcmp(own + name_end, "=no") == 0) &&
+           (made == NULL || strncmp(own, made, name_end + 1) != 0);
 }
 
 static void check_settings(const struct named_part *named, char *const *own)
