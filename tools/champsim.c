@@ -266,7 +266,16 @@ static void reduce(void *total, const void *slice)
     sdbi_plot("records a second", (double)records, 0);
 }
 
-static void report_file(sdbi_report *out, size_t region)
+/* ChampSim's figures are by the record, and a region's weight is by the instruction. */
+static double weigh_by_records(size_t region)
+{
+    if (sdbi_region_count() == 0)
+        return 1;
+    sdbi_region own = sdbi_region_at(region);
+    return own.weight * (double)files[region].counted / (double)own.length;
+}
+
+static void report_file(sdbi_report *out, size_t region, double weight)
 {
     const char *path = sdbi_stream_path(trace, region);
     char *arguments =
@@ -274,21 +283,25 @@ static void report_file(sdbi_report *out, size_t region)
                     files[region].warmup, files[region].counted);
     sdbi_report_group(out, NULL);
     sdbi_report_text(out, "file", path);
-    sdbi_report_real(out, "weight", trace_file_weight(region));
+    sdbi_report_real(out, "weight", weight);
+    sdbi_report_real(out, "region_weight", trace_file_weight(region));
     sdbi_report_text(out, "arguments", arguments);
     sdbi_report_close(out);
     if (list != NULL)
-        sdbi_stream_print(list, "%.9g %s %s\n", trace_file_weight(region), arguments, path);
+        sdbi_stream_print(list, "%.9g %s %s\n", weight, arguments, path);
     free(arguments);
 }
 
 static void report(const void *total, sdbi_report *out)
 {
     sdbi_report_count(out, "records", *(const uint64_t *)total);
+    double sum = 0;
+    for (size_t region = 0; region < trace_file_count(); region++)
+        sum += weigh_by_records(region);
     sdbi_report_list(out, "traces", FILES_SHOWN);
     for (size_t region = 0; region < trace_file_count(); region++) {
         if (files[region].warmup + files[region].counted > 0)
-            report_file(out, region);
+            report_file(out, region, sum > 0 ? weigh_by_records(region) / sum : 0);
     }
     sdbi_report_close(out);
 }
