@@ -143,6 +143,7 @@ $(LIB)/tools/profile.so $(LIB)/tools/cachesim.so: tools/common/places.c tools/co
     $(wildcard tools/common/calls/*.[ch])
 $(LIB)/tools/sharing.so: $(wildcard tools/sharing/*/*.[ch])
 $(LIB)/tools/cachesim.so $(LIB)/tools/sharing.so: $(addprefix tools/common/,allocators.c ranges.c user_code.c)
+$(LIB)/tools/bbv.so $(LIB)/tools/reuse.so: tools/common/reuse_stack.c
 
 $(LIB)/tools/%.so: tools/%.c $(TOOL_NEEDS)
 	$(BUILD_TOOL)

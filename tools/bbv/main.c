@@ -1,11 +1,12 @@
 /* Basic block vectors for SimPoint: for each interval, the instructions that each block has run.
  *
  * A large program runs tens of thousands of blocks in every interval, too many for a slice's table
- * to pass on in time. So a part's data is an array of entries, and then the names that they share.
+ * to pass on in time. So a part's data is an array of entries, then the names that they share,
+ * its number of repetitions, and the log of -reuse.
  */
 #include "../common/allocate.h"
 #include "../common/text.h"
-#include "vectors.h"
+#include "reuse.h"
 
 #include <utarray.h>
 
@@ -39,15 +40,19 @@ struct sizes {
 };
 
 static uint64_t interval = 100000000;
+static bool watches_reuse;
 
 /* What this lane has met. A block's row holds its number plus one, and a name's its struct. */
 static sdbi_table *known_blocks, *known_names;
 static UT_array groups = {.icd.sz = sizeof(void *)};
 static size_t block_count;
 static bool is_open; /* a part */
+static uint64_t repetitions;
 
 static const sdbi_option options[] = {
     {"interval", SDBI_OPTION_COUNT, &interval, "N", "instructions in an interval, such as 100M"},
+    {"reuse", SDBI_OPTION_FLAG, &watches_reuse, NULL,
+     "also sample the reuse of data, for regions that estimate a large cache's misses"},
     {0},
 };
 
@@ -61,6 +66,8 @@ static void setup(void)
     known_blocks = sdbi_total_table(1, SDBI_SUM);
     known_names = sdbi_total_table(sizeof(struct name) / sizeof(uint64_t), SDBI_SUM);
     vectors_init(interval);
+    if (watches_reuse)
+        reuse_setup();
 }
 
 static struct name *find_name(const char *text)
@@ -103,6 +110,13 @@ static void instrument(sdbi_block *code)
     size_t number = *known - 1;
     sdbi_count(sdbi_before(sdbi_block_insn(code, 0)),
                &group_of(number)->instructions[number % GROUP_BLOCKS], sdbi_block_length(code));
+    sdbi_insn *insn;
+    for (size_t i = 0; (insn = sdbi_block_insn(code, i)) != NULL; i++) {
+        if (sdbi_insn_repeat_mask(insn) != 0)
+            sdbi_count(sdbi_on_repeat(insn), &repetitions, 1);
+        if (watches_reuse)
+            reuse_instrument(insn);
+    }
 }
 
 /* A slice that has failed leaves its counts behind. */
@@ -111,6 +125,8 @@ static void slice_begin(void *state)
     (void)state;
     for (size_t first = 0; is_open && first < block_count; first += GROUP_BLOCKS)
         memset(group_of(first)->instructions, 0, sizeof group_of(first)->instructions);
+    repetitions = 0;
+    reuse_begin_slice();
     is_open = true;
 }
 
@@ -145,6 +161,9 @@ static void slice_end(void *state)
         sizes->entries++;
     }
     sdbi_data_write(utstring_body(&text), sizes->text_bytes = utstring_len(&text));
+    sdbi_data_write(&repetitions, sizeof repetitions);
+    if (watches_reuse)
+        reuse_write_log();
     utstring_done(&text);
     is_open = false;
 }
@@ -156,7 +175,10 @@ static void reduce(void *total, const void *slice)
     size_t size = sizes->entries * sizeof(struct entry) + sizes->text_bytes;
     struct entry *entries = allocate(size, 1);
     sdbi_data_read(entries, size);
-    vectors_add_part(entries, sizes->entries, (const char *)(entries + sizes->entries));
+    struct work work = {0}; /* older parts lack it */
+    sdbi_data_read(&work.repetitions, sizeof work.repetitions);
+    reuse_read_log(work.misses);
+    vectors_add_part(entries, sizes->entries, (const char *)(entries + sizes->entries), &work);
     free(entries);
 }
 

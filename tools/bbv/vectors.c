@@ -37,6 +37,7 @@ static struct {
     bool has_begun;
     uint64_t start, in_hand; /* the first interval's offset, and this one's number */
     UT_array instructions;   /* in it, by id less one */
+    struct work work;        /* in it */
     UT_array newcomers;
     struct vector_counts written;
 } vectors = {.instructions.icd.sz = sizeof(uint64_t),
@@ -103,9 +104,26 @@ static void number_newcomers(void)
     utarray_clear(&vectors.newcomers);
 }
 
+/* It goes in the map, since a vector's counts must add up to its interval's length. */
+static void write_work(void)
+{
+    const struct work *work = &vectors.work;
+    if (work->repetitions > 0)
+        sdbi_stream_print(vectors.map, "# rep %" PRIu64 " %" PRIu64 "\n", vectors.written.intervals,
+                          work->repetitions);
+    if (work->misses[0] > 0) {
+        sdbi_stream_print(vectors.map, "# reuse %" PRIu64, vectors.written.intervals);
+        for (size_t i = 0; i < CACHE_SIZES; i++)
+            sdbi_stream_print(vectors.map, " %" PRIu64, work->misses[i]);
+        sdbi_stream_print(vectors.map, "\n");
+    }
+    vectors.work = (struct work){0};
+}
+
 static void write_vector(void)
 {
     number_newcomers();
+    write_work();
     uint64_t *instructions = utarray_front(&vectors.instructions), sum = 0;
     for (size_t i = 0; i < utarray_len(&vectors.instructions); i++) {
         if (instructions[i] == 0)
@@ -153,7 +171,8 @@ static uint64_t look_up(const struct entry *entry, const char *text)
     return 0;
 }
 
-void vectors_add_part(const struct entry *entries, size_t count, const char *text)
+void vectors_add_part(const struct entry *entries, size_t count, const char *text,
+                      const struct work *work)
 {
     uint64_t offset = sdbi_this_part().offset;
     if (!vectors.has_begun)
@@ -161,6 +180,9 @@ void vectors_add_part(const struct entry *entries, size_t count, const char *tex
     if ((offset - vectors.start) / vectors.interval != vectors.in_hand)
         write_vector();
     vectors.in_hand = (offset - vectors.start) / vectors.interval;
+    vectors.work.repetitions += work->repetitions;
+    for (size_t i = 0; i < CACHE_SIZES; i++)
+        vectors.work.misses[i] += work->misses[i];
     uint64_t *instructions = utarray_front(&vectors.instructions);
     size_t earlier = utarray_len(&vectors.newcomers);
     for (const struct entry *entry = entries; entry < entries + count; entry++) {

@@ -6,7 +6,7 @@
  * stack.
  */
 #include "../common/allocate.h"
-#include "stack.h"
+#include "../common/reuse_stack.h"
 
 #include <inttypes.h>
 #include <string.h>

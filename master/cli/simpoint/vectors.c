@@ -14,8 +14,7 @@ enum {
     MAP_VERSION = 1,
 };
 
-/* Moves `*text` past the number. */
-static bool take_number(char **text, int base, uint64_t *number)
+bool vectors_take_number(char **text, int base, uint64_t *number)
 {
     if (!g_ascii_isdigit(**text))
         return false;
@@ -24,7 +23,7 @@ static bool take_number(char **text, int base, uint64_t *number)
     return errno == 0 && *number <= INT64_MAX;
 }
 
-static bool take_blanks(char **text)
+bool vectors_take_blanks(char **text)
 {
     size_t count = strspn(*text, " \t");
     *text += count;
@@ -44,10 +43,11 @@ struct block_map block_map_read(const char *path)
     for (uint64_t id, address; (line = text_file_next(&file)) != NULL;) {
         profiled_run_take_comment(&map.profiled, &file, line);
         text_file_take_setting(line, "# start ", &map.start);
+        work_take_comment(&map, &file, line);
         if (*line == '#')
             continue;
-        if (!take_number(&line, 10, &id) || id != map.checksums->len + 1 || !take_blanks(&line) ||
-            !take_number(&line, 16, &address))
+        if (!vectors_take_number(&line, 10, &id) || id != map.checksums->len + 1 ||
+            !vectors_take_blanks(&line) || !vectors_take_number(&line, 16, &address))
             text_file_refuse(&file, "the id %u and its address should come here",
                              map.checksums->len + 1);
         g_array_append_vals(map.checksums, &(uint64_t){windows_checksum_of(address)}, 1);
@@ -70,12 +70,13 @@ static void add_projected(double *point, size_t dimensions, uint64_t id, uint64_
 static void read_vector(struct vectors *vectors, const struct text_file *file, char *text,
                         const struct block_map *map, struct window_region *interval, uint32_t seed)
 {
-    size_t dimensions = vectors->dimensions;
-    g_array_set_size(vectors->points, vectors->points->len + (unsigned)dimensions);
-    double *point = &g_array_index(vectors->points, double, vectors->points->len - dimensions);
-    for (uint64_t id, count; take_blanks(&text), *text != '\0';) {
-        if (*text++ != ':' || !take_number(&text, 10, &id) || *text++ != ':' ||
-            !take_number(&text, 10, &count) || (interval->end += count) > INT64_MAX)
+    const size_t dimensions = vectors->dimensions - work_count_dimensions(map);
+    const unsigned first = vectors->points->len;
+    g_array_set_size(vectors->points, first + (unsigned)vectors->dimensions);
+    double *point = &g_array_index(vectors->points, double, first);
+    for (uint64_t id, count; vectors_take_blanks(&text), *text != '\0';) {
+        if (*text++ != ':' || !vectors_take_number(&text, 10, &id) || *text++ != ':' ||
+            !vectors_take_number(&text, 10, &count) || (interval->end += count) > INT64_MAX)
             text_file_refuse(file, "a vector is T and then pairs such as :12:3400");
         if (map->checksums != NULL && id - 1 >= map->checksums->len)
             text_file_refuse(file, "the map has no block %" PRIu64 ", so it is another run's", id);
@@ -96,7 +97,8 @@ struct vectors vectors_read(const char *path, const struct block_map *map, size_
     if (g_str_has_suffix(path, ".xz") || g_str_has_suffix(path, ".zst"))
         FATAL("vectors are plain text or .gz; decompress '%s' first", path);
     struct vectors vectors = {g_array_new(FALSE, FALSE, sizeof(struct window_region)),
-                              g_array_new(FALSE, TRUE, sizeof(double)), dimensions};
+                              g_array_new(FALSE, TRUE, sizeof(double)),
+                              dimensions + work_count_dimensions(map)};
     struct text_file file = text_file_open(path, "the vectors");
     uint64_t start = map->start;
     for (char *line; (line = text_file_next(&file)) != NULL;) {
@@ -112,5 +114,6 @@ struct vectors vectors_read(const char *path, const struct block_map *map, size_
     if (vectors.intervals->len == 0)
         FATAL("%s has no vectors; `-t bbv.so -o FILE` writes them", path);
     text_file_close(&file);
+    work_add(&vectors, map);
     return vectors;
 }

@@ -10,12 +10,15 @@
 
 enum {
     INTERVALS_MAX = 10000000,
+    CACHE_SIZES = 10, /* in a line of the map */
 };
 
 struct block_map {
     struct profiled_run profiled;
     uint64_t start;    /* the offset of the first interval */
     GArray *checksums; /* for an instruction of each block, by its id less one; NULL with no map */
+    GArray *work;      /* of work.c; NULL if the map tells of none */
+    bool has_misses;
 };
 
 struct vectors {
@@ -24,11 +27,22 @@ struct vectors {
     size_t dimensions;
 };
 
+/* These move `*text` past what they take. */
+bool vectors_take_number(char **text, int base, uint64_t *number);
+bool vectors_take_blanks(char **text);
+
 struct block_map block_map_read(const char *path);
 
-/* Each vector is scaled to a sum of 1, and projected by a random matrix. */
+/* Each vector is scaled to a sum of 1, and projected by a random matrix to `dimensions`. The map
+ * may add some more. */
 struct vectors vectors_read(const char *path, const struct block_map *map, size_t dimensions,
                             uint32_t seed);
+
+/* work.c. The first does nothing for other comments. The last fills in each point's last
+ * dimensions, of which the second tells the number. */
+void work_take_comment(struct block_map *map, const struct text_file *file, char *comment);
+size_t work_count_dimensions(const struct block_map *map);
+void work_add(struct vectors *vectors, const struct block_map *map);
 
 /* clusters.c: returns an interval for each cluster, in order, with its cluster's share of all
  * instructions for a weight. With `is_fixed` there are `most` clusters, unless fewer intervals

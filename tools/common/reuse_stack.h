@@ -3,8 +3,8 @@
  * The newest few are kept in order. Each other has the time at which it left those, and its depth
  * is found by counting the later times that are still in use.
  */
-#ifndef REUSE_STACK_H
-#define REUSE_STACK_H
+#ifndef COMMON_REUSE_STACK_H
+#define COMMON_REUSE_STACK_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
-#include "stack.h"
+#include "reuse_stack.h"
 
-#include "../common/allocate.h"
+#include "allocate.h"
 
 #include <sys/param.h>
 
