@@ -92,7 +92,8 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     crash_handler_note_doing("after its setup");
     struct merge_reply greeting = {.tool_has_reduce = merge.tool->reduce != NULL,
-                                   .needs = tool_windows()->needs};
+                                   .needs = tool_windows()->needs,
+                                   .warmup = tool_windows()->warmup};
     int settings = settings_describe(merge.tool);
     merge_require(MIN(settings, 0), "answer");
     merge_require(channel_send(merge.socket, &greeting, sizeof greeting, &settings, 1), "answer");

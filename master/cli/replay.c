@@ -32,8 +32,11 @@ static struct windows *choose_windows(const struct options *options, const struc
     if (kept != NULL && options->debug.is_wanted)
         FATAL("-appdebug needs the whole run, and '%s' keeps only the slices of its windows",
               options->directory);
-    if (kept == NULL || options_have_windows(options) || options->windows.has_skip)
-        return selection_make_windows(options, NULL);
+    if (kept == NULL || options_have_windows(options) || options->windows.has_skip) {
+        struct windows *own = selection_make_windows(options, NULL);
+        own->tool_may_choose_warmup &= kept == NULL;
+        return own;
+    }
     struct windows *windows =
         g_memdup2(kept, sizeof *kept + kept->region_count * sizeof *kept->regions);
     windows->is_sample = options->sample_ppm != 0;

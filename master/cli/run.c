@@ -74,6 +74,7 @@ void run_await_merge(struct run *run)
         exit(EXIT_SUPERDBI_FAILED);
     }
     run->windows->needs = run->merge.latest.needs;
+    run->windows->warmup = run->merge.latest.warmup;
     if (!options->tool_has_main)
         choose_mode(run, run->merge.latest.tool_has_reduce, "has no reduce");
 }

@@ -7,6 +7,7 @@
 #include "feeds.h"
 #include "model/cores.h"
 #include "model/turns.h"
+#include "region_report.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -53,7 +54,7 @@ static void setup(void)
     slice_counts = sdbi_slice_table(hierarchy_columns(&hierarchy), SDBI_SUM);
     total_counts = sdbi_total_table(hierarchy_columns(&hierarchy), SDBI_SUM);
     region_counts = sdbi_total_table(hierarchy_columns(&hierarchy), SDBI_SUM);
-    sdbi_need_regions();
+    region_report_setup(&configs);
     feeds_create(&hierarchy);
     if (configs.detailed != NULL)
         taps_create(configs.detailed);
@@ -223,6 +224,7 @@ static void reduce(void *total, const void *slice)
     sdbi_part part = sdbi_this_part();
     if (part.is_counted)
         count_part(part.first_region);
+    region_report_end_part(&configs);
     count_prefetches(total, part.is_counted);
     ((struct total *)total)->has_threads = hierarchy.has_threads;
 }

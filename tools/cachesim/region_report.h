@@ -4,8 +4,15 @@
 
 #include "configs.h"
 
+/* Asks for regions, with a warm-up that suits the largest cache. */
+void region_report_setup(const struct configs *configs);
+
+/* For `reduce`, once the caches are as the part has left them. */
+void region_report_end_part(const struct configs *configs);
+
 /* `regions` has a row of sums for each, with its number for a key. */
-void region_report_estimates(sdbi_report *out, const struct config *config, sdbi_table *regions);
+void region_report_estimates(sdbi_report *out, const struct configs *configs,
+                             const struct config *config, sdbi_table *regions);
 void region_report_list(sdbi_report *out, const struct config *config, sdbi_table *regions);
 
 #endif

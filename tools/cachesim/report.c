@@ -62,7 +62,7 @@ static void report_config(sdbi_report *out, const struct configs *configs,
     events_report(out, config, sums);
     events_report_mpkis(out, config, sums);
     if (sdbi_region_count() > 0)
-        region_report_estimates(out, config, regions);
+        region_report_estimates(out, configs, config, regions);
     const struct plugged_cache *plugged = config->levels[PART_LL]->plugged;
     if (configs->has_plugins)
         sdbi_report_count(out, "prefetches", total->prefetches[config - configs->list]);

@@ -809,6 +809,10 @@ SDBI_PUBLIC bool sdbi_has_windows(void);
 /* The tool is shown -warmup too, which it must not count. */
 SDBI_PUBLIC void sdbi_need_regions(void);
 
+/* For the `setup` of such a tool: the warm-up for -regions, unless the user has given one or a
+ * recording keeps only its own windows. Returns the one that holds. */
+SDBI_PUBLIC uint64_t sdbi_suggest_warmup(uint64_t instructions);
+
 typedef struct sdbi_part {
     uint64_t position; /* the instructions that its process has completed before it */
     uint64_t offset;   /* those of them that lay between -start and -stop */

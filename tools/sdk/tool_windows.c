@@ -3,6 +3,8 @@
 #include "tools/base/invariant.h"
 #include "tools/sdk/tool.h"
 
+#include <sys/param.h>
+
 static struct windows *windows;
 static sdbi_part in_hand = {.end_region = 1, .is_counted = true};
 
@@ -66,6 +68,14 @@ void sdbi_need_regions(void)
 {
     tool_require_setup("sdbi_need_regions");
     windows->needs.regions = true;
+}
+
+uint64_t sdbi_suggest_warmup(uint64_t instructions)
+{
+    tool_require_setup("sdbi_suggest_warmup");
+    if (windows->tool_may_choose_warmup)
+        windows->warmup = MIN(instructions, INT64_MAX);
+    return windows->warmup;
 }
 
 void sdbi_need_intervals(uint64_t length)

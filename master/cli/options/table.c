@@ -200,7 +200,8 @@ const struct option option_table[] = {
     {SLICING, "regions", "FILE", "show it the regions that `superdbi simpoint` has chosen",
      PATH(windows.regions_path)},
     {SLICING, "warmup", "N",
-     "have it simulate or trace N instructions before each region, uncounted",
+     "have it simulate or trace N instructions before each region, uncounted; cachesim has a "
+     "default for -regions",
      INTO(value_instructions, windows.warmup)},
     {SLICING, "start", "SYMBOL", "open a window each time that this function or label is reached",
      INTO(value_symbol, windows.symbols[MARK_START])},

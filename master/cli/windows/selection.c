@@ -52,6 +52,7 @@ struct windows *selection_make_windows(const struct options *options, char ***pr
     else
         g_strfreev(profiled.variables);
     windows->warmup = chosen->warmup;
+    windows->tool_may_choose_warmup = windows->is_from_file && !chosen->has_warmup;
     windows->is_debugged = options->debug.is_wanted;
     windows->is_attached = options->pid != 0;
     windows->is_careful = options->careful;
@@ -68,6 +69,8 @@ void selection_check_tool(const struct options *options, const struct windows *w
 {
     refuse_if(is_serial && options->sample_ppm != 0,
               "-sample chooses among slices, and under -sp 0 or with no reduce there is only one");
+    if (windows->tool_may_choose_warmup)
+        return;
     if (windows->warmup > 0 && !windows->needs.regions)
         stats_add_note(stats, "the tool has no use for -warmup, and was not shown it");
     else if (windows->warmup > windows->regions[0].start && windows_have_mark(windows, MARK_START))

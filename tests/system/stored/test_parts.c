@@ -57,9 +57,10 @@ static void test_every_kind_of_result(void **state)
     check_parts("", "icount -o out", slices, 1);
     check_parts("", "cachesim -LL 256K,8,64 -o out", slices, third);
     check_parts("", "profile -o out", slices, slices);
-    check_parts("", "bbv -interval 3M -o out.gz", slices, third);
+    check_parts("", "bbv -reuse -interval 3M -o out.gz", slices, third);
     check_parts("-sample 50", "icount -o out", slices, third);
     check_parts("-regions regions -warmup 1M", "cachesim -o out", slices, third);
+    check_parts("-regions regions", "cachesim -LL 256K,8,64 -o out", slices, third);
     check_parts("-regions short -warmup 10K", "champsim -o out.xz", slices, third);
     check_parts("-start BZ2_blockSort -length 40M", "opcodemix -o out", slices, third);
 }

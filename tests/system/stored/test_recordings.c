@@ -150,7 +150,7 @@ static void test_only_the_slices_of_regions(void **state)
     assert_equal_results(run_replay("-sp 0", "cachesim"), live);
     assert_equal_results(run_replay("-regions regions -warmup 5M -spmp 3", "cachesim"), live);
     assert_equal_results(run_replay("-warmup 0", "cachesim"),
-                         run_tool("-repeatable -regions regions", "cachesim", command));
+                         run_tool("-repeatable -regions regions -warmup 0", "cachesim", command));
     assert_equal_results(run_replay("-skip 896M -length 6M", "profile"),
                          run_tool("-repeatable -skip 896M -length 6M", "profile", command));
     const char *const outside[] = {"-skip 1", "-skip 200M -length 2000001", "-warmup 6M", "-skip 0",
