@@ -11,7 +11,7 @@ _Static_assert((int)METER_READS == (int)SDBI_CACHE_READ &&
                "the meters are a row's first columns, and the log fits notes");
 
 static struct hierarchy *hierarchy;
-static const char *folded_event = "Ir";
+static const char *folded_event;
 static bool is_in_batch;
 
 static bool choose(struct hierarchy *h)
@@ -30,7 +30,7 @@ static size_t find_folded_column(const struct config *config)
     struct event events[EVENTS_MAX];
     const size_t count = events_list(events, config, 1, ALL_EVENTS);
     for (size_t i = 0; i < count; i++) {
-        if (strcmp(events[i].name, folded_event) == 0)
+        if (strcmp(events[i].name, folded_event != NULL ? folded_event : "Ir") == 0)
             return events[i].column;
     }
     sdbi_refuse("-folded-event %s: these caches have no such event; try Ir, D1mr or DLmr",
@@ -83,7 +83,7 @@ static void before_reduce(void)
 const struct addon callers_addon = {
     .options = (const sdbi_option[]){CALLS_OPTIONS,
                                      {"folded-event", SDBI_OPTION_TEXT, &folded_event, "EVENT",
-                                      "what -folded counts, such as DLmr"},
+                                      "what -folded counts, such as DLmr (default: Ir)"},
                                      {0}},
     .choose = choose,
     .setup = setup,

@@ -10,7 +10,7 @@
 
 enum {
     CALLS_WRITE_MAX = 1 << 13,
-    METERS_MAX = 5,
+    METERS_MAX = 7,
 };
 
 /* What the program does is measured as it runs. These go to the columns of their numbers. */
@@ -46,6 +46,10 @@ static inline bool calls_are_wanted(void)
 {
     return calls_options.is_wanted || calls_options.folded != NULL;
 }
+
+/* Before calls_setup: gives meters to `count` more columns, from `first` on. The tool adds to them
+ * itself, in actions that come before those of calls_instrument. */
+uint64_t *calls_add_meters(size_t first, size_t count);
 
 /* ---- Each goes in the tool's callback of that name. */
 

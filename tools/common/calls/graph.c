@@ -1,8 +1,33 @@
 #include "graph.h"
 
+#include "sites.h"
+
 #include <sys/param.h>
 
 struct calls_settings calls_settings;
+static size_t first_added, added_count;
+
+uint64_t *calls_add_meters(size_t first, size_t count)
+{
+    first_added = first;
+    added_count = count;
+    return &site_meters[METERS_WITH_ACCESSES];
+}
+
+size_t calls_swap_column(size_t column)
+{
+    if (column - first_added < added_count)
+        return column - first_added + METERS_WITH_ACCESSES;
+    return column - METERS_WITH_ACCESSES < added_count ? column - METERS_WITH_ACCESSES + first_added
+                                                       : column;
+}
+
+void calls_take_settings(struct calls_settings given)
+{
+    calls_settings = given;
+    calls_settings.meters += added_count;
+    calls_settings.folded_column = calls_swap_column(given.folded_column);
+}
 
 struct graph graph_make(struct costs *(*find_costs)(const struct node *, const struct node *))
 {

@@ -32,7 +32,14 @@ struct graph {
     struct costs *(*find_costs)(const struct node *site, const struct node *callee);
 };
 
+/* With the added meters. Here all meters come first, so those have changed places with the columns
+ * that were in the way. */
 extern struct calls_settings calls_settings;
+
+void calls_take_settings(struct calls_settings given);
+
+/* From the tool's number for a column to the one here, or back. */
+size_t calls_swap_column(size_t column);
 
 /* Not for `setup`, whose tables belong to the total. */
 struct graph graph_make(struct costs *(*find_costs)(const struct node *, const struct node *));

@@ -227,12 +227,8 @@ static void add_calls(struct edge *edge, const struct costs *costs)
 
 static void add_costs(struct stack *s, const uint64_t *costs, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (i < calls_settings.meters)
-            s->now[i] += costs[i];
-        else if (costs[i] != 0)
-            stack_charge(s, i, costs[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+        stack_add(s, i, costs[i]);
 }
 
 static void add_path(uint64_t number, uint32_t path, uint64_t cost)

@@ -78,7 +78,7 @@ void local_hand_over(void)
 void calls_show_stack(void)
 {
     struct stack *s = &local.stack;
-    if (s->paths != NULL && calls_settings.folded_column >= calls_settings.meters) {
+    if (s->paths != NULL && calls_settings.folded_column >= METERS_WITH_ACCESSES) {
         local_hand_over(); /* for the path */
     } else {
         hide_from(s->least_top);

@@ -268,7 +268,7 @@ void passages_read_meters(void)
 
 void passages_read_counts(void)
 {
-    for (size_t i = 0; i < calls_settings.meters; i++)
+    for (size_t i = 0; i < METERS_WITH_ACCESSES; i++) /* the tool's own meters are exact */
         records.lead[i] = site_counts[i] - site_meters[i];
     passages_read_meters();
 }

@@ -28,7 +28,8 @@ void calls_charge(size_t column)
     struct stack *s = threads.is_in_slice ? &local.stack : history_charged_stack();
     if (s == NULL)
         return;
-    stack_charge(s, column, 1);
+    column = calls_swap_column(column);
+    stack_add(s, column, 1);
     if (s->paths != NULL && column == calls_settings.folded_column)
         s->paths->list[s->path].cost++;
 }
@@ -124,7 +125,7 @@ static void thread_resume(const sdbi_resumption *since)
 
 void calls_setup(struct calls_settings settings)
 {
-    calls_settings = settings;
+    calls_take_settings(settings);
     passages_setup();
     sdbi_this_tool()->thread_resume = thread_resume;
     totals_setup();

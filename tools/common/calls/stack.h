@@ -11,7 +11,7 @@
 #define FRAME_STEP static inline __attribute__((always_inline))
 
 /* Unrolled, so that the meters can stay in registers. */
-#define METER_FOREACH(i, meters) _Pragma("GCC unroll 5") for (size_t i = 0; (i) < (meters); (i)++)
+#define METER_FOREACH(i, meters) _Pragma("GCC unroll 7") for (size_t i = 0; (i) < (meters); (i)++)
 
 /* An edge, with the two things that a call changes at hand. */
 struct link {
@@ -71,6 +71,15 @@ static inline void stack_charge(const struct stack *s, size_t column, uint64_t a
 {
     stack_charges(s, s->top)[column] += amount;
     stack_top(s)->charged |= (uint64_t)1 << column % 64;
+}
+
+/* The same for any column. In a slice it must be no meter's. */
+static inline void stack_add(struct stack *s, size_t column, uint64_t amount)
+{
+    if (column < calls_settings.meters)
+        s->now[column] += amount;
+    else if (amount != 0)
+        stack_charge(s, column, amount);
 }
 
 /* The two halves of a call, without its path. `meters` is the settings', perhaps as a constant. */

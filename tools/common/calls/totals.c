@@ -63,7 +63,12 @@ static struct call read_call(const sdbi_row *row)
                                                : no_caller,
                         places_read(&(sdbi_row){.key = (const uint8_t *)row->key + start,
                                                 .key_size = row->key_size - start})};
-    call.site.counts = row->columns + 1;
+    struct costs *costs = allocate(1, costs_bytes());
+    const struct costs *own = (const struct costs *)row->columns;
+    costs->calls = own->calls;
+    for (size_t i = 0; i < calls_settings.columns; i++)
+        costs->columns[i] = own->columns[calls_swap_column(i)];
+    call.site.counts = costs->columns;
     return call;
 }
 
@@ -118,10 +123,11 @@ void calls_finish(void)
     inclusive = sdbi_total_table(calls_settings.columns + 1, SDBI_SUM);
     calls = allocate(count_rows(edges), sizeof *calls);
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(edges, row)) != NULL;) {
-        calls[call_count] = read_call(row);
-        uint64_t *sums = places_find_row(inclusive, &calls[call_count++].callee)->columns;
-        for (size_t i = 0; i <= calls_settings.columns; i++)
-            sums[i] += row->columns[i];
+        const struct call call = calls[call_count++] = read_call(row);
+        struct costs *sums = (struct costs *)places_find_row(inclusive, &call.callee)->columns;
+        sums->calls += count_calls(call.site.counts);
+        for (size_t i = 0; i < calls_settings.columns; i++)
+            sums->columns[i] += call.site.counts[i];
     }
 }
 
