@@ -32,6 +32,7 @@ COMPARED = [
     ("cachegrind", "cachesim"),
     ("cachegrind", "cachesim" + BASELINE),
     ("cachesim-data", "cachesim"),
+    ("cachesim-branches", "cachesim"),
     ("exp-bbv", "bbv"),
     ("skip", "icount"),
 ]
@@ -98,6 +99,7 @@ def superdbi_contenders(lanes: int, build: Path = BUILD) -> list[Contender]:
         Contender("superpin", with_tool(lanes, BLOCKCOUNT, "-slices")),
         Contender("cachesim", with_tool(lanes, "cachesim.so", *GEOMETRY)),
         Contender("cachesim-data", with_tool(lanes, "cachesim.so", *GEOMETRY, "-data")),
+        Contender("cachesim-branches", with_tool(lanes, "cachesim.so", *GEOMETRY, "-branch-sim")),
         Contender("bbv", with_tool(lanes, "bbv.so", "-o", "/dev/null")),
         Contender(
             "skip", superdbi(lanes, "-skip", LATE, "-length", "10M", "-t", "cachesim.so", *GEOMETRY)

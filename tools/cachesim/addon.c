@@ -7,6 +7,7 @@ enum {
 };
 
 static const struct addon *const known[LISTENERS_MAX + 1] = {
+    &branches_addon, /* before the next, so that a branch which is a call counts for the caller */
     &callers_addon,
     &data_addon,
     NULL,

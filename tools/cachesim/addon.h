@@ -37,7 +37,7 @@ struct addon {
     void (*report)(sdbi_report *out, bool is_of_processes);
 };
 
-extern const struct addon data_addon; /* its folder builds on this one */
+extern const struct addon branches_addon, data_addon; /* their folders build on this one */
 
 /* Those that are on. The list ends with NULL. */
 extern const struct addon *addons[LISTENERS_MAX + 1];
