@@ -6,7 +6,7 @@ BUILD := build
 PACKAGES := build-essential pkg-config libzydis-dev libelf-dev libdw-dev zlib1g-dev libjansson-dev libglib2.0-dev \
     libmimalloc-dev libxxhash-dev uthash-dev liburing-dev libzstd-dev liblzma-dev libiberty-dev \
     libcmocka-dev musl-tools clang-format clang-tidy shellcheck black mypy groff-base bash-completion \
-    bzip2 xz-utils perl lua5.4 luajit git python3 sqlite3 gnugo x264 valgrind qemu-user zstd lcov gdb strace \
+    bzip2 xz-utils perl lua5.4 luajit git python3 sqlite3 gnugo x264 valgrind qemu-user zstd lcov gdb strace chromium \
     mpich libmpich-dev openmpi-bin libopenmpi-dev libomp-dev
 
 CFLAGS ?= -O2 -g
@@ -84,6 +84,8 @@ $(BUILD)/bin/superdbi $(HELPERS) $(BENCH_PROGRAMS) $(SIMULATOR):
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pie -o $@ $^ $(LIBRARIES)
 
+$(BUILD)/obj/merge/page/assets.o: $(wildcard merge/page/browser/*)
+
 # For the same reason, a slice has no stack protector.
 $(BUILD)/obj/slice/%.o: OBJECT_FLAGS := -fno-stack-protector
 
@@ -139,7 +141,7 @@ BUILD_TOOL = mkdir -p $(@D) && $(CC) -std=gnu11 -D_GNU_SOURCE -Itools/include $(
 TOOL_NEEDS := $(PUBLIC_HEADERS) $(wildcard tools/common/*.h) Makefile | $(SETUP_FIRST)
 
 $(LIB)/tools/cachesim.so: $(filter-out tools/cachesim/plugins/%,$(wildcard tools/cachesim/*/*.[ch] tools/cachesim/*/*/*.[ch]))
-$(LIB)/tools/profile.so $(LIB)/tools/cachesim.so: tools/common/places.c tools/common/jit_names.c \
+$(LIB)/tools/profile.so $(LIB)/tools/cachesim.so: $(addprefix tools/common/,places.c jit_names.c lines.c) \
     $(wildcard tools/common/calls/*.[ch])
 $(LIB)/tools/sharing.so: $(wildcard tools/sharing/*/*.[ch])
 $(LIB)/tools/cachesim.so $(LIB)/tools/sharing.so: $(addprefix tools/common/,allocators.c ranges.c user_code.c)

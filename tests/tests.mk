@@ -126,5 +126,10 @@ test-planted-faults: $(BUILD)/obj/tests/unit/test_scheduler.o $(SIMULATION_OBJEC
 	@COMPILE="$(CC) $(LANGUAGE) $(CFLAGS) $(LDFLAGS)" LIBRARIES="-lcmocka -lglib-2.0 -lm" \
 	    tests/unit/simulation/plant_faults.sh $^
 
+PAGE_TEST := 'python3 -B tests/page/test_page.py $(BUILD)/bin/superdbi'
+.PHONY: test-page
+test-page: all
+	@$(RUN_TESTS) $(PAGE_TEST)
+
 test: test-binaries test-planted-faults
-	@$(call run_tests,$(SYSTEM_TESTS) $(UNIT_TESTS)) 'python3 -B tests/test_layout.py'
+	@$(call run_tests,$(SYSTEM_TESTS) $(UNIT_TESTS)) $(PAGE_TEST) 'python3 -B tests/test_layout.py'

@@ -40,7 +40,9 @@ static void combine(void *total, const void *other)
 static void reduce(void *total, const void *slice)
 {
     combine(total, slice);
-    sdbi_plot("instructions a second", (double)((const struct counts *)slice)->instructions, 0);
+    uint64_t instructions = ((const struct counts *)slice)->instructions;
+    sdbi_plot("instructions a second", (double)instructions, 0);
+    sdbi_plot_instructions(instructions);
 }
 
 static void report(const void *total, sdbi_report *out)

@@ -1,6 +1,6 @@
 /* Counts instructions by function and source line. */
 #include "common/calls/calls.h"
-#include "common/places.h"
+#include "common/lines.h"
 
 #include <stdlib.h>
 
@@ -61,6 +61,7 @@ static void report(const void *total, sdbi_report *out)
     if (calls_are_wanted())
         calls_finish();
     struct place_list functions = places_by_function(total_counts, 1);
+    struct place_list lines = lines_list(out, total_counts);
     uint64_t *sum = places_sum(functions, 1);
     places_rank(functions, &instructions, 1);
     sdbi_report_count(out, "instructions", *sum);
@@ -69,6 +70,7 @@ static void report(const void *total, sdbi_report *out)
         const struct place *function = &functions.items[i];
         sdbi_report_group(out, NULL);
         sdbi_report_count(out, "instructions", *function->counts);
+        lines_report(out, lines, function, &instructions, 1);
         sdbi_report_real(out, "percent", 100.0 * (double)*function->counts / (double)*sum);
         sdbi_report_text(out, "function", function->function);
         sdbi_report_text(out, "image", function->image);
@@ -80,6 +82,7 @@ static void report(const void *total, sdbi_report *out)
     if (calls_are_wanted())
         calls_report(out, &instructions_in_full, 1, (struct ranking){&instructions, 1});
     free(sum);
+    free(lines.items);
     free(functions.items);
 
     FILE *file = sdbi_report_output(out);

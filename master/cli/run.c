@@ -28,6 +28,7 @@ void run_prepare(struct run *run, pid_t program)
     const char *tool = run->options.tool_path;
     run->rules.follows_calls =
         executable_imports(tool, "sdbi_on_entry") || executable_imports(tool, "sdbi_on_return");
+    run->windows->has_page = run->options.outputs[OUTPUT_PAGE] != NULL;
     int *windows_fd = &run->pipeline.lanes.windows_fd;
     *windows_fd = windows_pack(run->windows, run->facts.kept_variables);
     fatal_if(MIN(*windows_fd, 0), "pass the windows on");

@@ -60,6 +60,7 @@ struct windows {
     bool is_debugged; /* by -appdebug, which allows no windows */
     bool is_attached; /* by -pid */
     bool is_careful;
+    bool has_page; /* by -report */
     struct lifetime lifetime;
     uint64_t process; /* the number of the only one that a file's regions are for */
     uint64_t region_count;

@@ -1,4 +1,5 @@
-/* The web page of -report. It has no scripts, and loads nothing. */
+/* The web page of -report. It loads nothing. The scripts of browser/ make its tables and charts
+ * from the data that it holds. */
 #ifndef PAGE_PAGE_H
 #define PAGE_PAGE_H
 

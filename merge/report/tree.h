@@ -6,10 +6,21 @@
 #include "tools/sdk/results/plots.h"
 #include "tools/sdk/results/report.h"
 
+/* A source line's shares of some counts of its group. It points into the log. */
+struct report_line {
+    const char *file;
+    unsigned number;
+    const struct report_item *first_event;
+    size_t event_count;
+    const char *counts; /* uint64_t, not aligned */
+    struct report_line *prev, *next;
+};
+
 struct report_item {
     struct item_header header;
     char *name, *text;         /* valid UTF-8 */
     struct report_item *items; /* of a group or a list */
+    struct report_line *lines; /* of a group */
     struct report_item *prev, *next;
 };
 
@@ -25,6 +36,7 @@ struct report_tree {
         const char *name;
         struct output_text points; /* struct plot_point, not aligned */
     } plots[PLOTS_MAX];
+    struct output_text instructions; /* such points too */
 };
 
 static inline bool item_has_items(const struct report_item *item)

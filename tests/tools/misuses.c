@@ -100,6 +100,8 @@ static void slice_end(void *state)
     BREAKS("late", sdbi_need_positions());
     BREAKS("register", sdbi_context_read(sdbi_current_context(), SDBI_REG_COUNT, &word, 1));
     BREAKS("plot", sdbi_plot("x", 1, 1));
+    BREAKS("axis", sdbi_plot_instructions(1));
+    BREAKS("jit", sdbi_jit_code(0, 0, &(sdbi_code){0}));
     BREAKS("data-read", sdbi_data_read(&word, 1));
     BREAKS("row", sdbi_table_row(NULL, "", 0));
     BREAKS("stream-writer", sdbi_stream_write(stream, "", 1));
@@ -118,6 +120,7 @@ static void report(const void *total, sdbi_report *out)
     (void)total;
     BREAKS("close", sdbi_report_close(out));
     BREAKS("own-name", sdbi_report_count(out, "result", 1));
+    BREAKS("line", sdbi_report_line(out, (sdbi_source){"x.c", 1, 0}, &word, 1));
     BREAKS("file", sdbi_report_file(out, NULL));
     for (int i = 0; i < 1000; i++)
         BREAKS("depth", sdbi_report_group(out, "deeper"));

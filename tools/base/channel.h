@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 enum {
     CHANNEL_MAX_DESCRIPTORS = 253, /* the kernel's SCM_MAX_FD */
@@ -60,6 +61,11 @@ void descriptors_set_standard(int output);
 
 /* Returns a descriptor of a file in memory that holds `bytes`, or -errno. */
 MUST_CHECK int channel_make_file(const void *bytes, size_t size);
+
+static inline uint64_t file_written_ns(const struct stat *status)
+{
+    return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+}
 
 /* Whole reads and writes at an offset. A file that ends too soon gives -EIO. */
 MUST_CHECK int file_read_at(int fd, void *bytes, size_t size, uint64_t offset);

@@ -185,13 +185,16 @@ void vectors_add_part(const struct entry *entries, size_t count, const char *tex
         vectors.work.misses[i] += work->misses[i];
     uint64_t *instructions = utarray_front(&vectors.instructions);
     size_t earlier = utarray_len(&vectors.newcomers);
+    uint64_t sum = 0;
     for (const struct entry *entry = entries; entry < entries + count; entry++) {
         struct hinted *hinted = find_hinted(entry->hint % HINTS);
         if (hinted->id == 0 || memcmp(&hinted->key, &entry->key, sizeof entry->key) != 0)
             *hinted = (struct hinted){entry->key, look_up(entry, text)};
         if (hinted->id != 0 && instructions != NULL)
             instructions[hinted->id - 1] += entry->instructions;
+        sum += entry->instructions;
     }
+    sdbi_plot_instructions(sum);
     sdbi_plot("new blocks a second", (double)(utarray_len(&vectors.newcomers) - earlier), 0);
 }
 

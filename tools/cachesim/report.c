@@ -2,6 +2,7 @@
 
 #include "../common/allocate.h"
 #include "../common/calls/calls.h"
+#include "../common/lines.h"
 #include "addon.h"
 #include "events.h"
 #include "region_report.h"
@@ -45,6 +46,7 @@ static void report_choices(sdbi_report *out, const struct configs *configs,
 
 void report_plot(const struct config *config, const uint64_t *sums)
 {
+    sdbi_plot_instructions(sums[SDBI_CACHE_FETCH]);
     for (enum part part = 0; part < GEOMETRY_COUNT && sums[SDBI_CACHE_FETCH] > 0; part++) {
         char name[64];
         snprintf(name, sizeof name, "%s misses in 1,000 instructions", config_options[part].name);
@@ -97,8 +99,9 @@ static void report_note(sdbi_report *out, const struct configs *configs, const s
 }
 
 static void report_functions(sdbi_report *out, const struct config *config,
-                             struct place_list functions)
+                             struct place_list functions, const sdbi_table *places)
 {
+    struct place_list lines = lines_list(out, places);
     struct event misses[EVENTS_MAX], events[EVENTS_MAX];
     const size_t miss_count = events_list(misses, config, 1, MISSES),
                  event_count = events_list(events, config, 1, ALL_EVENTS);
@@ -109,6 +112,7 @@ static void report_functions(sdbi_report *out, const struct config *config,
     for (size_t i = 0; i < functions.count; i++) {
         sdbi_report_group(out, NULL);
         events_report(out, config, functions.items[i].counts);
+        lines_report(out, lines, &functions.items[i], events, event_count);
         sdbi_report_text(out, "function", functions.items[i].function);
         sdbi_report_text(out, "image", functions.items[i].image);
         if (calls_are_wanted())
@@ -116,6 +120,7 @@ static void report_functions(sdbi_report *out, const struct config *config,
         sdbi_report_close(out);
     }
     sdbi_report_close(out);
+    free(lines.items);
     if (calls_are_wanted())
         calls_report(out, events, event_count, (struct ranking){misses, miss_count});
 }
@@ -171,7 +176,7 @@ void report_write(sdbi_report *out, const struct configs *configs, const struct 
     sdbi_report_close(out);
     if (sdbi_region_count() > 0)
         region_report_list(out, configs->list, tables.regions);
-    report_functions(out, configs->list, functions);
+    report_functions(out, configs->list, functions, tables.places);
     ADDONS_CALL(report, out, total->is_of_processes);
     report_note(out, configs, total);
     free(sums);

@@ -879,6 +879,15 @@ SDBI_PUBLIC void sdbi_report_group(sdbi_report *report, const char *name);
 SDBI_PUBLIC void sdbi_report_list(sdbi_report *report, const char *name, size_t shown);
 SDBI_PUBLIC void sdbi_report_close(sdbi_report *report);
 
+/* For the page of -report alone, which shows source with its costs. In a function's group, right
+ * after `count` counts, call it for each source line with that line's shares of them. A text
+ * "image" in the group lets the page tell whether the source is newer. */
+SDBI_PUBLIC void sdbi_report_line(sdbi_report *report, sdbi_source source, const uint64_t *shares,
+                                  size_t count);
+
+/* Whether the user has given -report. */
+SDBI_PUBLIC bool sdbi_report_has_page(const sdbi_report *report);
+
 /* A stream that goes to `-o FILE` in place of the text report, or NULL without that option. */
 SDBI_PUBLIC FILE *sdbi_report_output(sdbi_report *report);
 
@@ -895,6 +904,10 @@ SDBI_PUBLIC const char *sdbi_report_quality(const sdbi_report *report);
  * of 0, by the second of the program's time. Where slices share a point, each of the two is summed.
  * Up to 16 names are drawn. */
 SDBI_PUBLIC void sdbi_plot(const char *name, double amount, double base);
+
+/* In `reduce`: how many instructions the slice has run. With these, -report draws the figures over
+ * instructions, and not only over seconds. */
+SDBI_PUBLIC void sdbi_plot_instructions(uint64_t count);
 
 /* ---- The tool. */
 

@@ -251,7 +251,7 @@ const struct option option_table[] = {
     {TRACING, "aslr", NULL, "leave address randomisation on", SWITCH(aslr)},
     {ENGINE, "stats", "FILE", "describe the run as JSON", OUTPUT(OUTPUT_STATS)},
     {ANALYSIS | MERGE, "report", "FILE",
-     "write a web page with the results, the timeline and the figures over time",
+     "write a web page with the results, the costliest source lines, and charts",
      OUTPUT(OUTPUT_PAGE)},
     {SLICING, "timeline", "FILE", "write the timeline as trace events, for Perfetto",
      OUTPUT(OUTPUT_TIMELINE)},

@@ -14,10 +14,10 @@ static size_t count_in(const char *text, const char *part)
     return count;
 }
 
+/* What it shows before its scripts run. tests/page/ has the rest. */
 static void test_page(void **state)
 {
     (void)state;
-    /* The page lists the top functions only, and this program has just one. */
     run_script("cp \"$0\" plain && objcopy --redefine-sym '_start=<script>f()</script>' plain",
                PROGRAM("counted/register_loop"));
     assert_int_equal(rename("plain", HOSTILE), 0);
@@ -25,19 +25,15 @@ static void test_page(void **state)
                                       WORDS("sh", "-c", "\"./$0\"; :", HOSTILE));
     assert_exact(&outcome);
     const char *page = run_script("iconv -f UTF-8 -t UTF-8 page.html", "");
-    const char *const absent[] = {"<script", "<img", "<link", "http:", "https:", "nan", "inf"};
+    const char *const absent[] = {"<script>", "<img", "<link", "src='", "src=\"", "https:"};
     for (size_t i = 0; i < LENGTH(absent); i++)
-        assert_int_equal(
-            count_in(i < 5 ? page : run_script("grep '^<[rp][ea]' page.html", ""), absent[i]), 0);
-    const char *const present[] = {"&lt;script&gt;f()&lt;/script&gt;",
-                                   "&lt;img src=x onerror=&apos;",
-                                   "The result is <b>exact",
-                                   "D1 misses in 1,000 instructions",
-                                   ">lane 0<",
-                                   "</html>"};
+        assert_int_equal(count_in(page, absent[i]), 0);
+    assert_int_equal(count_in(page, "</script"), 2);
+    run_script("! grep '^<[rp][ea]' page.html | grep 'nan\\|inf'", "");
+    const char *const present[] = {"&lt;img src=x onerror=&apos;", "The result is <b>exact",
+                                   "default-src 'none'", ">lane 0<", "</html>"};
     for (size_t i = 0; i < LENGTH(present); i++)
         assert_true(count_in(page, present[i]) > 0);
-    assert_int_equal(count_in(page, "<svg"), 2 * 3 + 1);
     assert_int_equal(strtol(run_script("sed -n 's/<[^>]*>//g; s/^Ir//p' page.html", ""), NULL, 10),
                      number_in(outcome.report, "Ir"));
 }

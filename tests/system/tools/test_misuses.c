@@ -42,6 +42,8 @@ static void test_rules_that_a_call_breaks(void **state)
         {"late", "may only be called in .setup"},
         {"register", "there is no register"},
         {"plot", "sdbi_plot is for `reduce`"},
+        {"axis", "sdbi_plot_instructions is for `reduce`"},
+        {"jit", "sdbi_jit_code is for `report`"},
         {"data-read", "sdbi_data_read is for `reduce`"},
         {"row", "sdbi_table_row needs a table"},
         {"stream-writer", "either by slices or by reduce"},
@@ -50,6 +52,7 @@ static void test_rules_that_a_call_breaks(void **state)
         {"data-write", "sdbi_data_write is for slices"},
         {"close", "has no part to close"},
         {"own-name", "the report's name"},
+        {"line", "sdbi_report_line must follow the counts"},
         {"file", "needs an output from sdbi_output_create"},
         {"depth", "lie at most"},
     };

@@ -13,8 +13,6 @@
 #include <unistd.h>
 #include <utarray.h>
 
-#define NS_IN_A_SECOND UINT64_C(1000000000)
-
 struct entry {
     uint64_t start, end;
     uint64_t reach; /* the highest end of this one and those before it */
@@ -27,8 +25,7 @@ static UT_array entries = {.icd.sz = sizeof(struct entry)}; /* in the order of t
 static bool is_of_this_run(const struct stat *status)
 {
     const struct lifetime *lifetime = &tool_windows()->lifetime;
-    uint64_t written_ns =
-        (uint64_t)status->st_mtim.tv_sec * NS_IN_A_SECOND + (uint64_t)status->st_mtim.tv_nsec;
+    uint64_t written_ns = file_written_ns(status);
     return S_ISREG(status->st_mode) && status->st_uid == lifetime->user &&
            written_ns >= lifetime->start_ns && written_ns < lifetime->end_ns;
 }

@@ -20,5 +20,6 @@ struct plot {
 };
 
 extern struct plot plots[PLOTS_MAX];
+extern UT_array plotted_instructions; /* points too */
 
 #endif

@@ -6,6 +6,7 @@
 #include "tools/sdk/results/table.h"
 #include "tools/sdk/streams/streams.h"
 #include "tools/sdk/tool.h"
+#include "tools/sdk/tool_windows.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -20,6 +21,7 @@ enum {
 struct sdbi_report {
     FILE *log;
     unsigned depth;
+    size_t counts_in_a_row; /* among the latest items */
     const char *quality;
     unsigned wanted_outputs;
     FILE *outputs[OUTPUTS_MAX];
@@ -67,6 +69,7 @@ static void put(sdbi_report *report, struct item_header header, const char *name
         if (strcmp(name, reserved[i]) == 0)
             tool_misuse("the report's name \"%s\" is superdbi's own", name);
     }
+    report->counts_in_a_row = header.kind == ITEM_COUNT ? report->counts_in_a_row + 1 : 0;
     put_item(report->log, header, name, text);
 }
 
@@ -90,6 +93,23 @@ void sdbi_report_text(sdbi_report *report, const char *name, const char *text)
 {
     text = text != NULL ? text : "";
     put(report, (struct item_header){.kind = ITEM_TEXT, .text_size = strlen(text)}, name, text);
+}
+
+bool sdbi_report_has_page(const sdbi_report *report)
+{
+    (void)report;
+    return tool_windows()->has_page;
+}
+
+void sdbi_report_line(sdbi_report *report, sdbi_source source, const uint64_t *shares, size_t count)
+{
+    if (report->depth == 0 || count == 0 || count > report->counts_in_a_row)
+        tool_misuse("sdbi_report_line must follow the counts that it divides, in their group");
+    if (sdbi_report_has_page(report) && source.file != NULL && source.line != 0)
+        put_item(report->log,
+                 (struct item_header){
+                     .kind = ITEM_LINE, .count = source.line, .text_size = count * sizeof *shares},
+                 source.file, shares);
 }
 
 static void open_section(sdbi_report *report, struct item_header header, const char *name)
@@ -137,6 +157,14 @@ const char *sdbi_report_quality(const sdbi_report *report)
     return report->quality;
 }
 
+static void put_points(FILE *log, enum item_kind kind, const char *name, const UT_array *points)
+{
+    size_t size = utarray_len(points) * sizeof(struct plot_point);
+    if (size > 0)
+        put_item(log, (struct item_header){.kind = kind, .text_size = size}, name,
+                 utarray_front(points));
+}
+
 static struct report_log collect(const struct sdbi_tool *tool, const void *total,
                                  const char *quality, unsigned wanted_outputs)
 {
@@ -159,11 +187,8 @@ static struct report_log collect(const struct sdbi_tool *tool, const void *total
         free(text.bytes);
     }
     for (const struct plot *plot = plots; plot < plots + PLOTS_MAX && plot->name != NULL; plot++)
-        put_item(report.log,
-                 (struct item_header){.kind = ITEM_PLOT,
-                                      .text_size =
-                                          utarray_len(&plot->points) * sizeof(struct plot_point)},
-                 plot->name, utarray_front(&plot->points));
+        put_points(report.log, ITEM_PLOT, plot->name, &plot->points);
+    put_points(report.log, ITEM_INSTRUCTIONS, "", &plotted_instructions);
     close_in_memory(report.log);
     return log;
 }

@@ -12,8 +12,10 @@ enum item_kind {
     ITEM_GROUP, /* this and the next hold the items up to their ITEM_CLOSE */
     ITEM_LIST,
     ITEM_CLOSE,
-    ITEM_OUTPUT, /* the text is what goes to the output whose number is the count */
-    ITEM_PLOT,   /* the text is an array of struct plot_point */
+    ITEM_OUTPUT,       /* the text is what goes to the output whose number is the count */
+    ITEM_PLOT,         /* the text is an array of struct plot_point */
+    ITEM_INSTRUCTIONS, /* likewise, for the axis of the plots */
+    ITEM_LINE,         /* the name is a file, the count a line, and the text an array of uint64_t */
 };
 
 /* The name and the text follow, each with a zero byte after it. */

@@ -1,19 +1,16 @@
-#include "merge/page/charts.h"
-
-#include "merge/page/html.h"
+#include "merge/page/timeline.h"
 
 #include <glib.h>
 #include <math.h>
 
 /* In the drawing's own units. */
 enum {
-    WIDTH = 960,
+    WIDTH = 1200,
     LEFT = 80,
     RIGHT = 24,
     TOP = 8,
     AXIS_HEIGHT = 40,
     ROW_HEIGHT = 22,
-    PLOT_HEIGHT = 150,
     TICKS = 8,
     MASTER_ROWS = 8,
 };
@@ -39,13 +36,10 @@ static double find_step(double range, int most_steps)
     return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
 }
 
-static void begin_drawing(FILE *page, int height, double end, const char *name,
-                          const char *axis_name)
+static void begin_drawing(FILE *page, int height, double end)
 {
-    fprintf(page, "<svg viewBox='0 0 %d %d' role='img' aria-label='", WIDTH,
+    fprintf(page, "<svg viewBox='0 0 %d %d' role='img' aria-label='timeline'>\n", WIDTH,
             TOP + height + AXIS_HEIGHT);
-    html_text(page, name);
-    fputs("'>\n", page);
     double step = find_step(end, TICKS);
     for (int tick = 0; tick * step <= end; tick++)
         fprintf(
@@ -53,8 +47,8 @@ static void begin_drawing(FILE *page, int height, double end, const char *name,
             "<path class='grid' d='M%.1f %dv%d'/><text class='middle' x='%.1f' y='%d'>%g</text>\n",
             to_x(tick * step, end), TOP, height + 4, to_x(tick * step, end), TOP + height + 18,
             tick * step);
-    fprintf(page, "<text class='middle' x='%d' y='%d'>%s</text>\n", (LEFT + WIDTH - RIGHT) / 2,
-            TOP + height + AXIS_HEIGHT - 4, axis_name);
+    fprintf(page, "<text class='middle' x='%d' y='%d'>seconds since the start</text>\n",
+            (LEFT + WIDTH - RIGHT) / 2, TOP + height + AXIS_HEIGHT - 4);
 }
 
 static void add_span(GPtrArray *rows, size_t row, struct span span, double end)
@@ -110,7 +104,7 @@ static void draw_row(FILE *page, const GArray *spans, double y, double height, d
     }
 }
 
-void charts_draw_timeline(FILE *page, const json_t *stats)
+void timeline_draw(FILE *page, const json_t *stats)
 {
     static const char counting[] = "counting", analysis[] = "analysis", failed[] = "failed";
     double end = fmax(member_number(stats, "wall_s"), 1e-3), ends[MASTER_ROWS] = {0};
@@ -126,8 +120,7 @@ void charts_draw_timeline(FILE *page, const json_t *stats)
     size_t lanes_to_a_label = 1 + lanes->len / 24;
     double lane_height = (double)ROW_HEIGHT / (double)lanes_to_a_label;
     double lanes_top = TOP + masters->len * ROW_HEIGHT;
-    begin_drawing(page, (int)ceil(lanes_top - TOP + lanes->len * lane_height), end, "timeline",
-                  "seconds since the start");
+    begin_drawing(page, (int)ceil(lanes_top - TOP + lanes->len * lane_height), end);
     fprintf(page, "<text class='end' x='%d' y='%d'>master</text>\n", LEFT - 8, TOP + 15);
     for (size_t row = 0; row < masters->len; row++)
         draw_row(page, masters->pdata[row], (double)(TOP + row * ROW_HEIGHT), ROW_HEIGHT, end);
@@ -141,97 +134,4 @@ void charts_draw_timeline(FILE *page, const json_t *stats)
     fputs("</svg>\n", page);
     g_ptr_array_unref(masters);
     g_ptr_array_unref(lanes);
-}
-
-struct step {
-    double start, end;
-    double amount, base;
-    size_t slice;
-};
-
-/* When each of the process's slices starts, in its own native time; and when the last ends. */
-static GArray *list_starts(const json_t *stats, size_t process)
-{
-    GArray *starts = g_array_new(FALSE, FALSE, sizeof(double));
-    double now = 0;
-    size_t index;
-    const json_t *slice;
-    json_array_foreach (json_object_get(stats, "timeline"), index, slice) {
-        if ((size_t)member_number(slice, "process") != process)
-            continue;
-        g_array_append_val(starts, now);
-        now += fmax(member_number(slice, "native_s"), 1e-6);
-    }
-    return g_array_append_val(starts, now);
-}
-
-static GArray *list_steps(const GArray *list, struct output_text points, bool is_serial)
-{
-    const double *starts = (const double *)list->data, end = starts[list->len - 1];
-    GArray *steps = g_array_new(FALSE, FALSE, sizeof(struct step));
-    struct plot_point point;
-    for (size_t at = 0; at < points.size; at += sizeof point) {
-        memcpy(&point, points.bytes + at, sizeof point);
-        if (point.slice + 1 >= list->len)
-            break;
-        struct step step = {starts[point.slice], is_serial ? end : starts[point.slice + 1],
-                            point.amount, point.base, point.slice};
-        step.base = step.base != 0 ? step.base : step.end - step.start;
-        struct step *last =
-            steps->len > 0 ? &g_array_index(steps, struct step, steps->len - 1) : NULL;
-        if (last != NULL && last->end == step.start &&
-            to_x(last->end, end) - to_x(last->start, end) < NARROWEST)
-            *last = (struct step){last->start, step.end, last->amount + step.amount,
-                                  last->base + step.base, last->slice};
-        else
-            g_array_append_val(steps, step);
-    }
-    return steps;
-}
-
-static void write_short_number(FILE *page, double number)
-{
-    static const char *const units[] = {"", "K", "M", "G", "T"};
-    size_t unit = 0;
-    while (fabs(number) >= 1000 && unit + 1 < G_N_ELEMENTS(units)) {
-        number /= 1000;
-        unit++;
-    }
-    fprintf(page, "%.4g%s", number, units[unit]);
-}
-
-void charts_draw_plot(FILE *page, const json_t *stats, size_t process, struct plot_text plot)
-{
-    GArray *starts = list_starts(stats, process);
-    GArray *list = list_steps(starts, plot.points, member_is_true(stats, "serial"));
-    const struct step *steps = (const struct step *)list->data;
-    double end = fmax(g_array_index(starts, double, starts->len - 1), 1e-6), low = 0, high = 0;
-    for (size_t i = 0; i < list->len; i++) {
-        low = fmin(low, steps[i].amount / steps[i].base);
-        high = fmax(high, steps[i].amount / steps[i].base);
-    }
-    double tick = find_step(high > low ? high - low : 1, TICKS / 2);
-    int first = (int)floor(low / tick), last = MAX((int)ceil(high / tick), first + 1);
-    double scale = PLOT_HEIGHT / ((last - first) * tick), zero = TOP + last * tick * scale;
-    begin_drawing(page, PLOT_HEIGHT, end, plot.name, "seconds of the program's own time");
-    for (int i = first; i <= last; i++) {
-        fprintf(page, "<path class='grid' d='M%d %.1fH%d'/><text class='end' x='%d' y='%.1f'>",
-                LEFT, zero - i * tick * scale, WIDTH - RIGHT, LEFT - 8,
-                zero - i * tick * scale + 4);
-        write_short_number(page, i * tick);
-        fputs("</text>\n", page);
-    }
-    for (const struct step *step = steps; step < steps + list->len; step++) {
-        double value = step->amount / step->base, height = fmax(fabs(value) * scale, 1);
-        fprintf(page,
-                "<rect class='analysis' x='%.1f' y='%.1f' width='%.1f' height='%.1f'>"
-                "<title>slice %zu: ",
-                to_x(step->start, end), value >= 0 ? zero - height : zero,
-                fmax(to_x(step->end, end) - to_x(step->start, end) - 0.4, 1), height, step->slice);
-        write_short_number(page, value);
-        fputs("</title></rect>\n", page);
-    }
-    fputs("</svg>\n", page);
-    g_array_unref(list);
-    g_array_unref(starts);
 }
