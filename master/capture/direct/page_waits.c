@@ -4,6 +4,7 @@
 #include "master/capture/direct/direct.h"
 
 #include "master/capture/stops/stops.h"
+#include "master/capture/transparency/delivery.h"
 #include "master/capture/transparency/signal_state.h"
 #include "master/capture/turns/turns.h"
 #include "master/os/host.h"
@@ -82,9 +83,11 @@ static void take_signal(struct thread *t, const siginfo_t *info)
     } else {
         if (t->signals.held_mask == 0)
             t->signals.hold_until_ns = now_ns() + SIGNAL_PATIENCE_NS;
-        if (!signal_state_note_arrival(t, signal))
-            signal_state_hold(t, t->signals.held_mask | SIGNAL_BIT(signal));
-        resume(t, signal);
+        info = delivery_note_sender(t, info);
+        const bool is_harmless = signal_state_note_arrival(t, info->si_signo);
+        if (!is_harmless)
+            signal_state_hold(t, t->signals.held_mask | SIGNAL_BIT(info->si_signo));
+        resume(t, is_harmless ? info->si_signo : signal_state_put_back(t, info));
     }
 }
 

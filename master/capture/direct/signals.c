@@ -80,14 +80,12 @@ static void deliver(struct thread *t, const siginfo_t *info)
     direct_go_on(t);
 }
 
-/* The kernel queues a held signal anew. SIGCONT would then cancel a stop that has been sent since,
- * and a stop signal a SIGCONT; and with no handler to enter, they need not wait. */
+/* With no handler to enter, such a signal need not wait. */
 static bool is_for_job_control(const struct thread *t, int signal)
 {
     const uint64_t bit = SIGNAL_BIT(signal);
-    return signal != SIGSTOP && (bit & (STOP_SIGNALS | SIGNAL_BIT(SIGCONT))) &&
-           !(bit &
-             (read_dispositions(t->tracee.pid).caught | t->process->direct.mailbox->intercepted));
+    return signal_needs_carrier(signal) && !(bit & (read_dispositions(t->tracee.pid).caught |
+                                                    t->process->direct.mailbox->intercepted));
 }
 
 /* Returns whether the thread has been sent into the lane with the signal held. */
@@ -107,7 +105,7 @@ static bool put_off(struct thread *t, const siginfo_t *info)
     t->signals.hold_until_ns = is_too_soon ? now_ns() + BETWEEN_TIMER_SIGNALS_NS : 0;
     direct->mailbox->wants_yield = !is_too_soon;
     notes_introduce(t);
-    visit_begin(t, ERRAND_RUN, info->si_signo);
+    visit_begin(t, ERRAND_RUN, signal_state_put_back(t, info));
     return true;
 }
 
@@ -172,10 +170,9 @@ static void take_effect(struct thread *t, const siginfo_t *info)
 
 void signals_on_stop(struct thread *t, const siginfo_t *info)
 {
-    const int signal = info->si_signo;
     if (take_trap(t, info))
         return;
-    const bool is_known = t->visit.has_raised && signal == t->visit.signal.si_signo;
+    const bool is_known = t->visit.has_raised && info->si_signo == t->visit.signal.si_signo;
     if (is_known) {
         t->visit.has_raised = false;
         info = &t->visit.signal;
@@ -183,8 +180,8 @@ void signals_on_stop(struct thread *t, const siginfo_t *info)
     } else {
         info = delivery_note_sender(t, info);
     }
-    if (t->visit.is_dying && signal != SIGSTOP) {
-        die(t, signal);
+    if (t->visit.is_dying && info->si_signo != SIGSTOP) {
+        die(t, info->si_signo);
         return;
     }
     if (!is_known && put_off(t, info))

@@ -30,6 +30,7 @@ void release_thread(struct thread *t, int signal)
     struct process *p = t->process;
     advance_cancel(&t->advance, &t->tracee);
     signal_state_stop_holding(t);
+    signal_state_give_up_carrier(t);
     if (t->tracee.at_syscall_entry) {
         call_restore_arguments(&t->tracee, &t->call);
         tracee_leave_call(&t->tracee);

@@ -43,6 +43,8 @@ struct signal_state {
     struct registers stop_registers;    /* and if the thread still has these */
     struct kernel_sigaction new_action; /* of the rt_sigaction in progress */
     siginfo_t sent_on;                  /* the last signal that was passed on to this thread */
+    siginfo_t carried;                  /* if si_signo is not 0; see signal_needs_carrier */
+    int carrier;
 };
 
 /* The state of a call that tracing may interrupt; see restarts.h. */

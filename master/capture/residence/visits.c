@@ -85,15 +85,17 @@ static enum visit_stop take_signal(struct thread *t)
         put_outside(t);
         return VISIT_TURNED_BACK;
     }
-    const uint64_t bit = SIGNAL_BIT(info.si_signo);
-    delivery_note_sender(t, &info);
+    info = *delivery_note_sender(t, &info);
+    int signal = info.si_signo;
+    const uint64_t bit = SIGNAL_BIT(signal);
     if (!signal_state_note_arrival(t, info.si_signo) ||
         (t->process->direct.mailbox->intercepted & bit)) {
         if (t->signals.held_mask == 0)
             t->signals.hold_until_ns = 0;
         signal_state_hold(t, t->signals.held_mask | ~FAULT_SIGNALS | bit);
+        signal = signal_state_put_back(t, &info);
     }
-    visit_resume(t, info.si_signo);
+    visit_resume(t, signal);
     return VISIT_GOES_ON;
 }
 

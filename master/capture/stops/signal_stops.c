@@ -18,8 +18,9 @@ enum {
     HOLD_FACTOR = 4,
 };
 
-static void hold(struct thread *t, int signal)
+static void hold(struct thread *t, const siginfo_t *info)
 {
+    const int signal = info->si_signo;
     struct signal_state *state = &t->signals;
     LOG(LOG_SIGNALS, "%d: signal %d is held at %#llx", t->tracee.pid, signal, t->tracee.regs.rip);
     if (state->held_mask == 0)
@@ -27,7 +28,7 @@ static void hold(struct thread *t, int signal)
             stats_slice(t->process->tree->stats, t->process->interval->entry)->master_start_ns +
             HOLD_FACTOR * t->process->last_snapshot_ns;
     signal_state_hold(t, state->held_mask | ~FAULT_SIGNALS | SIGNAL_BIT(signal));
-    stops_resume(t, signal); /* it is blocked now, so the kernel queues it again */
+    stops_resume(t, signal_state_put_back(t, info));
 }
 
 /* `may_inject` is false while a call's own signal mask may be in force. */
@@ -81,7 +82,7 @@ void stops_on_signal(struct thread *t, const siginfo_t *info)
     } else if (!after_call && t->process->interval != NULL &&
                (stop_point == STOPPED_ANYWHERE || is_from_timer)) {
         /* A fast timer would otherwise keep the program from ever leaving its handler. */
-        hold(t, signal);
+        hold(t, info);
         return;
     }
     signal_state_stop_holding(t);

@@ -68,18 +68,26 @@ bool delivery_send_on(const struct thread *t, const siginfo_t *info)
     if (!(dispositions.caught & ~dispositions.blocked & SIGNAL_BIT(info->si_signo)) ||
         (dispositions.pending & ~dispositions.blocked) != 0)
         return false;
+    if (signal_needs_carrier(info->si_signo))
+        return signal_state_carry(to, info);
     to->signals.sent_on = *info;
     return tgkill(to->tracee.tgid, to->tracee.pid, info->si_signo) == 0;
 }
 
 static const siginfo_t *restore_sender(struct thread *t, const siginfo_t *info)
 {
-    const siginfo_t *original = &t->signals.sent_on;
-    if (info->si_signo != original->si_signo || info->si_code != SI_TKILL ||
+    struct signal_state *state = &t->signals;
+    if (info->si_code != SI_TKILL ||
         (info->si_pid != getpid() && info->si_pid != 0)) /* as it is in a PID namespace */
         return info;
-    ptrace(PTRACE_SETSIGINFO, t->tracee.pid, NULL, original);
-    return original;
+    if (state->carried.si_signo != 0 && info->si_signo == state->carrier) {
+        state->sent_on = state->carried;
+        state->carried.si_signo = 0;
+    } else if (info->si_signo != state->sent_on.si_signo) {
+        return info;
+    }
+    ptrace(PTRACE_SETSIGINFO, t->tracee.pid, NULL, &state->sent_on);
+    return &state->sent_on;
 }
 
 int delivery_enter_handler(struct thread *t, int signal)

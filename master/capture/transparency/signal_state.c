@@ -106,6 +106,36 @@ void signal_state_stop_holding(struct thread *t)
         signal_state_hold(t, 0);
 }
 
+bool signal_state_carry(struct thread *t, const siginfo_t *info)
+{
+    struct signal_state *state = &t->signals;
+    const int carrier = state->program_mask & SIGNAL_BIT(SIGWINCH) ? SIGURG : SIGWINCH;
+    if ((state->program_mask & SIGNAL_BIT(carrier)) ||
+        (state->carried.si_signo != 0 && state->carried.si_signo != info->si_signo))
+        return false;
+    state->carried = *info;
+    state->carrier = carrier;
+    return tgkill(t->tracee.tgid, t->tracee.pid, carrier) == 0;
+}
+
+int signal_state_put_back(struct thread *t, const siginfo_t *info)
+{
+    if (!signal_needs_carrier(info->si_signo) || !signal_state_carry(t, info))
+        return info->si_signo;
+    signal_state_hold(t, t->signals.held_mask | SIGNAL_BIT(t->signals.carrier));
+    return 0;
+}
+
+void signal_state_give_up_carrier(struct thread *t)
+{
+    struct signal_state *state = &t->signals;
+    if (state->carried.si_signo == 0)
+        return;
+    state->sent_on = state->carried;
+    state->carried.si_signo = 0;
+    tgkill(t->tracee.tgid, t->tracee.pid, state->sent_on.si_signo);
+}
+
 void signal_state_hold_until_call(struct thread *t)
 {
     signal_state_hold(t, ~FAULT_SIGNALS);
@@ -115,7 +145,8 @@ void signal_state_hold_until_call(struct thread *t)
 void signal_state_hold_ignored(struct thread *t)
 {
     t->signals.program_mask = tracee_signal_mask(&t->tracee); /* not kept in a watched process */
-    signal_state_hold(t, read_dispositions(t->tracee.pid).ignored & ~FAULT_SIGNALS);
+    const uint64_t carrier = t->signals.carried.si_signo != 0 ? SIGNAL_BIT(t->signals.carrier) : 0;
+    signal_state_hold(t, read_dispositions(t->tracee.pid).ignored & ~(FAULT_SIGNALS | carrier));
     t->signals.hold_until_ns = UINT64_MAX;
     t->process->may_hold_ignored = true;
 }
@@ -188,6 +219,9 @@ void signal_state_finish_call(struct thread *t)
         vdso_note_frame(&t->process->vdso, t->tracee.regs.rip, -1);
     if (number == SYS_rt_sigprocmask || number == SYS_rt_sigreturn || t->process->interval == NULL)
         state->program_mask = tracee_signal_mask(&t->tracee);
+    if (state->carried.si_signo != 0 && (state->program_mask & SIGNAL_BIT(state->carrier)) &&
+        !(state->program_mask & SIGNAL_BIT(state->carried.si_signo)))
+        signal_state_give_up_carrier(t);
     struct kernel_sigaction *action = signal_state_action(t->process, (int)t->call.args[0]);
     if (number == SYS_rt_sigaction && action != NULL && t->call.result == 0)
         *action = state->new_action;

@@ -22,6 +22,23 @@ struct dispositions read_dispositions(pid_t pid);
 /* Blocks `held` besides the program's own mask, until signal_state_stop_holding. */
 void signal_state_hold(struct thread *t, uint64_t held);
 
+/* Queued anew, SIGCONT would cancel a stop that has been sent since, and a stop signal a SIGCONT.
+ * So a harmless signal is queued as its carrier, and delivery_note_sender changes that back. */
+static inline bool signal_needs_carrier(int signal)
+{
+    return signal == SIGCONT || (signal != SIGSTOP && (STOP_SIGNALS & SIGNAL_BIT(signal)));
+}
+
+/* Returns false if the thread has no carrier to spare. */
+bool signal_state_carry(struct thread *t, const siginfo_t *info);
+
+/* At a signal's stop, once it is held. Returns the signal to resume the thread with, which the
+ * kernel then queues anew; or 0 if a carrier has it. */
+int signal_state_put_back(struct thread *t, const siginfo_t *info);
+
+/* Sends the carried signal itself, if there is one, since its carrier may never be seen. */
+void signal_state_give_up_carrier(struct thread *t);
+
 /* Holds signals until the entry of the call that is the thread's next instruction. */
 void signal_state_hold_until_call(struct thread *t);
 
