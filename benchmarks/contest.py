@@ -17,6 +17,7 @@ from runs import BUILD, Run, describe, print_table, read_stats, require_same_out
 
 GEOMETRY = ["--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"]
 CACHEGRIND = ["valgrind", "-q", "--tool=cachegrind", "--cache-sim=yes", *GEOMETRY]
+CALLGRIND = ["valgrind", "-q", "--tool=callgrind", "--cache-sim=yes", *GEOMETRY]
 BLOCKCOUNT = str(BUILD / "benchmarks/tools/blockcount.so")
 STATS = "{stats}"
 LATE = "{late}"
@@ -31,6 +32,8 @@ COMPARED = [
     ("dynamorio-blocks", "direct"),
     ("cachegrind", "cachesim"),
     ("cachegrind", "cachesim" + BASELINE),
+    ("callgrind", "cachesim-calls"),
+    ("cachesim-calls", "cachesim"),
     ("cachesim-data", "cachesim"),
     ("cachesim-branches", "cachesim"),
     ("exp-bbv", "bbv"),
@@ -98,6 +101,7 @@ def superdbi_contenders(lanes: int, build: Path = BUILD) -> list[Contender]:
         Contender("pin", with_tool(lanes, BLOCKCOUNT)),
         Contender("superpin", with_tool(lanes, BLOCKCOUNT, "-slices")),
         Contender("cachesim", with_tool(lanes, "cachesim.so", *GEOMETRY)),
+        Contender("cachesim-calls", with_tool(lanes, "cachesim.so", *GEOMETRY, "-calls")),
         Contender("cachesim-data", with_tool(lanes, "cachesim.so", *GEOMETRY, "-data")),
         Contender("cachesim-branches", with_tool(lanes, "cachesim.so", *GEOMETRY, "-branch-sim")),
         Contender("bbv", with_tool(lanes, "bbv.so", "-o", "/dev/null")),
@@ -161,6 +165,7 @@ def all_contenders(lanes: int) -> list[Contender]:
         *dynamorio_contenders(),
         Contender("valgrind", ["valgrind", "-q", "--tool=none"], is_slow=True),
         Contender("cachegrind", [*CACHEGRIND, "--cachegrind-out-file=/dev/null"], is_slow=True),
+        Contender("callgrind", [*CALLGRIND, "--callgrind-out-file=/dev/null"], is_slow=True),
         Contender(
             "exp-bbv",
             [
