@@ -26,8 +26,12 @@ struct table {
     } columns[COLUMNS_MAX];
 };
 
-static const char *const kind_names[] = {
-    [ITEM_COUNT] = "count", [ITEM_REAL] = "real", [ITEM_TEXT] = "text"};
+static const char *name_kind(const struct report_item *item)
+{
+    if (item->header.kind == ITEM_COUNT)
+        return item->header.is_no_sum ? "integer" : "count";
+    return item->header.kind == ITEM_REAL ? "real" : "text";
+}
 
 static json_t *index_text(struct texts texts, const char *text)
 {
@@ -90,9 +94,8 @@ static json_t *describe_columns(const struct table *table)
 {
     json_t *columns = json_array();
     for (const struct column *each = table->columns; each < table->columns + table->width; each++)
-        json_array_append_new(columns,
-                              json_pack("{ss ss ss}", "name", each->first->name, "group",
-                                        each->group, "kind", kind_names[each->first->header.kind]));
+        json_array_append_new(columns, json_pack("{ss ss ss}", "name", each->first->name, "group",
+                                                 each->group, "kind", name_kind(each->first)));
     return columns;
 }
 
@@ -165,9 +168,8 @@ static void add_to_group(const struct context *context, json_t *group,
     bool is_list = item->header.kind == ITEM_LIST;
     if (!item_has_items(item))
         json_array_append_new(json_object_get(group, "figures"),
-                              json_pack("{ss ss so}", "name", item->name, "kind",
-                                        kind_names[item->header.kind], "value",
-                                        describe_value(context, item)));
+                              json_pack("{ss ss so}", "name", item->name, "kind", name_kind(item),
+                                        "value", describe_value(context, item)));
     else if (item->items != NULL)
         json_array_append_new(json_object_get(group, "parts"),
                               json_pack("{ss sb so}", "name", item->name, "isOpen",

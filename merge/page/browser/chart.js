@@ -1,6 +1,8 @@
 // A chart with a legend, in which a click hides a series or brings it back.
 
 const CHART = { height: 260, left: 64, right: 28, top: 12, bottom: 46 };
+// A sliver, such as the cold start before an execve, may run off the top, and not flatten the rest.
+const NARROWEST_SCALED = 1 / 5000;
 const INKS = [
     "#3a7cc4",
     "#e0801a",
@@ -83,7 +85,7 @@ function drawSeries(chart, series, shown, scale) {
         if (value === null) continue;
         const start = scale.x(chart.spans[index].start);
         const width = scale.x(chart.spans[index].end) - start;
-        const y = scale.y(value);
+        const y = Math.max(scale.y(value), 0);
         const move = (series.values[index - 1] ?? null) === null ? "M" : "L";
         if (chart.style === "steps") {
             path += `${move}${start} ${y}h${Math.max(width, 1)}`;
@@ -128,11 +130,14 @@ function drawTips(chart, shown, scale) {
 
 /** @param {Chart} chart @param {Series[]} shown @param {number} width */
 function drawChart(chart, shown, width) {
-    const values = shown.flatMap((series) => series.values.map(Number));
+    const end = chart.spans[chart.spans.length - 1].end || 1;
+    const isWide = chart.spans.map((span) => span.end - span.start >= end * NARROWEST_SCALED);
+    const values = shown.flatMap((series) =>
+        series.values.filter((_, at) => isWide[at]).map(Number),
+    );
     const levels = listTicks(Math.min(0, ...values), Math.max(0, ...values), 5);
     const low = levels[0].at;
     const high = levels[levels.length - 1].at;
-    const end = chart.spans[chart.spans.length - 1].end || 1;
     /** @type {Scale} */
     const scale = {
         x: (at) => CHART.left + ((width - CHART.left - CHART.right) * at) / end,

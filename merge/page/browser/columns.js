@@ -3,7 +3,7 @@
 const TABLE_FONT = "13px system-ui, sans-serif"; // as in page.css
 const PADDING_PIXELS = 17;
 const SHORTENED_FROM = 10000;
-const DROPPED_LAST = /^DLm[rw]$/; // few, but the dearest
+const DROPPED_LAST = /^(DLm[rw]|Bcm|calls)$/; // these matter even where they are few
 
 const ruler = document.createElement("canvas").getContext("2d");
 
@@ -27,33 +27,35 @@ function splitHeading(name) {
 
 /** @param {Column} column @param {number} largest @param {boolean} isShort */
 function estimateWidth(column, largest, isShort) {
-    const count = isShort && largest >= SHORTENED_FROM ? "88.8M" : spell(largest);
-    const cell = column.kind === "count" ? count : largest.toFixed(largest < 1 ? 6 : 3);
+    const isShortened = isShort && column.kind === "count" && largest >= SHORTENED_FROM;
+    const whole = isShortened ? "88.8M" : spell(largest);
+    const cell = column.kind === "real" ? largest.toFixed(largest < 1 ? 6 : 3) : whole;
     const words = splitHeading(column.name).map((word) => measureCell(word, 600));
     return Math.max(measureCell(cell.replace(/\d/g, "8")), ...words);
 }
 
 /**
- * Takes exact numbers if they fit, and otherwise short ones. Then it drops the counts that are
- * smallest, but never `kept`.
+ * Until they fit, it drops the columns that are all zero, shortens the counts, and then drops those
+ * that are smallest. It never drops `kept`.
  * @param {Column[]} columns @param {Row[]} rows @param {number} room @param {Column} [kept]
  * @returns {Fit}
  */
 function fitColumns(columns, rows, room, kept) {
     const largest = new Map(columns.map((column) => [column, findLargest(rows, column)]));
     const sizeOf = (/** @type {Column} */ column) => largest.get(column) ?? 0;
-    const fits = (/** @type {boolean} */ isShort) =>
-        columns.reduce((sum, each) => sum + estimateWidth(each, sizeOf(each), isShort), 0) <= room;
-    const isShort = !fits(false);
+    const isDear = (/** @type {Column} */ column) =>
+        Number(sizeOf(column) > 0 && (column.kind !== "count" || DROPPED_LAST.test(column.name)));
+    const fit = { columns, isShort: false };
+    const widthOfColumn = (/** @type {Column} */ column) =>
+        estimateWidth(column, sizeOf(column), fit.isShort);
+    const fits = () => fit.columns.reduce((sum, column) => sum + widthOfColumn(column), 0) <= room;
     const spare = columns.filter((column) => column !== kept);
-    const isDear = (/** @type {Column} */ each) =>
-        Number(each.kind === "real" || DROPPED_LAST.test(each.name));
-    spare.sort((a, b) => isDear(a) - isDear(b) || sizeOf(a) - sizeOf(b));
-    for (const column of spare) {
-        if (columns.length > 1 && !fits(isShort))
-            columns = columns.filter((each) => each !== column);
+    for (const column of spare.sort((a, b) => isDear(a) - isDear(b) || sizeOf(a) - sizeOf(b))) {
+        fit.isShort ||= sizeOf(column) > 0 && !fits();
+        if (fit.columns.length > 1 && !fits())
+            fit.columns = fit.columns.filter((each) => each !== column);
     }
-    return { columns, isShort };
+    return fit;
 }
 
 /** @param {Column} column */
@@ -64,7 +66,7 @@ function showHeading(column) {
 /** @param {Row} row @param {Column} column @param {boolean} isShort */
 function makeNumberCell(row, column, isShort) {
     const value = row.cells[column.at];
-    const className = value === 0 ? "number zero" : "number";
+    const className = value === 0 && column.kind !== "integer" ? "number zero" : "number";
     if (isShort && column.kind === "count" && value !== null && Number(value) >= SHORTENED_FROM)
         return make(
             "td",

@@ -3,7 +3,7 @@
 /**
  * A text is an index into the model's `texts`, and a count from 2^53 on is a string.
  * @typedef {number | string | null | undefined} Stored
- * @typedef {"count" | "real" | "text"} Kind
+ * @typedef {"count" | "integer" | "real" | "text"} Kind
  * @typedef {{figures: {name: string, kind: Kind, value: Stored}[], parts: Part[]}} Group
  * @typedef {{name: string, isOpen: boolean, group?: Group, table?: List}} Part
  *
@@ -76,7 +76,12 @@ function readTable(list, owner, isInclusive = false) {
         const whole = owner.figures.find((each) => each.kind === "count" && each.name === name);
         const sum = list.rows.reduce((all, row) => all + Number(row[at] ?? 0), 0);
         const isShare = isInclusive || column.group === "inclusive" || sum <= Number(whole?.value);
-        return { ...column, at, total: whole && isShare ? Number(whole.value) : undefined };
+        return {
+            ...column,
+            name: name || "value",
+            at,
+            total: whole && isShare ? Number(whole.value) : undefined,
+        };
     });
     const rows = list.rows.map((stored, index) => ({
         cells: columns.map((column) => readValue(column.kind, stored[column.at])),

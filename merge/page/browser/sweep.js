@@ -51,14 +51,20 @@ function makeSweepChart(table, options, option, figure) {
         })),
         ticks: labels.map((label, at) => ({ at: at + 0.5, label })),
         across: `-${option.name}`,
-        up: figure.name.replace(/^([^_]+)_mpki$/, "$1 misses in 1,000 instructions"),
+        up: figure.name
+            .replace(/^([^_]+)_mpki$/, "$1 misses in 1,000 instructions")
+            .replace(/_weighted_mpki$/, "$& (an estimate)"),
         series,
     });
 }
 
 /** The misses of the option's own level, or else the last level's. @param {Table} table @param {Column} option */
 function chooseFigure(table, option) {
-    return findColumn(table, `${option.name}_mpki`) ?? findColumn(table, "LL_mpki");
+    const names = [option.name, "LL"].flatMap((level) => [
+        `${level}_weighted_mpki`,
+        `${level}_mpki`,
+    ]);
+    return names.map((name) => findColumn(table, name)).find(Boolean);
 }
 
 /** The chart, and the table without the options that all rows share. @param {Table} table @returns {Child[]} */

@@ -23,7 +23,10 @@ function compareValues(a, b) {
 /** @param {Group} rest @param {boolean} isOpen */
 function showRest(rest, isOpen) {
     const names = rest.parts.map((part) => part.name).join(", ") || "more";
-    return makeDetails([names], isOpen, () => showGroup(rest));
+    const isOnePart = rest.parts.length === 1 && rest.figures.length === 0;
+    return makeDetails([names], isOpen, () =>
+        isOnePart ? showPart(rest.parts[0], rest) : showGroup(rest),
+    );
 }
 
 class TableView {
