@@ -76,7 +76,8 @@ static void print_cells(const struct printer *printer, int indent, char *const *
                         const struct report_item *columns, const int *widths, size_t count)
 {
     fprintf(printer->stream, "%s%*s", printer->prefix, indent, "");
-    for (const struct report_item *column = columns; count-- > 0; column = column->next) {
+    for (const struct report_item *column = columns; column != NULL && count-- > 0;
+         column = column->next) {
         int padding = *widths++ - (int)g_utf8_strlen(*cells, -1);
         bool is_text = column->header.kind == ITEM_TEXT, is_last = count == 0;
         fprintf(printer->stream, "%*s%s%*s", is_text ? 0 : padding, "", *cells++,
@@ -89,7 +90,7 @@ static void print_cells(const struct printer *printer, int indent, char *const *
 static size_t count_brief_columns(const struct report_item *column, const int *widths, size_t count)
 {
     size_t kept = 0;
-    for (int width = 0, texts = 0; kept < count; column = column->next, kept++) {
+    for (int width = 0, texts = 0; column != NULL && kept < count; column = column->next, kept++) {
         width += widths[kept] + INDENT;
         if (texts >= TEXT_COLUMNS_KEPT && width > BRIEF_TABLE_WIDTH)
             break;
@@ -116,7 +117,7 @@ static void print_table(const struct printer *printer, int indent, const struct 
     int *widths = g_new0(int, columns);
     for (size_t i = 0; i < cells->len; i++)
         widths[i % columns] = MAX(widths[i % columns], (int)g_utf8_strlen(cells->pdata[i], -1));
-    const bool names_come_last = rows->items->header.kind != ITEM_TEXT;
+    const bool names_come_last = rows->items != NULL && rows->items->header.kind != ITEM_TEXT;
     const size_t kept = printer->brief && names_come_last
                             ? count_brief_columns(rows->items, widths, columns)
                             : columns;

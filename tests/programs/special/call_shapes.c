@@ -9,7 +9,11 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#if __has_attribute(noipa)
 #define APART __attribute__((noipa)) static
+#else
+#define APART __attribute__((noinline)) static
+#endif
 #define NO_TAIL_CALL() __asm__ volatile("")
 
 enum {

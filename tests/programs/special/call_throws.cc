@@ -11,7 +11,7 @@ struct Guard {
 };
 
 /* NOLINTNEXTLINE(misc-no-recursion): that is the point */
-extern "C" __attribute__((noipa)) void thrower(int depth)
+extern "C" __attribute__((noinline)) void thrower(int depth)
 {
     const Guard guard;
     if (depth == 0 && sink == 0)
@@ -20,7 +20,7 @@ extern "C" __attribute__((noipa)) void thrower(int depth)
         thrower(depth - 1);
 }
 
-extern "C" __attribute__((noipa)) void catcher()
+extern "C" __attribute__((noinline)) void catcher()
 {
     try {
         thrower(5);

@@ -207,6 +207,20 @@ static void test_any_tool_gets_the_call_stack(void **state)
     assert_int_equal(number_in(outcome.report, "frames"), 1000 * 20 * 21 / 2);
 }
 
+/* A row misses once in 16 numbers, and a column at each. */
+static void test_the_readmes_example(void **state)
+{
+    (void)state;
+    struct outcome outcome =
+        run_tool(SLICED, "cachesim -calls -data", WORDS(PROGRAM("special/shop")));
+    assert_exact(&outcome);
+    const json_t *data = json_array_get(json_object_get(outcome.report, "data"), 0);
+    assert_string_equal(text_in(data, "name"), "sales");
+    assert_int_equal(number_in(data, "D1mr"), 2048 * 2048);
+    assert_in_range(sum_calls(outcome.report, "by_item", "sum", "D1mr"), 2048 * 2048, 2048 * 2050);
+    assert_in_range(sum_calls(outcome.report, "by_day", "sum", "D1mr"), 2048 * 128, 2048 * 130);
+}
+
 static void test_an_unknown_event_is_refused(void **state)
 {
     (void)state;
@@ -226,6 +240,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_exceptions),
         cmocka_unit_test(test_inclusive_counts_are_callgrinds),
         cmocka_unit_test(test_any_tool_gets_the_call_stack),
+        cmocka_unit_test(test_the_readmes_example),
         cmocka_unit_test(test_an_unknown_event_is_refused),
     };
     return run_chosen_tests(tests, LENGTH(tests), enter_scratch_directory, argc, argv);
