@@ -1,9 +1,10 @@
-/* Finds the running thread's stack among the mappings. */
+/* Lists the program's mappings for a tool, and finds the running thread's stack among them. */
 #include "slice/contract/address_space.h"
 #include "slice/contract/job.h"
 #include "slice/plan/program/runtime.h"
 
 #include <errno.h>
+#include <string.h>
 #include <superdbi.h>
 #include <sys/mman.h>
 
@@ -60,4 +61,20 @@ sdbi_stack sdbi_thread_stack(void)
         address_space_read(0, &regions) != 0)
         return (sdbi_stack){0};
     return is_first ? find_first_stack(&regions) : find_stack_below(&regions, thread_pointer);
+}
+
+void sdbi_each_mapping(void (*take)(uint64_t start, uint64_t end))
+{
+    static struct regions regions;
+    if (!runtime.has_program)
+        return;
+    const int err = address_space_read(0, &regions);
+    if (err)
+        sdbi_refuse("the program's mappings cannot be read: %s", strerror(-err));
+    EACH_ITEM (region, &regions) {
+        const bool is_kernels = (int64_t)region->range.start < 0;
+        if (region->protection != PROT_NONE && !is_kernels &&
+            !ranges_overlap(region->range, RESERVED_RANGE))
+            take(region->range.start, region->range.end);
+    }
 }

@@ -480,6 +480,7 @@ SDBI_PUBLIC size_t sdbi_lru_take_set(size_t cache, size_t set, uint64_t *lines);
 typedef struct sdbi_tally_map {
     uint64_t starts[SDBI_TALLY_SLOTS];
     uint16_t (*counters[SDBI_TALLY_SLOTS])[2]; /* of the chunk's granules */
+    uint16_t (*flat)[2];                       /* see `is_flat` */
 } sdbi_tally_map;
 
 typedef struct sdbi_tally {
@@ -492,6 +493,11 @@ typedef struct sdbi_tally {
     /* Tried first, if it is not NULL, and its code uses general registers alone and no library.
      * Returns how many it has counted. */
     uint64_t (*count_quickly)(uint64_t address, size_t counter, uint64_t times, uint64_t step);
+
+    /* Lets code that cannot fault do without slots, in half the time. It then uses the map's `flat`
+     * counters, which are for the granules of an address's low half, and have a chunk's worth of
+     * zeros after them. A callback may clear this, along with sdbi_reinstrument. */
+    bool is_flat;
 } sdbi_tally;
 
 /* For `setup`, in a tool that has an LRU. The tally must last. */
@@ -595,6 +601,9 @@ typedef struct sdbi_stack {
 } sdbi_stack;
 
 SDBI_PUBLIC sdbi_stack sdbi_thread_stack(void);
+
+/* Calls `take` for each range of the program's memory that may be accessed now. It is slow. */
+SDBI_PUBLIC void sdbi_each_mapping(void (*take)(uint64_t start, uint64_t end));
 
 /* Unwinds the program's stack from `registers`, which holds SDBI_RAX to SDBI_RIP. Gives that pc and
  * then the return addresses, up to `limit`, and returns how many. It goes by each image's unwind

@@ -61,7 +61,8 @@ static void emit_by_one(struct emitter *e, unsigned operation, struct memory cou
 /* The registers and the sites of one run's code. */
 struct counting {
     struct memory address;
-    enum gpr offset, slot;
+    enum gpr offset;
+    int slot; /* NO_REGISTER for flat counters */
     const struct tally_site *sites;
     const uint8_t *call; /* takes the first site that is left in `offset` */
     uint8_t *way_back;
@@ -70,14 +71,26 @@ struct counting {
 static void emit_detour(struct action_writer *w, struct counting *c)
 {
     struct emitter *aside = &w->cache->aside;
-    emit_constant(aside, c->offset, offset_of(w, c->sites));
     c->call = aside->at;
-    emit_on_memory(aside, OPCODE_LEA, 8, c->slot, c->address);
+    emit_store(aside, &w->cache->context->scratch[c->offset], c->offset);
+    emit_on_memory(aside, OPCODE_LEA, 8, c->offset, c->address);
     touches_begin_stub_call(w, aside);
-    emit_push(aside, c->slot);
     emit_push(aside, c->offset);
+    emit_push_slot(aside, &w->cache->context->scratch[c->offset]);
     touches_call_stub(w, aside, w->cache->tally_stub);
     c->way_back = emit_jump(aside, aside->at);
+}
+
+/* lea offset32, [address]; shr offset32, 3; add offset, [flat counters] */
+static void emit_find_flat_counters(struct action_writer *w, const struct counting *c)
+{
+    struct emitter *e = &w->cache->hot;
+    if (c->address.index == NO_REGISTER && c->address.displacement == 0)
+        emit_on_register(e, OPCODE_LOAD, 4, c->offset, (unsigned)c->address.base);
+    else
+        emit_on_memory(e, OPCODE_LEA, 4, c->offset, c->address);
+    emit_shift(e, SHIFT_RIGHT, c->offset, __builtin_ctz(SDBI_TALLY_GRANULE));
+    emit_on_slot(e, OPCODE_ADD, 8, c->offset, &w->cache->context->flat_counters);
 }
 
 /* mov slot32, offset32; shr slot32, 16; add slot, [map]; sub offset, [start]
@@ -93,6 +106,7 @@ static void emit_find_counters(struct action_writer *w, const struct counting *c
     emit_with_constant(e, ARITHMETIC_COMPARE, c->offset, (int32_t)(SDBI_TALLY_CHUNK - size));
     emit_branch(e, CONDITION_ABOVE, w->cache->aside.at);
     value_note_detour(w);
+    emit_constant(&w->cache->aside, c->offset, offset_of(w, c->sites));
     entry.displacement = offsetof(sdbi_tally_map, counters);
     emit_on_memory(e, OPCODE_LOAD, 8, c->slot, entry);
     emit_shift(e, SHIFT_RIGHT, c->offset, __builtin_ctz(SDBI_TALLY_GRANULE));
@@ -103,7 +117,7 @@ static void emit_count(struct action_writer *w, const struct counting *c,
                        const struct tally_site *site)
 {
     struct emitter *aside = &w->cache->aside;
-    const struct memory counter = {(int)c->slot, (int)c->offset, GRANULE_BYTES,
+    const struct memory counter = {c->slot, (int)c->offset, GRANULE_BYTES,
                                    site->offset / SDBI_TALLY_GRANULE * GRANULE_BYTES +
                                        site->counter * (int32_t)sizeof(uint16_t)};
     emit_by_one(&w->cache->hot, ARITHMETIC_SUBTRACT, counter);
@@ -134,17 +148,20 @@ static void emit_run(struct action_writer *w, const struct run *run, bool may_be
     struct counting c = {.address = fetch_address(w, run), .sites = add_sites(w, run)};
     spills_hold_clock(w);
     c.offset = spills_reserve(w);
-    c.slot = spills_reserve(w);
-    if (c.address.index == NO_REGISTER && c.address.displacement == 0)
-        emit_move(e, c.offset, c.address.base);
-    else
+    if (tally->is_flat && !w->is_precise) {
+        c.slot = NO_REGISTER;
+        emit_find_flat_counters(w, &c);
+        value_note_detour(w);
+    } else {
+        c.slot = (int)spills_reserve(w);
         emit_on_memory(e, OPCODE_LEA, 8, c.offset, c.address);
-    if (may_be_taken_back) {
-        const size_t operand = member_at(run->first)->action->operand;
-        emit_store(e, &w->cache->context->tallied_addresses[operand], c.offset);
-        emit_store_u32(e, &w->cache->context->tallied_sites[operand], offset_of(w, c.sites));
+        if (may_be_taken_back) {
+            const size_t operand = member_at(run->first)->action->operand;
+            emit_store(e, &w->cache->context->tallied_addresses[operand], c.offset);
+            emit_store_u32(e, &w->cache->context->tallied_sites[operand], offset_of(w, c.sites));
+        }
+        emit_find_counters(w, &c, run->high - run->low);
     }
-    emit_find_counters(w, &c, run->high - run->low);
     emit_detour(w, &c);
     for (size_t i = 0; i < run->count; i++)
         emit_count(w, &c, &c.sites[i]);
@@ -199,9 +216,13 @@ void tallies_emit_repetitions(struct action_writer *w)
 
 void tallies_emit_switch(struct action_writer *w)
 {
+    struct emitter *e = &w->cache->hot;
     spills_reserve_flags(w);
-    const enum gpr map = spills_reserve(w);
+    const enum gpr map = spills_reserve(w), flat = spills_reserve(w);
     value_load(w, map, sdbi_variable((const uint64_t *)&tally->map));
-    emit_shift(&w->cache->hot, SHIFT_RIGHT, map, __builtin_ctz(WORD_BYTES));
-    emit_store(&w->cache->hot, &w->cache->context->tally_map, map);
+    emit_on_memory(e, OPCODE_LOAD, 8, flat, memory_at(map, offsetof(sdbi_tally_map, flat)));
+    emit_shift(e, SHIFT_RIGHT, map, __builtin_ctz(WORD_BYTES));
+    emit_shift(e, SHIFT_RIGHT, flat, __builtin_ctz(GRANULE_BYTES));
+    emit_store(e, &w->cache->context->tally_map, map);
+    emit_store(e, &w->cache->context->flat_counters, flat);
 }

@@ -33,8 +33,10 @@ void tally_take_back(struct cache *cache, guest_addr pc);
 
 static inline void tally_load_map(struct jit_context *context)
 {
-    if (tally != NULL)
-        context->tally_map = (uint64_t)tally->map / sizeof(uint64_t);
+    if (tally == NULL)
+        return;
+    context->tally_map = (uint64_t)tally->map / sizeof(uint64_t);
+    context->flat_counters = (uint64_t)tally->map->flat / sizeof *tally->map->flat;
 }
 
 #endif

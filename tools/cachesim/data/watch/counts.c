@@ -1,9 +1,11 @@
 #include "counts.h"
 
 #include "../base/notes.h"
+#include "flat.h"
 #include "shadow.h"
 
 enum {
+    CHARGES_MAX = 32,
     STEPS_MAX = 1024,
     PAIRS_MAX = 8192,
     SMALL_BLOCK_GRANULES = 128,
@@ -26,13 +28,44 @@ static struct {
     union pair pairs[PAIRS_MAX];
 } queue;
 
-static sdbi_tally tally;
+/* Misses are charged many at a time, so that the host can fetch their counters side by side. */
+static struct {
+    size_t count;
+    struct charge {
+        uint64_t address;
+        struct shadow *shadow;
+        uint8_t event;
+        bool is_inside;
+    } list[CHARGES_MAX];
+} charges;
+
 static bool misses_are_inside;
 static struct note for_logged_misses; /* the last that was sent */
 
 static bool accesses_are_inside(void)
 {
-    return tally.map == shadow_maps[true];
+    return shadow_tally.map == shadow_maps[true];
+}
+
+/* Returns NULL if only the ledger knows. */
+static inline struct item *find_item(const struct shadow *shadow, uint64_t address, bool is_inside)
+{
+    const uint32_t owner = chunk_owner(&shadow->chunk, address);
+    if (owner == NO_OWNER)
+        return NULL;
+    return owner == SEVERAL_OWNERS ? shadow_item_of_byte(address) : shadow_item(owner, is_inside);
+}
+
+static void take_charges(void)
+{
+    for (const struct charge *each = charges.list; each < charges.list + charges.count; each++) {
+        struct item *item = find_item(each->shadow, each->address, each->is_inside);
+        if (item != NULL)
+            item->counts[each->event]++;
+        else
+            shadow_add(each->shadow, each->is_inside, each->address, each->event, 1);
+    }
+    charges.count = 0;
 }
 
 static void take_step(const struct step *step)
@@ -40,6 +73,7 @@ static void take_step(const struct step *step)
     misses_are_inside = step->is_inside;
     if (step->granules == 0)
         return;
+    take_charges();
     uint32_t *owners = step->shadow->chunk.owner_lists[page_in_chunk(step->start)];
     if (owners == NULL)
         owners = chunk_list_owners(&step->shadow->chunk, page_in_chunk(step->start));
@@ -76,6 +110,7 @@ static void catch_up(void)
     while (queue.steps_taken < queue.steps_added)
         take_step(&queue.steps[queue.steps_taken++]);
     empty_queue();
+    take_charges();
 }
 
 void counts_flush(void)
@@ -109,7 +144,7 @@ void counts_enter_allocator(const sdbi_miss *next)
         queue.steps[queue.steps_added++] = (struct step){next, .is_inside = true};
     else
         step_at_once(true, (struct block){0}, NULL);
-    tally.map = shadow_maps[true];
+    shadow_tally.map = shadow_maps[true];
 }
 
 static void take_accesses(const struct shadow *shadow, uint64_t start, size_t granules)
@@ -145,26 +180,21 @@ void counts_leave_allocator(const sdbi_miss *next, struct block block, struct it
         queue.steps[queue.steps_added++] =
             (struct step){next, shadow, block.start, item->number, (uint16_t)granules, false};
     }
-    tally.map = shadow_maps[false];
-}
-
-/* Returns NULL if only the ledger knows. */
-static inline struct item *find_item(const struct shadow *shadow, uint64_t address, bool is_inside)
-{
-    const uint32_t owner = chunk_owner(&shadow->chunk, address);
-    if (owner == NO_OWNER)
-        return NULL;
-    return owner == SEVERAL_OWNERS ? shadow_item_of_byte(address) : shadow_item(owner, is_inside);
+    shadow_tally.map = shadow_maps[false];
 }
 
 void counts_charge(uint64_t address, size_t event)
 {
     struct shadow *shadow = shadow_reach(address);
-    struct item *item = find_item(shadow, address, misses_are_inside);
-    if (item != NULL)
-        item->counts[event]++;
-    else
-        shadow_add(shadow, misses_are_inside, address, event, 1);
+    const uint32_t *owners = shadow->chunk.owner_lists[page_in_chunk(address)];
+    const union pair *pairs = shadow->sides[misses_are_inside].list[event / 2];
+    if (owners != NULL)
+        __builtin_prefetch(&owners[granule_in_page(address)]);
+    if (pairs != NULL)
+        __builtin_prefetch(&pairs[granule_in_chunk(address)]);
+    charges.list[charges.count] = (struct charge){address, shadow, (uint8_t)event, misses_are_inside};
+    if (++charges.count == CHARGES_MAX)
+        take_charges();
 }
 
 void counts_before_log(uint64_t address)
@@ -192,7 +222,7 @@ static void charge_accesses(uint64_t address, size_t event, uint64_t amount)
 static __attribute__((target("general-regs-only"))) uint64_t
 count_quickly(uint64_t address, size_t event, uint64_t times, uint64_t step)
 {
-    const sdbi_tally_map *map = tally.map;
+    const sdbi_tally_map *map = shadow_tally.map;
     uint64_t left = times;
     for (uint64_t own; left > 0; left -= own, address += own * step) {
         const size_t slot = address / CHUNK_BYTES % SDBI_TALLY_SLOTS;
@@ -242,19 +272,29 @@ static void count(uint64_t address, size_t event, int64_t times, uint64_t step)
 void counts_setup(void)
 {
     shadow_setup();
-    tally = (sdbi_tally){shadow_maps[false], count, count_quickly};
-    sdbi_use_tally(&tally);
+    shadow_tally = (sdbi_tally){shadow_maps[false], count, count_quickly, .is_flat = true};
+    sdbi_use_tally(&shadow_tally);
+}
+
+void counts_heed_claims(void)
+{
+    if (!shadow_tally.is_flat || !flat_has_conflict())
+        return;
+    counts_flush();
+    shadow_tally.is_flat = false;
+    sdbi_reinstrument();
 }
 
 void counts_end_turn(void)
 {
-    tally.map = shadow_maps[false];
+    shadow_tally.map = shadow_maps[false];
     misses_are_inside = false;
 }
 
 void counts_begin_slice(void)
 {
     empty_queue();
+    charges.count = 0;
     shadow_drop_all();
     counts_end_turn();
     for_logged_misses = (struct note){0};

@@ -31,6 +31,9 @@ void counts_before_log(uint64_t address);
 void counts_flush(void);
 void counts_flush_range(uint64_t start, uint64_t end);
 
+/* For a callback, after claims of flat.h. */
+void counts_heed_claims(void);
+
 /* For a callback, after a flush: the next thread is in no allocator, as far as the slice knows. */
 void counts_end_turn(void);
 

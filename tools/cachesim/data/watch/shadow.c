@@ -2,8 +2,10 @@
 
 #include "../../../common/allocate.h"
 #include "../base/notes.h"
+#include "flat.h"
 #include "globals.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <utarray.h>
@@ -20,6 +22,7 @@ enum {
 
 struct chunks shadows = {.chunk_size = sizeof(struct shadow)};
 sdbi_tally_map *shadow_maps[2];
+sdbi_tally shadow_tally;
 struct cached_byte shadow_bytes[BYTES_CACHED];
 
 static UT_array spare_sheets = {.icd.sz = sizeof(void *)}; /* of zeros */
@@ -29,7 +32,7 @@ static size_t sheets_in_use;
 /* calloc would touch it all. */
 static void *map_zeros(size_t size)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         sdbi_refuse("there is no memory for the counters of -data");
     return memory;
@@ -50,6 +53,7 @@ void shadow_setup(void)
 {
     for (size_t side = 0; side < 2; side++) {
         shadow_maps[side] = map_zeros(sizeof(sdbi_tally_map));
+        shadow_maps[side]->flat = map_zeros((SDBI_TALLY_SLOTS + 1UL) * SHEET_BYTES);
         empty_slot(shadow_maps[side], 0);
     }
 }
@@ -74,11 +78,23 @@ static void put_variables(struct shadow *shadow, sdbi_image *image, uint64_t sta
     }
 }
 
+/* An access that only faults may have any address, and is never counted in flat counters. */
+static bool may_be_flat(uint64_t address)
+{
+    if (!shadow_tally.is_flat || flat_is_for(address))
+        return shadow_tally.is_flat;
+    if (sdbi_read(address, &(char){0}, 1) != 0)
+        sdbi_refuse("-data has lost count, since memory at %#" PRIx64 " has appeared unannounced", address);
+    return false;
+}
+
 struct shadow *shadow_study(uint64_t address)
 {
     struct shadow *shadow = (struct shadow *)chunks_reach(&shadows, address);
     const uint64_t page = address - address % PAGE_BYTES;
     sdbi_image *image = sdbi_image_at(page);
+    if (shadow->studied_pages == 0)
+        shadow->is_flat = may_be_flat(address);
     shadow->studied_pages |= page_bit(address);
     if (image != NULL) {
         shadow->image_pages |= page_bit(address);
@@ -117,6 +133,7 @@ static union pair *take_sheet(void)
 static void arm_page(const struct shadow *shadow, union pair *pairs, uint64_t address)
 {
     const uint32_t *owners = shadow->chunk.owner_lists[page_in_chunk(address)];
+    (void)*(volatile uint32_t *)pairs; /* unlike a write, this has the kernel map its neighbours */
     memset(pairs, UINT8_MAX, PAGE_GRANULES * sizeof *pairs);
     if (owners == NULL || !(shadow->image_pages & page_bit(address)))
         return;
@@ -129,7 +146,9 @@ void shadow_use_page(struct shadow *shadow, bool is_inside, size_t sheet, uint64
     struct sheets *side = &shadow->sides[is_inside];
     const bool is_new = !(side->used_pages[sheet] & page_bit(address));
     if (side->list[sheet] == NULL)
-        side->list[sheet] = take_sheet();
+        side->list[sheet] = sheet == TALLY_SHEET && shadow->is_flat
+                                ? (union pair *)shadow_maps[is_inside]->flat + slot_of(address) * CHUNK_GRANULES
+                                : take_sheet();
     side->used_pages[sheet] |= page_bit(address);
     if (sheet != TALLY_SHEET)
         return;
@@ -273,11 +292,13 @@ static void send_blocks(const struct chunk *chunk)
     send_runs(chunk, runs, count);
 }
 
-static void give_back_sheet(union pair *sheet, unsigned used_pages)
+static void give_back_sheet(union pair *sheet, unsigned used_pages, bool is_flat)
 {
     for (; used_pages != 0; used_pages &= used_pages - 1)
         memset(sheet + (size_t)__builtin_ctz(used_pages) * PAGE_GRANULES, 0,
                PAGE_GRANULES * sizeof *sheet);
+    if (is_flat)
+        return;
     utarray_push_back(&spare_sheets, &sheet);
     sheets_in_use--;
 }
@@ -290,7 +311,7 @@ static void drop(struct shadow *shadow)
             empty_slot(shadow_maps[side], slot_of(shadow->chunk.start));
         for (size_t sheet = 0; sheet < SHEETS; sheet++) {
             if (sheets->list[sheet] != NULL)
-                give_back_sheet(sheets->list[sheet], sheets->used_pages[sheet]);
+                give_back_sheet(sheets->list[sheet], sheets->used_pages[sheet], sheet == TALLY_SHEET && shadow->is_flat);
         }
     }
     chunks_remove(&shadows, &shadow->chunk);

@@ -28,12 +28,14 @@ struct sheets {
 
 struct shadow {
     struct chunk chunk;
+    bool is_flat;                        /* its tally's sheets are part of the maps' flat counters */
     uint16_t studied_pages, image_pages; /* the first have been looked for among the images */
     struct sheets sides[2];              /* by whether the events came inside an allocator */
 };
 
 extern struct chunks shadows;
 extern sdbi_tally_map *shadow_maps[2]; /* likewise */
+extern sdbi_tally shadow_tally;
 
 void shadow_setup(void);
 

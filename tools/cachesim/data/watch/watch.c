@@ -5,6 +5,7 @@
 
 #include "../base/notes.h"
 #include "counts.h"
+#include "flat.h"
 #include "globals.h"
 #include "heap.h"
 #include "sites.h"
@@ -20,7 +21,7 @@ enum {
 
 static bool is_in_slice, is_in_turn;
 static uint64_t instructions;
-static uint64_t stack_era; /* it counts up when stacks must be looked for anew */
+static uint64_t era, claimed_in; /* it counts up when all memory may have changed unseen */
 
 static bool stacks_have_been_left;
 static sdbi_stack own_stack;
@@ -106,8 +107,8 @@ static sdbi_stack find_stack(void)
         threads = sdbi_total_table(sizeof(struct found) / sizeof(uint64_t), SDBI_MAX);
     const uint64_t thread = sdbi_thread_id();
     struct found *found = (struct found *)sdbi_table_row(threads, &thread, sizeof thread)->columns;
-    if (found->era != stack_era)
-        *found = (struct found){stack_era, is_first_thread() || is_pthread() ? sdbi_thread_stack()
+    if (found->era != era)
+        *found = (struct found){era, is_first_thread() || is_pthread() ? sdbi_thread_stack()
                                                                              : (sdbi_stack){0}};
     return found->stack;
 }
@@ -125,9 +126,14 @@ static void begin_turn(void)
     struct turn turn = {sdbi_thread_id(), .is_first_stack = is_first_thread(),
                         .starts_program = is_at_programs_start()};
     if (turn.starts_program) {
-        stack_era++;
+        era++;
         sites_forget_addresses();
     }
+    if (claimed_in != era) {
+        flat_claim_all();
+        counts_heed_claims();
+    }
+    claimed_in = era;
     own_stack = turn.stack = find_stack();
     if (turn.is_first_stack && own_stack.end - own_stack.start > FIRST_STACK_BYTES)
         own_stack.start = own_stack.end - FIRST_STACK_BYTES;
@@ -181,7 +187,7 @@ void watch_slice_begin(void)
     is_in_slice = true;
     is_in_turn = false;
     instructions = stack_counts[0] = stack_counts[1] = 0;
-    stack_era++;
+    era++;
     for (uint32_t number = 1; number <= item_count; number++)
         items[number]->fixed_counts[0] = items[number]->fixed_counts[1] = 0;
     notes_begin_slice();
@@ -229,14 +235,32 @@ static void note_mapping(const sdbi_syscall *call, uint64_t start, uint64_t size
     notes_send(note, NULL, 0);
 }
 
+static void claim_new_memory(const sdbi_syscall *call)
+{
+    const uint64_t *arguments = call->arguments, result = (uint64_t)call->result;
+    const bool protects = call->number == SYS_mprotect || call->number == SYS_pkey_mprotect;
+    if (call->number == SYS_shmat || call->number == SYS_io_setup)
+        sdbi_each_mapping(flat_claim);
+    else if (call->number == SYS_brk)
+        flat_claim_heap(result);
+    else if (call->number == SYS_mremap)
+        flat_claim(result, result + arguments[2]);
+    else if (call->number == SYS_mmap && arguments[2] != PROT_NONE)
+        flat_claim(result, result + arguments[1]);
+    else if (protects && arguments[2] != PROT_NONE)
+        flat_claim(arguments[0], arguments[0] + arguments[1]);
+    counts_heed_claims();
+}
+
 void watch_after_syscall(const sdbi_syscall *call)
 {
     const uint64_t *arguments = call->arguments, result = (uint64_t)call->result;
     const bool maps = call->number == SYS_mmap || call->number == SYS_mremap;
-    if ((!maps && call->number != SYS_munmap && call->number != SYS_brk) || !is_in_slice ||
-        result >= (uint64_t)-ERRNO_MAX)
+    if (!is_in_slice || result >= (uint64_t)-ERRNO_MAX)
         return;
-    if (!is_in_turn)
+    if (claimed_in == era)
+        claim_new_memory(call);
+    if (!is_in_turn && (maps || call->number == SYS_munmap || call->number == SYS_brk))
         begin_turn();
     if (call->number == SYS_munmap ||
         (call->number == SYS_mremap && !(arguments[3] & MREMAP_DONTUNMAP)))
