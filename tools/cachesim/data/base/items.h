@@ -50,7 +50,7 @@ struct item *items_find(const struct item_key *key, size_t size);
 struct item *items_make(enum item_kind kind, const sdbi_image *image, uint64_t offset,
                         const char *format, ...) __attribute__((format(printf, 4, 5)));
 
-/* It takes all that an allocator does, other than to variables and stacks. */
+/* It takes all that an allocator does, other than to variables and to its thread's stack. */
 struct item *items_of_allocator(void);
 
 #endif

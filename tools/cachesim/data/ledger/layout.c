@@ -134,20 +134,20 @@ struct stack_place layout_put_stack(sdbi_stack stack, uint64_t thread)
     const uint64_t end = stack.end - stack.end % GRANULE_BYTES;
     const struct range *mapping = ranges_first(&mappings, end - 1, end);
     const uint64_t lowest = MAX(stack.start, mapping != NULL ? mapping->start : 0);
-    const struct stack_place place = {find_start_of_run(lowest, end), end, find_owner(end - 1)};
-    layout_put_block(place.start, place.end, item_of_stack(thread));
+    const struct stack_place place = {find_start_of_run(lowest, end), end, find_owner(end - 1), item_of_stack(thread)};
+    layout_put_block(place.start, place.end, place.item);
     return place;
 }
 
 void layout_remove_stack(struct stack_place place)
 {
-    if (place.start < place.end && find_owner(place.start) != NO_OWNER &&
-        items[find_owner(place.start)]->kind == ITEM_STACK)
+    if (place.start < place.end && find_owner(place.start) == place.item->number)
         chunks_put_owner(&blocks, place.start, place.end, (uint32_t)place.former_owner);
 }
 
-void layout_put_first_stack(sdbi_stack stack, uint64_t thread)
+struct stack_place layout_put_first_stack(sdbi_stack stack, uint64_t thread)
 {
     first_stack = (struct range){stack.start, stack.end, .owner = item_of_stack(thread)};
     last_found = (struct range){0};
+    return (struct stack_place){.item = first_stack.owner};
 }

@@ -22,10 +22,11 @@ void layout_note_break(uint64_t end);
 /* A stack lies over the block or the mapping that holds its top, while its thread lives. */
 struct stack_place {
     uint64_t start, end, former_owner;
+    const struct item *item;
 };
 
 struct stack_place layout_put_stack(sdbi_stack stack, uint64_t thread);
 void layout_remove_stack(struct stack_place place);
-void layout_put_first_stack(sdbi_stack stack, uint64_t thread);
+struct stack_place layout_put_first_stack(sdbi_stack stack, uint64_t thread);
 
 #endif

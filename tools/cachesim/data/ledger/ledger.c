@@ -49,7 +49,7 @@ static bool is_in_untold_call(void)
 
 static uint64_t *find_charges(struct item *item, bool is_inside)
 {
-    if ((is_inside || is_in_untold_call()) && item->kind != ITEM_GLOBAL && item->kind != ITEM_STACK)
+    if ((is_inside || is_in_untold_call()) && item->kind != ITEM_GLOBAL && item != running->stack.item)
         item = items_of_allocator();
     if (!item->is_charged)
         utarray_push_back(&charged_items, &item);
@@ -134,7 +134,7 @@ static void begin_turn(const struct turn *turn, uint64_t stack_pointer)
         return;
     *running = (struct thread){.era = era};
     if (turn->is_first_stack)
-        layout_put_first_stack(turn->stack, turn->thread);
+        running->stack = layout_put_first_stack(turn->stack, turn->thread);
     else if (stack_pointer >= turn->stack.start && stack_pointer < turn->stack.end)
         running->stack = layout_put_stack(turn->stack, turn->thread);
 }

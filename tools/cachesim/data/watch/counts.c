@@ -50,6 +50,8 @@ static bool accesses_are_inside(void)
 /* Returns NULL if only the ledger knows. */
 static inline struct item *find_item(const struct shadow *shadow, uint64_t address, bool is_inside)
 {
+    if (is_inside && shadow_is_allocators(shadow, address))
+        return items_of_allocator();
     const uint32_t owner = chunk_owner(&shadow->chunk, address);
     if (owner == NO_OWNER)
         return NULL;
@@ -156,7 +158,7 @@ static void take_accesses(const struct shadow *shadow, uint64_t start, size_t gr
         union pair *pair = is_used ? &side->list[TALLY_SHEET][granule_in_chunk(start) + i] : NULL;
         taken[i].both = is_used ? ~pair->both : 0;
         if (is_used)
-            pair->both = UINT32_MAX;
+            pair->both = UNTOUCHED;
     }
     queue.pairs_added += granules;
 }
@@ -285,8 +287,9 @@ void counts_heed_claims(void)
     sdbi_reinstrument();
 }
 
-void counts_end_turn(void)
+void counts_begin_turn(sdbi_stack stack)
 {
+    shadow_stack = stack;
     shadow_tally.map = shadow_maps[false];
     misses_are_inside = false;
 }
@@ -296,6 +299,5 @@ void counts_begin_slice(void)
     empty_queue();
     charges.count = 0;
     shadow_drop_all();
-    counts_end_turn();
     for_logged_misses = (struct note){0};
 }

@@ -34,7 +34,7 @@ void counts_flush_range(uint64_t start, uint64_t end);
 /* For a callback, after claims of flat.h. */
 void counts_heed_claims(void);
 
-/* For a callback, after a flush: the next thread is in no allocator, as far as the slice knows. */
-void counts_end_turn(void);
+/* For a callback, after a flush: the thread is in no allocator, as far as the slice knows. */
+void counts_begin_turn(sdbi_stack stack);
 
 #endif

@@ -4,6 +4,7 @@
 #include "../base/notes.h"
 #include "flat.h"
 #include "globals.h"
+#include "sending.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -14,15 +15,12 @@ enum {
     SHEET_BYTES = CHUNK_GRANULES * sizeof(union pair),
     SHEETS_MAX = 1 << 14,
     CHUNKS_MAX = 1 << 18,
-    LINE_GRANULES = 8,
-    RUNS_MAX = NOTE_MAX_REST / sizeof(struct owner_run),
 };
-
-#define UNTOUCHED UINT32_MAX /* a pair of the tally's */
 
 struct chunks shadows = {.chunk_size = sizeof(struct shadow)};
 sdbi_tally_map *shadow_maps[2];
 sdbi_tally shadow_tally;
+sdbi_stack shadow_stack;
 struct cached_byte shadow_bytes[BYTES_CACHED];
 
 static UT_array spare_sheets = {.icd.sz = sizeof(void *)}; /* of zeros */
@@ -133,7 +131,6 @@ static union pair *take_sheet(void)
 static void arm_page(const struct shadow *shadow, union pair *pairs, uint64_t address)
 {
     const uint32_t *owners = shadow->chunk.owner_lists[page_in_chunk(address)];
-    (void)*(volatile uint32_t *)pairs; /* unlike a write, this has the kernel map its neighbours */
     memset(pairs, UINT8_MAX, PAGE_GRANULES * sizeof *pairs);
     if (owners == NULL || !(shadow->image_pages & page_bit(address)))
         return;
@@ -150,10 +147,12 @@ void shadow_use_page(struct shadow *shadow, bool is_inside, size_t sheet, uint64
                                 ? (union pair *)shadow_maps[is_inside]->flat + slot_of(address) * CHUNK_GRANULES
                                 : take_sheet();
     side->used_pages[sheet] |= page_bit(address);
+    union pair *pairs = side->list[sheet] + page_in_chunk(address) * PAGE_GRANULES;
+    (void)*(volatile uint32_t *)pairs; /* unlike a write, this has the kernel map its neighbours */
     if (sheet != TALLY_SHEET)
         return;
     if (is_new)
-        arm_page(shadow, side->list[sheet] + page_in_chunk(address) * PAGE_GRANULES, address);
+        arm_page(shadow, pairs, address);
     shadow_maps[is_inside]->starts[slot_of(address)] = shadow->chunk.start;
     shadow_maps[is_inside]->counters[slot_of(address)] = &side->list[sheet]->counts;
 }
@@ -202,96 +201,6 @@ bool shadow_is_full(void)
     return sheets_in_use > SHEETS_MAX || shadows.count > CHUNKS_MAX;
 }
 
-/* Lists the pairs that differ from `untouched`. No predictor could guess which. */
-static size_t list_counts(struct granule_count *counts, const union pair *pairs, uint32_t untouched)
-{
-    size_t count = 0;
-    for (size_t line = 0; line < PAGE_GRANULES; line += LINE_GRANULES) {
-        uint32_t any = 0;
-        for (size_t i = line; i < line + LINE_GRANULES; i++)
-            any |= pairs[i].both ^ untouched;
-        for (size_t i = line; any != 0 && i < line + LINE_GRANULES; i++) {
-            const union pair pair = {.both = pairs[i].both ^ untouched};
-            counts[count] = (struct granule_count){(uint16_t)i, {pair.counts[0], pair.counts[1]}};
-            count += pair.both != 0;
-        }
-    }
-    return count;
-}
-
-/* Gives the accesses to their owners. Returns how many have none. */
-static size_t keep_unowned(const struct shadow *shadow, bool is_inside, uint64_t page,
-                           struct granule_count *counts, size_t count)
-{
-    size_t kept = 0;
-    for (const struct granule_count *each = counts; each < counts + count; each++) {
-        const uint32_t owner =
-            chunk_owner(&shadow->chunk, page + (uint64_t)each->granule * GRANULE_BYTES);
-        if (owner == NO_OWNER) {
-            counts[kept++] = *each;
-        } else if (owner != SEVERAL_OWNERS) {
-            struct item *item = shadow_item(owner, is_inside);
-            item->counts[0] += each->counts[0];
-            item->counts[1] += each->counts[1];
-        }
-    }
-    return kept;
-}
-
-static void send_sheet(const struct shadow *shadow, bool is_inside, size_t sheet)
-{
-    struct granule_count counts[PAGE_GRANULES];
-    const struct sheets *side = &shadow->sides[is_inside];
-    for (unsigned left = side->used_pages[sheet]; left != 0; left &= left - 1) {
-        const size_t page = (size_t)__builtin_ctz(left);
-        const uint64_t address = shadow->chunk.start + page * PAGE_BYTES;
-        size_t count = list_counts(counts, side->list[sheet] + page * PAGE_GRANULES,
-                                   sheet == TALLY_SHEET ? UNTOUCHED : 0);
-        if (sheet == TALLY_SHEET && (shadow->chunk.owner_lists[page] != NULL ||
-                                     shadow->chunk.page_owners[page] != NO_OWNER))
-            count = keep_unowned(shadow, is_inside, address, counts, count);
-        if (count > 0)
-            notes_send((struct note){NOTE_PAGE, (uint8_t)(2 * (sheet % TALLY_SHEET)), is_inside,
-                                     .address = address},
-                       counts, count * sizeof *counts);
-    }
-}
-
-static void send_runs(const struct chunk *chunk, const struct owner_run *runs, size_t count)
-{
-    if (count > 0)
-        notes_send((struct note){NOTE_OWNERS, .address = chunk->start}, runs, count * sizeof *runs);
-}
-
-/* The first granule from `first` on that has another owner, or that begins another page. */
-static size_t find_end_of_run(const struct chunk *chunk, size_t first)
-{
-    const uint32_t *owners = chunk->owner_lists[first / PAGE_GRANULES];
-    size_t end = owners != NULL ? first + 1 : first + PAGE_GRANULES;
-    while (end % PAGE_GRANULES != 0 && owners[end % PAGE_GRANULES] == owners[first % PAGE_GRANULES])
-        end++;
-    return end;
-}
-
-static void send_blocks(const struct chunk *chunk)
-{
-    static struct owner_run runs[RUNS_MAX];
-    size_t count = 0;
-    for (size_t first = 0, end; first < CHUNK_GRANULES; first = end) {
-        const uint32_t owner = chunk_owner(chunk, first * GRANULE_BYTES);
-        end = find_end_of_run(chunk, first);
-        if (owner == NO_OWNER || owner == SEVERAL_OWNERS || items[owner]->kind != ITEM_HEAP)
-            continue;
-        if (count == RUNS_MAX) {
-            send_runs(chunk, runs, count);
-            count = 0;
-        }
-        runs[count++] =
-            (struct owner_run){(uint16_t)first, (uint16_t)(end - first), notes_name(items[owner])};
-    }
-    send_runs(chunk, runs, count);
-}
-
 static void give_back_sheet(union pair *sheet, unsigned used_pages, bool is_flat)
 {
     for (; used_pages != 0; used_pages &= used_pages - 1)
@@ -320,13 +229,8 @@ static void drop(struct shadow *shadow)
 static void flush_chunk(struct chunk *chunk, uint64_t start, uint64_t end)
 {
     (void)start, (void)end;
-    struct shadow *shadow = (struct shadow *)chunk;
-    for (size_t side = 0; side < 2; side++) {
-        for (size_t sheet = 0; sheet < SHEETS; sheet++)
-            send_sheet(shadow, side, sheet);
-    }
-    send_blocks(chunk);
-    drop(shadow);
+    sending_send_chunk((struct shadow *)chunk);
+    drop((struct shadow *)chunk);
 }
 
 void shadow_flush(uint64_t start, uint64_t end)

@@ -7,6 +7,8 @@
 /* In place of an owner: the granule has bytes of several variables. */
 #define SEVERAL_OWNERS UINT32_MAX
 
+#define UNTOUCHED UINT32_MAX /* both of a granule's counters in the tally */
+
 /* A granule's counters for a pair of events. */
 union pair {
     uint16_t counts[2];
@@ -36,6 +38,7 @@ struct shadow {
 extern struct chunks shadows;
 extern sdbi_tally_map *shadow_maps[2]; /* likewise */
 extern sdbi_tally shadow_tally;
+extern sdbi_stack shadow_stack; /* all that may be the running thread's */
 
 void shadow_setup(void);
 
@@ -63,6 +66,14 @@ void shadow_activate(struct item *item);
 static inline struct item *shadow_item(uint32_t owner, bool is_inside)
 {
     return is_inside && items[owner]->kind == ITEM_HEAP ? items_of_allocator() : items[owner];
+}
+
+/* Whether the allocator's accesses to that page are sure to be its own work. */
+static inline bool shadow_is_allocators(const struct shadow *shadow, uint64_t address)
+{
+    return !(shadow->image_pages & page_bit(address)) &&
+           ((address | (PAGE_BYTES - 1)) < shadow_stack.start ||
+            address - address % PAGE_BYTES >= shadow_stack.end);
 }
 
 /* The variable at a byte of a granule with SEVERAL_OWNERS. The last few are kept here. */

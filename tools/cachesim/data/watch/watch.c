@@ -139,6 +139,7 @@ static void begin_turn(void)
         own_stack.start = own_stack.end - FIRST_STACK_BYTES;
     address_on_stack = read_register(SDBI_RSP);
     notes_send((struct note){NOTE_TURN, .address = address_on_stack}, &turn, sizeof turn);
+    counts_begin_turn(turn.stack);
     heap_begin_turn(address_on_stack);
     is_in_turn = true;
 }
@@ -155,7 +156,6 @@ static void end_turn(void)
         stack_counts[event] = 0;
     }
     heap_end_turn();
-    counts_end_turn();
     is_in_turn = false;
 }
 
