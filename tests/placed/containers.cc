@@ -26,5 +26,10 @@ int main(int argc, char **)
     use(&map[argc], 30000);               // map
     auto wide = std::make_unique<Wide>(); // aligned
     use(wide.get(), 40000);
+    try {
+        use(new char[static_cast<size_t>(argc) << 60], 1);
+    } catch (const std::bad_alloc &) {
+        use(wide.get(), 10000);
+    }
     return 0;
 }

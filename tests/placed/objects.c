@@ -122,6 +122,19 @@ static KEPT void mappings(void)
     use(over, 2UL * PAGE, 16, 1);
 }
 
+/* Their addresses have the same low half. */
+static KEPT void twins(void)
+{
+    const int both = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    const size_t apart = 1UL << 32;
+    char *room = mmap(NULL, apart + PAGE, PROT_NONE, flags, -1, 0);
+    char *lower = mmap(room, PAGE, both, flags | MAP_FIXED, -1, 0); /* lower */
+    use(lower, PAGE, 8, 1);
+    char *upper = mmap(room + apart, PAGE, both, flags | MAP_FIXED, -1, 0); /* upper */
+    use(upper, PAGE, 8, 3);
+    use(lower, PAGE, 8, 1);
+}
+
 static KEPT void strings(void)
 {
     char *from = malloc(5000); /* from */
@@ -268,6 +281,7 @@ int main(int argc, char **argv)
         CASE(blocks);
         CASE(churn);
         CASE(mappings);
+        CASE(twins);
         CASE(strings);
         CASE(faults);
         CASE(on_signal_stack);

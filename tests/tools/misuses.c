@@ -39,6 +39,7 @@ static void setup(void)
     lru = sdbi_lru_for_accesses(16);
     BREAKS("lru-sets", sdbi_lru_add_cache(lru, 0, 2));
     sdbi_lru_add_cache(lru, 4, 2);
+    BREAKS("tally", sdbi_use_tally(&(sdbi_tally){0}));
     BREAKS("table", sdbi_slice_table(0, SDBI_SUM));
     BREAKS("interval", sdbi_need_intervals(0));
     BREAKS("region", sdbi_region_at(0));
@@ -72,6 +73,7 @@ static void instrument(sdbi_block *block)
     break_rules_of_values(sdbi_block_insn(block, 0), sdbi_before(sdbi_block_insn(block, 0)));
     BREAKS("field", sdbi_block_add(block, (sdbi_field){sizeof word}, 1));
     BREAKS("no-insn", sdbi_before(NULL));
+    BREAKS("no-tally", sdbi_tally_switch(sdbi_before(insn)));
     BREAKS("lru-side", sdbi_lru_fetch(insn, lru, 0));
     BREAKS("lru-set", sdbi_lru_take_set(0, 4, &word));
     BREAKS("no-filter", sdbi_on_new_fetch(insn, NULL));

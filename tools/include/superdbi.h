@@ -495,8 +495,9 @@ typedef struct sdbi_tally {
     uint64_t (*count_quickly)(uint64_t address, size_t counter, uint64_t times, uint64_t step);
 
     /* Lets code that cannot fault do without slots, in half the time. It then uses the map's `flat`
-     * counters, which are for the granules of an address's low half, and have a chunk's worth of
-     * zeros after them. A callback may clear this, along with sdbi_reinstrument. */
+     * counters, which are for the granules of an address's low half. They fill the upper half of an
+     * aligned 4 GiB, with a chunk's worth of zeros on either side. A callback may clear this, along
+     * with sdbi_reinstrument. */
     bool is_flat;
 } sdbi_tally;
 

@@ -5,10 +5,12 @@
 #include "slice/jit/actions/runs.h"
 #include "slice/jit/lru/tally.h"
 
+#include <stdlib.h>
+
 enum {
     OPCODE_WITH_BYTE = 0x83, /* as OPCODE_WITH_CONSTANT */
     WORD_BYTES = sizeof(uint64_t),
-    GRANULE_BYTES = sizeof(uint16_t[2]), /* of its counters */
+    NEAR_BYTES = SDBI_TALLY_CHUNK / 2,
 };
 
 _Static_assert((uint64_t)SDBI_TALLY_CHUNK *SDBI_TALLY_SLOTS == 4 * GIB,
@@ -62,7 +64,7 @@ static void emit_by_one(struct emitter *e, unsigned operation, struct memory cou
 struct counting {
     struct memory address;
     enum gpr offset;
-    int slot; /* NO_REGISTER for flat counters */
+    struct memory pair; /* of the run's first granule */
     const struct tally_site *sites;
     const uint8_t *call; /* takes the first site that is left in `offset` */
     uint8_t *way_back;
@@ -81,35 +83,49 @@ static void emit_detour(struct action_writer *w, struct counting *c)
     c->way_back = emit_jump(aside, aside->at);
 }
 
-/* lea offset32, [address]; shr offset32, 3; add offset, [flat counters] */
-static void emit_find_flat_counters(struct action_writer *w, const struct counting *c)
+/* Half of an address's low half is the place of its pair, give or take the three bits that the mask
+ * sets.
+ *
+ *     rorx offset32, base32, 1                  if the rest is whole granules
+ * or  lea offset32, [address]; shr offset32, 1
+ *     or offset, [mask] */
+static void emit_find_flat_pair(struct action_writer *w, struct counting *c)
 {
+    _Static_assert(SDBI_TALLY_GRANULE == 2 * PAIR_BYTES, "the shift is by one");
     struct emitter *e = &w->cache->hot;
-    if (c->address.index == NO_REGISTER && c->address.displacement == 0)
-        emit_on_register(e, OPCODE_LOAD, 4, c->offset, (unsigned)c->address.base);
-    else
+    const int32_t rest = c->address.displacement;
+    c->pair = memory_at(c->offset, -WITHIN_PAIR);
+    if (c->address.index == NO_REGISTER && rest % SDBI_TALLY_GRANULE == 0 &&
+        abs(rest) < NEAR_BYTES && __builtin_cpu_supports("bmi2")) {
+        emit_rotate_32(e, c->offset, (enum gpr)c->address.base, 1);
+        c->pair.displacement += rest / 2;
+    } else {
         emit_on_memory(e, OPCODE_LEA, 4, c->offset, c->address);
-    emit_shift(e, SHIFT_RIGHT, c->offset, __builtin_ctz(SDBI_TALLY_GRANULE));
-    emit_on_slot(e, OPCODE_ADD, 8, c->offset, &w->cache->context->flat_counters);
+        emit_shift(e, SHIFT_RIGHT, c->offset, 1);
+    }
+    emit_on_slot(e, OPCODE_OR, 8, c->offset, &w->cache->context->flat_mask);
+    value_note_detour(w);
 }
 
 /* mov slot32, offset32; shr slot32, 16; add slot, [map]; sub offset, [start]
  * cmp offset, chunk - size; ja detour; mov slot, [counters]; shr offset32, 3 */
-static void emit_find_counters(struct action_writer *w, const struct counting *c, int64_t size)
+static void emit_find_pair(struct action_writer *w, struct counting *c, int64_t size)
 {
+    const enum gpr slot = spills_reserve(w);
     struct emitter *e = &w->cache->hot;
-    struct memory entry = {NO_REGISTER, (int)c->slot, WORD_BYTES, offsetof(sdbi_tally_map, starts)};
-    emit_on_register(e, OPCODE_LOAD, 4, c->slot, c->offset);
-    emit_shift(e, SHIFT_RIGHT, c->slot, __builtin_ctz(SDBI_TALLY_CHUNK));
-    emit_on_slot(e, OPCODE_ADD, 8, c->slot, &w->cache->context->tally_map);
+    struct memory entry = {NO_REGISTER, (int)slot, WORD_BYTES, offsetof(sdbi_tally_map, starts)};
+    emit_on_register(e, OPCODE_LOAD, 4, slot, c->offset);
+    emit_shift(e, SHIFT_RIGHT, slot, __builtin_ctz(SDBI_TALLY_CHUNK));
+    emit_on_slot(e, OPCODE_ADD, 8, slot, &w->cache->context->tally_map);
     emit_on_memory(e, OPCODE_SUBTRACT, 8, c->offset, entry);
     emit_with_constant(e, ARITHMETIC_COMPARE, c->offset, (int32_t)(SDBI_TALLY_CHUNK - size));
     emit_branch(e, CONDITION_ABOVE, w->cache->aside.at);
     value_note_detour(w);
     emit_constant(&w->cache->aside, c->offset, offset_of(w, c->sites));
     entry.displacement = offsetof(sdbi_tally_map, counters);
-    emit_on_memory(e, OPCODE_LOAD, 8, c->slot, entry);
+    emit_on_memory(e, OPCODE_LOAD, 8, slot, entry);
     emit_shift(e, SHIFT_RIGHT, c->offset, __builtin_ctz(SDBI_TALLY_GRANULE));
+    c->pair = (struct memory){(int)slot, (int)c->offset, PAIR_BYTES, 0};
 }
 
 /* sub [counter], 1; jb to put it back, and have the stub count from this site on */
@@ -117,9 +133,9 @@ static void emit_count(struct action_writer *w, const struct counting *c,
                        const struct tally_site *site)
 {
     struct emitter *aside = &w->cache->aside;
-    const struct memory counter = {c->slot, (int)c->offset, GRANULE_BYTES,
-                                   site->offset / SDBI_TALLY_GRANULE * GRANULE_BYTES +
-                                       site->counter * (int32_t)sizeof(uint16_t)};
+    struct memory counter = c->pair;
+    counter.displacement +=
+        site->offset / SDBI_TALLY_GRANULE * PAIR_BYTES + site->counter * (int32_t)sizeof(uint16_t);
     emit_by_one(&w->cache->hot, ARITHMETIC_SUBTRACT, counter);
     emit_branch(&w->cache->hot, CONDITION_BELOW, aside->at);
     emit_by_one(aside, ARITHMETIC_ADD, counter);
@@ -149,18 +165,15 @@ static void emit_run(struct action_writer *w, const struct run *run, bool may_be
     spills_hold_clock(w);
     c.offset = spills_reserve(w);
     if (tally->is_flat && !w->is_precise) {
-        c.slot = NO_REGISTER;
-        emit_find_flat_counters(w, &c);
-        value_note_detour(w);
+        emit_find_flat_pair(w, &c);
     } else {
-        c.slot = (int)spills_reserve(w);
         emit_on_memory(e, OPCODE_LEA, 8, c.offset, c.address);
         if (may_be_taken_back) {
             const size_t operand = member_at(run->first)->action->operand;
             emit_store(e, &w->cache->context->tallied_addresses[operand], c.offset);
             emit_store_u32(e, &w->cache->context->tallied_sites[operand], offset_of(w, c.sites));
         }
-        emit_find_counters(w, &c, run->high - run->low);
+        emit_find_pair(w, &c, run->high - run->low);
     }
     emit_detour(w, &c);
     for (size_t i = 0; i < run->count; i++)
@@ -222,7 +235,7 @@ void tallies_emit_switch(struct action_writer *w)
     value_load(w, map, sdbi_variable((const uint64_t *)&tally->map));
     emit_on_memory(e, OPCODE_LOAD, 8, flat, memory_at(map, offsetof(sdbi_tally_map, flat)));
     emit_shift(e, SHIFT_RIGHT, map, __builtin_ctz(WORD_BYTES));
-    emit_shift(e, SHIFT_RIGHT, flat, __builtin_ctz(GRANULE_BYTES));
+    emit_add(e, flat, WITHIN_PAIR);
     emit_store(e, &w->cache->context->tally_map, map);
-    emit_store(e, &w->cache->context->flat_counters, flat);
+    emit_store(e, &w->cache->context->flat_mask, flat);
 }

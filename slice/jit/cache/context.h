@@ -104,7 +104,8 @@ struct jit_context {
     uint64_t spills[GPR_COUNT], spilled_flags;
     uint64_t clock; /* the LRUs' time, unless a register holds it */
     uint64_t lru_mask;
-    uint64_t tally_map, flat_counters; /* their addresses, in words and in pairs of counters */
+    uint64_t tally_map; /* its address, in words */
+    uint64_t flat_mask; /* see actions/tallies.c */
     uint64_t filter_masks[FILTERS_MAX];
     uint32_t spilled_mxcsr, default_mxcsr;
     uint8_t spilled_vectors[16][16];

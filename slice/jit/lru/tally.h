@@ -6,6 +6,11 @@
 
 struct lru_frame;
 
+enum {
+    PAIR_BYTES = sizeof(uint16_t[2]), /* a granule's counters */
+    WITHIN_PAIR = PAIR_BYTES - 1,
+};
+
 /* The cache's `tally_stub` is called as the stubs of lru.h are, and takes these for sites. */
 struct tally_site {
     guest_addr pc;
@@ -36,7 +41,7 @@ static inline void tally_load_map(struct jit_context *context)
     if (tally == NULL)
         return;
     context->tally_map = (uint64_t)tally->map / sizeof(uint64_t);
-    context->flat_counters = (uint64_t)tally->map->flat / sizeof *tally->map->flat;
+    context->flat_mask = (uint64_t)tally->map->flat + WITHIN_PAIR;
 }
 
 #endif

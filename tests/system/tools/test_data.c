@@ -170,7 +170,22 @@ static void test_each_kind_has_its_accesses(void **state)
     for (size_t i = 0; i < LENGTH(slicings); i++)
         assert_plain_cases(run_data(slicings[i], WORDS("./objects", PLAIN_CASES)).report);
     assert_plain_cases(run_data("-careful", WORDS("./objects", PLAIN_CASES)).report);
-    assert_plain_cases(run_data(EVERY_CALL, WORDS("./static", PLAIN_CASES)).report);
+}
+
+static void test_addresses_with_one_low_half(void **state)
+{
+    (void)state;
+    const struct answer answers[] = {
+        {"mapping", "lower", "twins", USED(1024)},
+        {"mapping", "upper", "twins", USED(1536)},
+        {0},
+    };
+    for (size_t i = 0; i < 2; i++) {
+        const json_t *report =
+            run_data(slicings[i], WORDS("./static", "twins", PLAIN_CASES)).report;
+        assert_items(report, answers);
+        assert_plain_cases(report);
+    }
 }
 
 static void test_most_misses_come_first(void **state)
@@ -248,7 +263,7 @@ static void test_cplusplus_is_named_by_the_programs_own_lines(void **state)
         {"heap", "vector", "main", AT_LEAST(10000, 100)},
         {"heap", "string", "main", AT_LEAST(20000, 0)},
         {"heap", "map", "main", AT_LEAST(30000, 0)},
-        {"heap", "aligned", "main", AT_LEAST(40000, 0)},
+        {"heap", "aligned", "main", AT_LEAST(50000, 0)},
     };
     for (size_t i = 0; i < LENGTH(flags); i++) {
         run_script("g++ -std=c++17 -g $0 " SOURCES "/containers.cc -o containers", flags[i]);
@@ -333,6 +348,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_kind_has_its_accesses),
+        cmocka_unit_test(test_addresses_with_one_low_half),
         cmocka_unit_test(test_most_misses_come_first),
         cmocka_unit_test(test_stripped_programs),
         cmocka_unit_test(test_stacks),

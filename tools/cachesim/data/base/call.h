@@ -19,7 +19,8 @@ struct result {
 
 /* Stored parts hold these. */
 struct call {
-    uint64_t slot; /* rsp at its entry and at its return; 0 if there is no call */
+    uint64_t slot;           /* rsp at its entry and at its return; 0 if there is no call */
+    uint64_t return_address; /* after an exception, another call may return at that slot */
     uint64_t flags, size;
     uint64_t pointer; /* for CALL_STORES_RESULT */
     struct result stored;

@@ -7,21 +7,24 @@
 #include "call.h"
 
 enum note_kind {
-    NOTE_ITEM,    /* the item's key follows */
-    NOTE_BEGIN,   /* of a part: `address` is its position */
-    NOTE_END,     /* `amount` is its instructions */
-    NOTE_TURN,    /* a struct turn follows */
-    NOTE_EXIT,    /* of thread `amount` */
-    NOTE_SUMS,    /* the item's counts follow */
-    NOTE_COUNT,   /* `amount` of `event`, at `address` */
-    NOTE_PAGE,    /* struct granule_counts follow, for the pair of `event`, from `address` on */
-    NOTE_OWNERS,  /* struct owner_runs follow, for the chunk at `address` */
-    NOTE_MISSES,  /* those logged from here on are the item's; or with none, they go by address */
-    NOTE_MAP,     /* `amount` bytes at `address` are the item's; or with none, they are unmapped */
-    NOTE_BREAK,   /* the heap ends at `address` */
-    NOTE_CALL,    /* a struct call follows, which is under way as the turn ends */
-    NOTE_STORE,   /* a struct result follows, which has been stored at `address` */
-    NOTE_PASSING, /* any call whose slot is at most `address` is over; a return has its result */
+    NOTE_ITEM,   /* the item's key follows */
+    NOTE_BEGIN,  /* of a part: `address` is its position */
+    NOTE_END,    /* `amount` is its instructions */
+    NOTE_TURN,   /* a struct turn follows */
+    NOTE_EXIT,   /* of thread `amount` */
+    NOTE_SUMS,   /* the item's counts follow */
+    NOTE_COUNT,  /* `amount` of `event`, at `address` */
+    NOTE_PAGE,   /* struct granule_counts follow, for the pair of `event`, from `address` on */
+    NOTE_OWNERS, /* struct owner_runs follow, for the chunk at `address` */
+    NOTE_MISSES, /* those logged from here on are the item's; or with none, they go by address */
+    NOTE_MAP,    /* `amount` bytes at `address` are the item's; or with none, they are unmapped */
+    NOTE_BREAK,  /* the heap ends at `address` */
+    NOTE_CALL,   /* a struct call follows, which is under way as the turn ends */
+    NOTE_STORE,  /* a struct result follows, which has been stored at `address` */
+
+    /* Any call whose slot is at most `address` is over. If this is a return to `amount`, then the
+     * struct result that follows may be a block for the item. */
+    NOTE_PASSING,
 };
 
 struct note {

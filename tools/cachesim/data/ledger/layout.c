@@ -134,7 +134,8 @@ struct stack_place layout_put_stack(sdbi_stack stack, uint64_t thread)
     const uint64_t end = stack.end - stack.end % GRANULE_BYTES;
     const struct range *mapping = ranges_first(&mappings, end - 1, end);
     const uint64_t lowest = MAX(stack.start, mapping != NULL ? mapping->start : 0);
-    const struct stack_place place = {find_start_of_run(lowest, end), end, find_owner(end - 1), item_of_stack(thread)};
+    const struct stack_place place = {find_start_of_run(lowest, end), end, find_owner(end - 1),
+                                      item_of_stack(thread)};
     layout_put_block(place.start, place.end, place.item);
     return place;
 }

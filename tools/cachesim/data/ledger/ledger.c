@@ -49,7 +49,8 @@ static bool is_in_untold_call(void)
 
 static uint64_t *find_charges(struct item *item, bool is_inside)
 {
-    if ((is_inside || is_in_untold_call()) && item->kind != ITEM_GLOBAL && item != running->stack.item)
+    if ((is_inside || is_in_untold_call()) && item->kind != ITEM_GLOBAL &&
+        item != running->stack.item)
         item = items_of_allocator();
     if (!item->is_charged)
         utarray_push_back(&charged_items, &item);
@@ -146,13 +147,12 @@ static void end_thread(struct thread *thread)
     thread->stack = (struct stack_place){0};
 }
 
-/* `result` is NULL for an entry. */
 static void take_passing(const struct note *note, const struct result *result)
 {
     struct call *call = &running->call;
     if (!is_in_untold_call() || note->address < call->slot)
         return;
-    if (result != NULL && note->address == call->slot) {
+    if (note->address == call->slot && note->amount == call->return_address) {
         const struct block block = call_block(call, *result);
         layout_put_block(block.start, block.end, told_item(note->item));
     }
@@ -169,7 +169,7 @@ static void take_mapping(const struct note *note)
                            note->item != NO_OWNER ? told_item(note->item) : NULL);
 }
 
-static void take_event(const struct note *note, const void *rest, size_t size)
+static void take_event(const struct note *note, const void *rest)
 {
     switch (note->kind) {
     case NOTE_BEGIN:
@@ -198,7 +198,7 @@ static void take_event(const struct note *note, const void *rest, size_t size)
             running->call.stored = *(const struct result *)rest;
         break;
     case NOTE_PASSING:
-        take_passing(note, size > 0 ? rest : NULL);
+        take_passing(note, rest);
         break;
     default:
         refuse_damage();
@@ -225,7 +225,7 @@ void ledger_take_note(const void *bytes, size_t size)
     else if (note->kind == NOTE_ITEM)
         take_item(note->item, rest, size);
     else
-        take_event(note, rest, size);
+        take_event(note, rest);
 }
 
 void ledger_close_part(sdbi_table *totals)

@@ -5,7 +5,7 @@
 #include "shadow.h"
 
 enum {
-    CHARGES_MAX = 32,
+    CHARGES_MAX = 128,
     STEPS_MAX = 1024,
     PAIRS_MAX = 8192,
     SMALL_BLOCK_GRANULES = 128,
@@ -58,8 +58,21 @@ static inline struct item *find_item(const struct shadow *shadow, uint64_t addre
     return owner == SEVERAL_OWNERS ? shadow_item_of_byte(address) : shadow_item(owner, is_inside);
 }
 
+static void prepare_charge(struct charge *charge)
+{
+    const uint64_t address = charge->address;
+    charge->shadow = shadow_reach(address);
+    const uint32_t *owners = charge->shadow->chunk.owner_lists[page_in_chunk(address)];
+    const union pair *pairs = charge->shadow->sides[charge->is_inside].list[charge->event / 2];
+    __builtin_prefetch(owners != NULL  ? (const void *)&owners[granule_in_page(address)]
+                       : pairs != NULL ? (const void *)&pairs[granule_in_chunk(address)]
+                                       : charge);
+}
+
 static void take_charges(void)
 {
+    for (size_t i = 0; i < charges.count; i++)
+        prepare_charge(&charges.list[i]);
     for (const struct charge *each = charges.list; each < charges.list + charges.count; each++) {
         struct item *item = find_item(each->shadow, each->address, each->is_inside);
         if (item != NULL)
@@ -187,14 +200,7 @@ void counts_leave_allocator(const sdbi_miss *next, struct block block, struct it
 
 void counts_charge(uint64_t address, size_t event)
 {
-    struct shadow *shadow = shadow_reach(address);
-    const uint32_t *owners = shadow->chunk.owner_lists[page_in_chunk(address)];
-    const union pair *pairs = shadow->sides[misses_are_inside].list[event / 2];
-    if (owners != NULL)
-        __builtin_prefetch(&owners[granule_in_page(address)]);
-    if (pairs != NULL)
-        __builtin_prefetch(&pairs[granule_in_chunk(address)]);
-    charges.list[charges.count] = (struct charge){address, shadow, (uint8_t)event, misses_are_inside};
+    charges.list[charges.count] = (struct charge){address, NULL, (uint8_t)event, misses_are_inside};
     if (++charges.count == CHARGES_MAX)
         take_charges();
 }
@@ -298,6 +304,6 @@ void counts_begin_slice(void)
 {
     empty_queue();
     charges.count = 0;
-    shadow_drop_all();
+    shadow_begin_slice();
     for_logged_misses = (struct note){0};
 }

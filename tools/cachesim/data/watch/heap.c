@@ -55,14 +55,17 @@ static struct result read_result(uint64_t address)
     return result;
 }
 
-/* `result` and `site` are NULL for an entry. No miss is left waiting. */
-static __attribute__((noinline)) void pass(uint64_t slot, const struct result *result,
-                                           struct item *site)
+/* `caller` is NULL for an entry. No miss is left waiting. */
+static __attribute__((noinline)) void pass(uint64_t slot, const struct caller *caller, uint64_t rax)
 {
+    struct note note = {NOTE_PASSING, .address = slot};
+    const struct result result = read_result(rax);
     counts_flush();
-    notes_send((struct note){NOTE_PASSING, .item = site != NULL ? notes_name(site) : NO_OWNER,
-                             .address = slot},
-               result, result != NULL ? sizeof *result : 0);
+    if (caller != NULL) {
+        note.item = notes_name(sites_find(ITEM_HEAP, *caller));
+        note.amount = caller->pc;
+    }
+    notes_send(note, &result, sizeof result);
     untold_slots = slot + 1;
 }
 
@@ -73,10 +76,11 @@ static void enter(const sdbi_miss *next, uint64_t slot, uint64_t flags, uint64_t
     if (slot < call.slot)
         return;
     if (slot >= untold_slots) {
-        pass(slot, NULL, NULL);
+        pass(slot, NULL, 0);
         next = NULL;
     }
     call.slot = lowest_slot = slot;
+    call.return_address = *(const uint64_t *)slot;
     call.flags = flags;
     call.size = size * count;
     call.pointer = pointer;
@@ -89,18 +93,25 @@ static uint64_t may_end_call(uint64_t slot)
     return slot >= lowest_slot;
 }
 
+/* As read_result, for the call's own. Its block's page is sure to be there. */
+static struct result find_result(uint64_t rax)
+{
+    if (rax == 0 || call.flags != (CALL_ALLOCATES | CALL_OF_GLIBC))
+        return (struct result){rax, 0};
+    return rax % PAGE_BYTES >= sizeof(uint64_t) ? (struct result){rax, ((const uint64_t *)rax)[-1]}
+                                                : read_result(rax);
+}
+
 static void leave(const sdbi_miss *next, uint64_t slot, uint64_t rbp, uint64_t rax,
                   uint64_t return_address)
 {
     const struct caller caller = {return_address, slot + sizeof return_address, rbp};
     struct block block = {0};
     if (slot >= untold_slots) {
-        const struct result result = read_result(rax);
-        pass(slot, &result, sites_find(ITEM_HEAP, caller));
+        pass(slot, &caller, rax);
         next = NULL;
-    } else if (slot == call.slot && (call.flags & CALL_ALLOCATES)) {
-        const bool has_header = rax != 0 && call.flags == (CALL_ALLOCATES | CALL_OF_GLIBC);
-        block = call_block(&call, (struct result){rax, has_header ? ((uint64_t *)rax)[-1] : 0});
+    } else if (slot == call.slot && return_address == call.return_address) {
+        block = call_block(&call, find_result(rax));
     }
     counts_leave_allocator(next, block,
                            block.start < block.end ? sites_find(ITEM_HEAP, caller) : NULL);
@@ -168,9 +179,9 @@ static void instrument_return(sdbi_insn *insn)
     sdbi_tally_switch(point);
 }
 
-void heap_instrument(sdbi_block *block)
+void heap_instrument(sdbi_block *block, sdbi_image *image)
 {
-    const struct entries *entries = list_entries(sdbi_image_at(sdbi_block_address(block)));
+    const struct entries *entries = list_entries(image);
     sdbi_insn *insn;
     for (size_t i = 0; entries->count > 0 && (insn = sdbi_block_insn(block, i)) != NULL; i++) {
         const uint64_t pc = sdbi_insn_address(insn);

@@ -4,7 +4,7 @@
 
 #include <superdbi.h>
 
-void heap_instrument(sdbi_block *block);
+void heap_instrument(sdbi_block *block, sdbi_image *image);
 
 void heap_begin_turn(uint64_t stack_pointer);
 

@@ -30,7 +30,8 @@ static size_t sheets_in_use;
 /* calloc would touch it all. */
 static void *map_zeros(size_t size)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         sdbi_refuse("there is no memory for the counters of -data");
     return memory;
@@ -51,9 +52,18 @@ void shadow_setup(void)
 {
     for (size_t side = 0; side < 2; side++) {
         shadow_maps[side] = map_zeros(sizeof(sdbi_tally_map));
-        shadow_maps[side]->flat = map_zeros((SDBI_TALLY_SLOTS + 1UL) * SHEET_BYTES);
         empty_slot(shadow_maps[side], 0);
     }
+}
+
+static void *map_flat_counters(void)
+{
+    const uint64_t half = (uint64_t)SDBI_TALLY_SLOTS * SHEET_BYTES, margin = 1 << 20,
+                   size = 3 * half + 2 * margin, start = (uintptr_t)map_zeros(size),
+                   flat = roundup(start + margin + half, 2 * half) - half;
+    munmap((void *)start, flat - margin - start);
+    munmap((void *)(flat + half + margin), start + size - (flat + half + margin));
+    return (void *)flat;
 }
 
 void shadow_activate(struct item *item)
@@ -82,7 +92,8 @@ static bool may_be_flat(uint64_t address)
     if (!shadow_tally.is_flat || flat_is_for(address))
         return shadow_tally.is_flat;
     if (sdbi_read(address, &(char){0}, 1) != 0)
-        sdbi_refuse("-data has lost count, since memory at %#" PRIx64 " has appeared unannounced", address);
+        sdbi_refuse("-data has lost count, since memory at %#" PRIx64 " has appeared unannounced",
+                    address);
     return false;
 }
 
@@ -143,9 +154,10 @@ void shadow_use_page(struct shadow *shadow, bool is_inside, size_t sheet, uint64
     struct sheets *side = &shadow->sides[is_inside];
     const bool is_new = !(side->used_pages[sheet] & page_bit(address));
     if (side->list[sheet] == NULL)
-        side->list[sheet] = sheet == TALLY_SHEET && shadow->is_flat
-                                ? (union pair *)shadow_maps[is_inside]->flat + slot_of(address) * CHUNK_GRANULES
-                                : take_sheet();
+        side->list[sheet] =
+            sheet == TALLY_SHEET && shadow->is_flat
+                ? (union pair *)shadow_maps[is_inside]->flat + slot_of(address) * CHUNK_GRANULES
+                : take_sheet();
     side->used_pages[sheet] |= page_bit(address);
     union pair *pairs = side->list[sheet] + page_in_chunk(address) * PAGE_GRANULES;
     (void)*(volatile uint32_t *)pairs; /* unlike a write, this has the kernel map its neighbours */
@@ -157,17 +169,11 @@ void shadow_use_page(struct shadow *shadow, bool is_inside, size_t sheet, uint64
     shadow_maps[is_inside]->counters[slot_of(address)] = &side->list[sheet]->counts;
 }
 
-void shadow_add(struct shadow *shadow, bool is_inside, uint64_t address, size_t event,
-                uint16_t amount)
+void shadow_carry(bool is_inside, uint64_t address, size_t event)
 {
-    const struct sheets *side = &shadow->sides[is_inside];
-    if (!(side->used_pages[event / 2] & page_bit(address)))
-        shadow_use_page(shadow, is_inside, event / 2, address);
-    uint16_t *count = &side->list[event / 2][granule_in_chunk(address)].counts[event % 2];
-    if (__builtin_add_overflow(*count, amount, count))
-        notes_send((struct note){NOTE_COUNT, (uint8_t)event, is_inside, .address = address,
-                                 .amount = UINT16_MAX + 1},
-                   NULL, 0);
+    notes_send((struct note){NOTE_COUNT, (uint8_t)event, is_inside, .address = address,
+                             .amount = UINT16_MAX + 1},
+               NULL, 0);
 }
 
 static void put_block_in_page(struct shadow *shadow, uint64_t start, uint64_t end, uint32_t owner)
@@ -220,7 +226,8 @@ static void drop(struct shadow *shadow)
             empty_slot(shadow_maps[side], slot_of(shadow->chunk.start));
         for (size_t sheet = 0; sheet < SHEETS; sheet++) {
             if (sheets->list[sheet] != NULL)
-                give_back_sheet(sheets->list[sheet], sheets->used_pages[sheet], sheet == TALLY_SHEET && shadow->is_flat);
+                give_back_sheet(sheets->list[sheet], sheets->used_pages[sheet],
+                                sheet == TALLY_SHEET && shadow->is_flat);
         }
     }
     chunks_remove(&shadows, &shadow->chunk);
@@ -238,20 +245,7 @@ void shadow_flush(uint64_t start, uint64_t end)
     chunks_each(&shadows, start, end, flush_chunk);
 }
 
-void shadow_flush_all(void)
-{
-    static const uint64_t none[EVENTS];
-    while (shadows.all != NULL)
-        flush_chunk(shadows.all, 0, 0);
-    for (struct item **each = NULL; (each = utarray_next(&active_items, each)) != NULL;) {
-        if (memcmp((*each)->counts, none, sizeof none) != 0)
-            notes_send((struct note){NOTE_SUMS, .item = notes_name(*each)}, (*each)->counts,
-                       sizeof none);
-    }
-    shadow_drop_all();
-}
-
-void shadow_drop_all(void)
+static void drop_all(void)
 {
     while (shadows.all != NULL)
         drop((struct shadow *)shadows.all);
@@ -262,4 +256,24 @@ void shadow_drop_all(void)
     utarray_clear(&active_items);
     memset(shadow_bytes, 0, sizeof shadow_bytes);
     shadow_activate(items_of_allocator());
+}
+
+void shadow_begin_slice(void)
+{
+    for (size_t side = 0; side < 2 && shadow_maps[side]->flat == NULL; side++)
+        shadow_maps[side]->flat = map_flat_counters();
+    drop_all();
+}
+
+void shadow_flush_all(void)
+{
+    static const uint64_t none[EVENTS];
+    while (shadows.all != NULL)
+        flush_chunk(shadows.all, 0, 0);
+    for (struct item **each = NULL; (each = utarray_next(&active_items, each)) != NULL;) {
+        if (memcmp((*each)->counts, none, sizeof none) != 0)
+            notes_send((struct note){NOTE_SUMS, .item = notes_name(*each)}, (*each)->counts,
+                       sizeof none);
+    }
+    drop_all();
 }

@@ -30,7 +30,7 @@ struct sheets {
 
 struct shadow {
     struct chunk chunk;
-    bool is_flat;                        /* its tally's sheets are part of the maps' flat counters */
+    bool is_flat; /* its tally's sheets are part of the maps' flat counters */
     uint16_t studied_pages, image_pages; /* the first have been looked for among the images */
     struct sheets sides[2];              /* by whether the events came inside an allocator */
 };
@@ -41,6 +41,7 @@ extern sdbi_tally shadow_tally;
 extern sdbi_stack shadow_stack; /* all that may be the running thread's */
 
 void shadow_setup(void);
+void shadow_begin_slice(void);
 
 static inline uint16_t page_bit(uint64_t address)
 {
@@ -88,9 +89,20 @@ extern struct cached_byte {
 
 struct item *shadow_item_of_byte(uint64_t address);
 
+/* Sends the ledger what a counter has lost by overflowing. */
+void shadow_carry(bool is_inside, uint64_t address, size_t event);
+
 /* For a granule with no owner. */
-void shadow_add(struct shadow *shadow, bool is_inside, uint64_t address, size_t event,
-                uint16_t amount);
+static inline void shadow_add(struct shadow *shadow, bool is_inside, uint64_t address, size_t event,
+                              uint16_t amount)
+{
+    const struct sheets *side = &shadow->sides[is_inside];
+    if (!(side->used_pages[event / 2] & page_bit(address)))
+        shadow_use_page(shadow, is_inside, event / 2, address);
+    uint16_t *count = &side->list[event / 2][granule_in_chunk(address)].counts[event % 2];
+    if (__builtin_add_overflow(*count, amount, count))
+        shadow_carry(is_inside, address, event);
+}
 
 /* For a granule that is about to change hands: `pair` has its accesses outside the allocator. */
 static inline void shadow_settle(struct shadow *shadow, uint64_t address, uint32_t owner,
@@ -115,6 +127,5 @@ void shadow_flush(uint64_t start, uint64_t end);
 
 /* Also sends the counts of items. */
 void shadow_flush_all(void);
-void shadow_drop_all(void);
 
 #endif

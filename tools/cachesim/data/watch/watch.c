@@ -55,7 +55,8 @@ static void instrument_access(sdbi_insn *insn, size_t operand, sdbi_image *image
     if (is_plain && base == SDBI_RSP && trusts_stack &&
         offset + FRAME_MAX_BYTES < 2UL * FRAME_MAX_BYTES)
         sdbi_count(sdbi_on_access(insn, operand), &stack_counts[event], 1);
-    else if (is_plain && base == SDBI_RIP && image != NULL && sdbi_image_at(offset) == image)
+    else if (is_plain && base == SDBI_RIP && image != NULL && offset >= sdbi_image_start(image) &&
+             offset < sdbi_image_end(image))
         sdbi_count(sdbi_on_access(insn, operand),
                    &globals_find(image, offset, &(uint64_t){0})->fixed_counts[event], 1);
     else
@@ -80,7 +81,7 @@ void watch_instrument(sdbi_block *block)
     }
     if (sdbi_has_windows())
         sdbi_count(sdbi_before(sdbi_block_insn(block, 0)), &instructions, sdbi_block_length(block));
-    heap_instrument(block);
+    heap_instrument(block, image);
 }
 
 static bool is_first_thread(void)
@@ -109,7 +110,7 @@ static sdbi_stack find_stack(void)
     struct found *found = (struct found *)sdbi_table_row(threads, &thread, sizeof thread)->columns;
     if (found->era != era)
         *found = (struct found){era, is_first_thread() || is_pthread() ? sdbi_thread_stack()
-                                                                             : (sdbi_stack){0}};
+                                                                       : (sdbi_stack){0}};
     return found->stack;
 }
 
