@@ -58,6 +58,12 @@ static void choose_mode(struct run *run, bool may_slice, const char *lack)
         may_slice = false;
         lack = "cannot run a slice on its own for gdb";
     }
+    const bool asks_for_slices = options->slice_ms != 0 || options->sample_ppm != 0 ||
+                                 options->part_path != NULL || options->parts != NULL;
+    if (may_slice && run->windows->needs.prefers_serial && !asks_for_slices) {
+        may_slice = false;
+        lack = "gains little from slices with these options";
+    }
     bool serial = run->facts.serial = options->serial || !may_slice;
     selection_check_tool(options, run->windows, serial, &run->stats);
     if (serial && !options->serial && !options->quiet)

@@ -35,6 +35,7 @@ struct window_region {
 /* What the tool has asked for in its setup. */
 struct tool_needs {
     bool positions, regions;
+    bool prefers_serial;
     uint64_t interval; /* or 0 */
 };
 
@@ -54,7 +55,7 @@ struct lifetime {
 struct windows {
     struct tool_needs needs;
     uint64_t warmup;
-    bool tool_may_choose_warmup; /* false in stored windows, which have what it chose */
+    bool tool_may_choose_warmup;           /* false in stored windows, which have what it chose */
     char symbols[MARKS][SYMBOL_MAX_BYTES]; /* empty if not given */
     bool is_from_file, has_checksums, is_sample;
     bool is_debugged; /* by -appdebug, which allows no windows */

@@ -591,6 +591,10 @@ SDBI_PUBLIC bool sdbi_thread_is_sole(void);
  * slice_begin on. */
 SDBI_PUBLIC bool sdbi_is_serial(void);
 
+/* For `setup`, if slices would only leave the work to `reduce`. The run is then as under -sp 0,
+ * unless the user asks for slices: with -spmsec, -sample or -partial. */
+SDBI_PUBLIC void sdbi_prefer_serial(void);
+
 /* Skips the rest of the slice once the caller returns. The result is then called a sample. */
 SDBI_PUBLIC void sdbi_end_slice(void);
 

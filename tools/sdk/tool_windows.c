@@ -70,6 +70,12 @@ void sdbi_need_regions(void)
     windows->needs.regions = true;
 }
 
+void sdbi_prefer_serial(void)
+{
+    tool_require_setup("sdbi_prefer_serial");
+    windows->needs.prefers_serial = true;
+}
+
 uint64_t sdbi_suggest_warmup(uint64_t instructions)
 {
     tool_require_setup("sdbi_suggest_warmup");

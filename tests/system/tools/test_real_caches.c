@@ -98,6 +98,18 @@ static void test_stride_prefetcher(void **state)
                          {"stride", "L2_prefetches", 1000 - 3 + 4}));
 }
 
+static void test_inclusion_with_a_prefetcher_is_serial_unless_slices_are_asked_for(void **state)
+{
+    (void)state;
+    const char *tool = FOR_PHASES "-inclusion inclusive -prefetcher stride";
+    struct outcome usual = run_tool("-repeatable", tool, PHASES),
+                   sliced = run_tool("-repeatable " SLICED, tool, PHASES);
+    assert_says(&usual, "runs in one lane");
+    assert_true(json_is_true(json_object_get(usual.stats, "serial")));
+    assert_true(json_is_false(json_object_get(sliced.stats, "serial")));
+    assert_same_report(&usual, &sliced);
+}
+
 /* The L2's 1,024 ways are filled once, and no more. A line that is left out still reaches memory.
  */
 static void test_a_policy_that_bypasses(void **state)
@@ -155,13 +167,15 @@ static void compare_with_plain_model(const char *windows, int cores, size_t incl
         has_plugins ? " -L2-policy srrip -L2-prefetcher next-line" : "");
     const json_t *expected = json_object_get(run_replay(windows, plain).report, "cores");
     assert_int_equal(json_array_size(expected), cores);
-    const char *const slicings[] = {"-spmp 2", "-sp 0"};
-    for (size_t i = 0; i < LENGTH(slicings); i++) {
-        g_autofree char *options = g_strdup_printf("%s %s", windows, slicings[i]);
-        struct outcome outcome = run_replay(options, tool);
-        assert_clean(&outcome);
+    g_autofree char *sliced = g_strconcat("-partial part ", windows, NULL),
+                    *serial = g_strconcat("-sp 0 ", windows, NULL);
+    run_replay(sliced, tool);
+    const struct outcome outcomes[] = {run_tool("merge", tool, WORDS("part")),
+                                       run_replay(serial, tool)};
+    for (size_t i = 0; i < LENGTH(outcomes); i++) {
+        assert_clean(&outcomes[i]);
         for (size_t core = 0; core < (size_t)cores; core++)
-            assert_has_counts(json_array_get(json_object_get(outcome.report, "cores"), core),
+            assert_has_counts(json_array_get(json_object_get(outcomes[i].report, "cores"), core),
                               json_array_get(expected, core));
     }
 }
@@ -240,6 +254,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_inclusion),
         cmocka_unit_test(test_hints),
         cmocka_unit_test(test_stride_prefetcher),
+        cmocka_unit_test(test_inclusion_with_a_prefetcher_is_serial_unless_slices_are_asked_for),
         cmocka_unit_test(test_a_policy_that_bypasses),
         cmocka_unit_test(test_any_number_of_sets),
         cmocka_unit_test(test_counts_are_the_plain_models),

@@ -33,6 +33,8 @@ void taps_create(struct detailed *detailed)
     lrus[SIDE_DATA] = sdbi_lru_for_accesses(line_bytes());
     first_cache = sdbi_lru_add_cache(lrus[SIDE_DATA], sieve->sides[SIDE_DATA].lines.sets, 1);
     sdbi_lru_note_writes(lrus[SIDE_DATA]);
+    if (sieve->class_count == 1) /* the sieve would pass nearly all */
+        sdbi_prefer_serial();
     if (must_see_all())
         return;
     lrus[SIDE_INSTRUCTIONS] = sdbi_lru_for_fetches(line_bytes());
