@@ -8,7 +8,7 @@ struct alignas(128) Wide {
     char bytes[128];
 };
 
-__attribute__((noipa)) static void use(volatile void *byte, int times)
+__attribute__((noinline)) static void use(volatile void *byte, int times)
 {
     for (int i = 0; i < times; i++)
         static_cast<void>(char{*static_cast<volatile char *>(byte)});
@@ -17,8 +17,8 @@ __attribute__((noipa)) static void use(volatile void *byte, int times)
 int main(int argc, char **)
 {
     std::vector<int> grown;
-    for (int i = 0; i < 100 * argc; i++)
-        grown.push_back(i); // vector
+    while (grown.size() < 100 * static_cast<size_t>(argc))
+        grown.push_back(argc); // vector
     use(grown.data(), 10000);
     std::string text(100 * static_cast<size_t>(argc), 'x'); // string
     use(text.data(), 20000);

@@ -3,6 +3,8 @@
 
 char variable[100] = {1}; /* so that the dynamic linker does not clear it */
 
+void *make(size_t size);
+
 void *make(size_t size)
 {
     void *volatile block = malloc(size); /* in_library */

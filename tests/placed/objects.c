@@ -13,7 +13,9 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noipa))
+/* NOLINTBEGIN(clang-analyzer-*): only the accesses matter, and no block need be freed */
+
+#define KEPT __attribute__((noinline, used)) /* and so not cloned */
 
 enum {
     PAGE = 4096,
@@ -75,7 +77,7 @@ static KEPT void blocks(void)
     use(b, 100, 1, 2);
     free(a);
     char *again = malloc(100); /* again */
-    if (again != a)            /* NOLINT(clang-analyzer-unix.Malloc): only the address is used */
+    if (again != a)
         abort();
     use(again, 100, 1, 3);
     b = realloc(b, 3000); /* grown */
@@ -248,12 +250,14 @@ static KEPT void forks(const char *self)
     wait(NULL);
 }
 
-KEPT void show(void)
+static KEPT void show(void)
 {
+    __asm__ volatile("nop");
 }
 
-KEPT void hide(void)
+static KEPT void hide(void)
 {
+    __asm__ volatile("nop; nop");
 }
 
 static KEPT void windows(void)
@@ -293,3 +297,5 @@ int main(int argc, char **argv)
     }
     return 0;
 }
+
+/* NOLINTEND(clang-analyzer-*) */

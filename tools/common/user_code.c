@@ -36,7 +36,7 @@ enum image_role image_role(const sdbi_image *image)
 
 bool is_system_source(sdbi_source source)
 {
-    static const char *const folders[] = {"/usr/include/", "/usr/lib/", "/rustc/"};
+    static const char *const folders[] = {"/usr/include/", "/usr/lib/", "/rustc/", "/rust/deps/"};
     for (size_t i = 0; source.file != NULL && i < sizeof folders / sizeof *folders; i++) {
         if (strncmp(source.file, folders[i], strlen(folders[i])) == 0)
             return true;

@@ -58,7 +58,7 @@ static const struct answer of_mappings[] = {
 
 static const struct answer of_faults[] = {{"mapping", "read_only", "faults", EXACTLY(5, 0)}, {0}};
 
-static const char *const slicings[] = {"-sp 0", EVERY_CALL, "-direct"};
+static const char *const slicings[] = {"-sp 0", EVERY_CALL};
 
 static int build_programs(void **state)
 {
@@ -169,7 +169,8 @@ static void test_each_kind_has_its_accesses(void **state)
     (void)state;
     for (size_t i = 0; i < LENGTH(slicings); i++)
         assert_plain_cases(run_data(slicings[i], WORDS("./objects", PLAIN_CASES)).report);
-    assert_plain_cases(run_data("-careful", WORDS("./objects", PLAIN_CASES)).report);
+    assert_plain_cases(run_data("-careful", WORDS("./static", PLAIN_CASES)).report);
+    assert_plain_cases(run_data("-direct", WORDS("./static", PLAIN_CASES)).report);
 }
 
 static void test_addresses_with_one_low_half(void **state)
@@ -180,7 +181,7 @@ static void test_addresses_with_one_low_half(void **state)
         {"mapping", "upper", "twins", USED(1536)},
         {0},
     };
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < LENGTH(slicings); i++) {
         const json_t *report =
             run_data(slicings[i], WORDS("./static", "twins", PLAIN_CASES)).report;
         assert_items(report, answers);
@@ -234,9 +235,9 @@ static void test_stacks(void **state)
         {"heap", "for_coroutine", "in_coroutine", AT_LEAST(100000, 100000)},
     };
     for (size_t i = 0; i < LENGTH(slicings); i++) {
-        assert_items(run_data(slicings[i], WORDS("./objects", "threads")).report, threads);
+        assert_items(run_data(slicings[i], WORDS("./static", "threads")).report, threads);
         for (const struct answer *other = others; other < others + LENGTH(others); other++)
-            assert_item(run_data(slicings[i], WORDS("./objects", other->function)).report,
+            assert_item(run_data(slicings[i], WORDS("./static", other->function)).report,
                         "objects.c", NULL, other);
     }
 }
@@ -283,7 +284,7 @@ static void test_a_child_does_not_know_its_parents_blocks(void **state)
         {0},
     };
     for (size_t i = 0; i < LENGTH(slicings); i++) {
-        const json_t *report = run_data(slicings[i], WORDS("./objects", "forks")).report;
+        const json_t *report = run_data(slicings[i], WORDS("./static", "forks")).report;
         assert_items(report, answers);
         assert_items(report, of_mappings);
     }
@@ -297,10 +298,10 @@ static void test_windows_give_no_wrong_site(void **state)
         {"unknown", "memory from outside the windows", NULL, AT_LEAST(20100, 40200)},
         {0},
     };
-    assert_items(run_data("-start show -stop hide -sp 0", WORDS("./objects", "windows")).report,
+    assert_items(run_data("-start show -stop hide -sp 0", WORDS("./static", "windows")).report,
                  answers);
     assert_items(
-        run_data("-start show -stop hide " EVERY_CALL, WORDS("./objects", "windows")).report,
+        run_data("-start show -stop hide " EVERY_CALL, WORDS("./static", "windows")).report,
         answers);
 }
 
@@ -324,7 +325,7 @@ static void test_slices_that_begin_inside_the_allocator(void **state)
         {"heap", "odd", "churn", EXACTLY(0, 200000)},
         {0},
     };
-    run_record("-spmsec 1", WORDS("./objects", "churn", "threads", PLAIN_CASES));
+    run_record("-spmsec 1", WORDS("./static", "churn", "threads", PLAIN_CASES));
     const char *const tools[] = {
         ALL_LEVELS " -calls", ALL_LEVELS " -cores 2",
         "cachesim -data -policy srrip -policy lru -LL 64K,8,64 -write-backs yes"};

@@ -166,12 +166,13 @@ static void take_accesses(const struct shadow *shadow, uint64_t start, size_t gr
 {
     const struct sheets *side = &shadow->sides[false];
     union pair *taken = &queue.pairs[queue.pairs_added];
-    const bool is_used = side->used_pages[TALLY_SHEET] & page_bit(start);
+    union pair *pairs = side->used_pages[TALLY_SHEET] & page_bit(start)
+                            ? &side->list[TALLY_SHEET][granule_in_chunk(start)]
+                            : NULL;
     for (size_t i = 0; i < granules; i++) {
-        union pair *pair = is_used ? &side->list[TALLY_SHEET][granule_in_chunk(start) + i] : NULL;
-        taken[i].both = is_used ? ~pair->both : 0;
-        if (is_used)
-            pair->both = UNTOUCHED;
+        taken[i].both = pairs != NULL ? ~pairs[i].both : 0;
+        if (pairs != NULL)
+            pairs[i].both = UNTOUCHED;
     }
     queue.pairs_added += granules;
 }
@@ -239,12 +240,14 @@ count_quickly(uint64_t address, size_t event, uint64_t times, uint64_t step)
             break;
         uint16_t *counter = &map->counters[slot][address / GRANULE_BYTES % CHUNK_GRANULES][event];
         own = MIN(left, ((~address % GRANULE_BYTES) >> __builtin_ctzll(step)) + 1);
-        if (*counter >= own)
+        if (*counter >= own) {
             *counter -= own;
-        else if (byte->address == address && byte->item != NULL)
-            byte->item->counts[event] += own = 1;
-        else
+        } else if (byte->address == address && byte->item != NULL) {
+            byte->item->counts[event]++;
+            own = 1;
+        } else {
             break;
+        }
     }
     return times - left;
 }
