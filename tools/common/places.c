@@ -128,13 +128,10 @@ static bool awaits_name(const struct place *place)
     return place->function_offset != 0 && strcmp(place->image, UNKNOWN) == 0;
 }
 
-struct place places_named(struct place place)
+static struct place name_jit_code(uint64_t address)
 {
-    if (!awaits_name(&place))
-        return place;
-    const char *name = jit_names_find(place.function_offset);
+    const char *name = jit_names_find(address);
     struct place named = nowhere;
-    named.counts = place.counts;
     if (name != NULL) {
         named.image = JIT_IMAGE;
         named.function = name;
@@ -157,7 +154,7 @@ void places_name_jit(sdbi_table *table, size_t columns)
         struct place place = places_read(row);
         if (!awaits_name(&place))
             continue;
-        place = places_named(place);
+        place = name_jit_code(place.function_offset);
         uint64_t *sums = places_find_row(table, &place)->columns;
         for (size_t i = 0; i < columns; i++)
             sums[i] += row->columns[i];

@@ -63,9 +63,6 @@ struct place places_read(const sdbi_row *row);
  * names. */
 void places_name_jit(sdbi_table *table, size_t columns);
 
-/* After that: the place under its final name, if it comes from the key of some other table. */
-struct place places_named(struct place place);
-
 /* The first orders places by their names and lines, and the second by their functions alone. */
 int places_compare(const void *left, const void *right);
 int places_compare_functions(const struct place *a, const struct place *b);
