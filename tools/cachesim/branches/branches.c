@@ -3,7 +3,7 @@
 #include "../../common/calls/calls.h"
 #include "../addon.h"
 #include "../events.h"
-#include "running.h"
+#include "outcomes.h"
 #include "sites.h"
 
 enum {
@@ -61,6 +61,7 @@ static void setup(struct hierarchy *h, const struct configs *configs)
 {
     (void)h, (void)configs;
     running_setup((struct running_settings){log_entry, .logs_at_once = calls_are_wanted()});
+    outcomes_setup(calls_are_wanted());
 }
 
 static void instrument(sdbi_block *block, const sdbi_row *const *rows)

@@ -36,7 +36,7 @@ struct predictor {
 
 static inline size_t counter_index(uint64_t address, uint64_t history)
 {
-    return address % ADDRESSES * HISTORIES + history % HISTORIES;
+    return history % HISTORIES * ADDRESSES + address % ADDRESSES;
 }
 
 static inline bool counter_misses(unsigned counter, bool is_taken)

@@ -101,7 +101,7 @@ static void add_doubt(size_t index, unsigned starts, uint32_t place)
     *first = (uint32_t)doubt_count;
 }
 
-bool running_settle_branch(uint64_t address, uint64_t history, bool is_taken, uint32_t place)
+static bool settle_branch(uint64_t address, uint64_t history, bool is_taken, uint32_t place)
 {
     struct core *core = cores[core_number];
     if (core->early_branches < HISTORY_BITS) {
@@ -130,25 +130,24 @@ void running_log_target(const uint64_t *slot, uint32_t place)
     log_entry(ENTRY_FIRST_TARGET, (size_t)(slot - running.targets), *slot, place);
 }
 
-static bool run_branch(uint64_t address, bool is_taken, uint32_t place)
+bool running_branch(uint64_t address, bool is_taken, uint32_t place)
 {
     const uint64_t history = running.history;
     uint8_t *counter = &running.counters[counter_index(address, history)];
     running.history = history << 1 | is_taken;
     if (*counter == UNKNOWN_COUNTER)
-        return running_settle_branch(address, history, is_taken, place);
+        return settle_branch(address, history, is_taken, place);
     const bool is_missed = counter_misses(*counter, is_taken);
     *counter = counter_after(*counter, is_taken);
     return is_missed;
 }
 
-/* Once the history is all taken and its counter saturated, more of the same changes nothing. */
 uint64_t running_repeat(uint64_t address, uint64_t times_taken, uint32_t place)
 {
     uint64_t misses = 0;
-    for (uint64_t i = 0; i < times_taken && i < HISTORY_BITS + STRONGLY_TAKEN; i++)
-        misses += run_branch(address, true, place);
-    return misses + run_branch(address, false, place);
+    for (uint64_t i = 0; i < times_taken; i++)
+        misses += running_branch(address, true, place);
+    return misses + running_branch(address, false, place);
 }
 
 static void log_what_is_known(const struct core *core)

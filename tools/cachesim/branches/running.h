@@ -12,8 +12,13 @@
 #define UNKNOWN_COUNTER COUNTER_VALUES
 #define UNKNOWN_TARGET 0x8000a5a5a5a5a5a5 /* which is no address */
 
+enum {
+    /* By then the history is all taken and its counter saturated, so more changes nothing. */
+    TAKEN_UNTIL_STEADY = HISTORY_BITS + STRONGLY_TAKEN,
+};
+
 /* The running core's, at a fixed address for the sake of inlined routines. */
-extern struct predictor running;
+extern __attribute__((visibility("hidden"))) struct predictor running;
 
 struct running_settings {
     void (*log)(const struct branch_entry *entry);
@@ -27,9 +32,8 @@ void running_begin_slice(size_t core, bool is_serial);
 void running_switch(size_t core);
 void running_end_slice(void);
 
-/* For a counter that is not known, with the history before the branch. Returns whether the branch
- * has surely missed. */
-bool running_settle_branch(uint64_t address, uint64_t history, bool is_taken, uint32_t place);
+/* Returns whether it has surely missed. */
+bool running_branch(uint64_t address, bool is_taken, uint32_t place);
 
 /* For a slot that was not known, and now has its target. */
 void running_log_target(const uint64_t *slot, uint32_t place);
