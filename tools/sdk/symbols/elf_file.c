@@ -69,9 +69,14 @@ static void unpack_section(Elf_Scn *section, GElf_Shdr *header)
         free(bytes);
         return;
     }
-    data->d_buf = bytes;
-    data->d_type = ELF_T_BYTE;
-    data->d_size = header->sh_size = packing.ch_size;
+    /* Older versions of libdw read the first of these, and newer ones the second. */
+    Elf_Data *const views[] = {data, elf_rawdata(section, NULL)};
+    for (size_t i = 0; i < sizeof views / sizeof(Elf_Data *); i++) {
+        views[i]->d_buf = bytes;
+        views[i]->d_type = ELF_T_BYTE;
+        views[i]->d_size = packing.ch_size;
+    }
+    header->sh_size = packing.ch_size;
     header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     gelf_update_shdr(section, header);
 }
