@@ -34,7 +34,7 @@ __asm__(".text\n.type work, @function\nwork:\n.cfi_startproc\n"
 
 static sigjmp_buf way_out;
 static ucontext_t contexts[3];
-static char stacks[3][STACK_BYTES];
+
 static volatile int sink;
 
 /* NOLINTBEGIN(misc-no-recursion): that is the point */
@@ -172,6 +172,36 @@ APART void signals(void)
     }
 }
 
+APART void leave(int number)
+{
+    siglongjmp(way_out, number);
+}
+
+APART void recover(void)
+{
+    work();
+    siglongjmp(way_out, 1);
+}
+
+APART void divert(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] = (greg_t)recover;
+}
+
+/* Handlers end in the very function that has faulted, and in one that nobody calls. */
+APART void probes(void)
+{
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = leave}, NULL);
+    if (sigsetjmp(way_out, 1) == 0)
+        *(volatile int *)(long)sink = 0;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = divert, .sa_flags = SA_SIGINFO}, NULL);
+    if (sigsetjmp(way_out, 1) == 0)
+        fault();
+    work();
+    NO_TAIL_CALL();
+}
+
 APART void yield(int own)
 {
     swapcontext(&contexts[own], &contexts[0]);
@@ -186,8 +216,10 @@ APART void coroutine(int own)
     }
 }
 
+/* The two stacks lie inside the first thread's. */
 APART void coroutines(void)
 {
+    char stacks[3][STACK_BYTES];
     for (int i = 1; i <= 2; i++) {
         getcontext(&contexts[i]);
         contexts[i].uc_stack = (stack_t){.ss_sp = stacks[i], .ss_size = STACK_BYTES};
@@ -244,7 +276,8 @@ int main(int argc, char **argv)
         return 0;
     tail_loop();
     signals();
-    coroutines();
+ probes();
+ coroutines();
     threads();
     return 0;
 }

@@ -2,21 +2,11 @@
 
 #include "../text.h"
 #include "notes.h"
+#include "strands.h"
 #include "totals.h"
-
-#include <search.h>
-#include <sys/param.h>
 
 enum {
     PATH_DEPTH_MAX = 500,
-    NEAR_BYTES = 4096, /* a jump that lands so little below the top frame stays on its stack */
-};
-
-/* A stack, and for a signal handler's, the one that the signal has interrupted. */
-struct strand {
-    struct stack stack;
-    struct strand *interrupted;
-    uint64_t handler_slot;
 };
 
 /* Pointers, by number. */
@@ -27,13 +17,11 @@ struct index {
 
 static struct {
     struct graph graph;
-    struct index nodes, edges, strands; /* the last by thread */
+    struct index nodes, edges;
     struct paths paths;
     uint32_t *local_paths; /* the real path for each of the slice's */
     size_t local_path_room;
-    uint64_t thread;
-    struct strand *running; /* whose frames the functions know; NULL if the thread has none yet */
-    void *suspended;        /* a tree of the strands that no thread runs, by their addresses */
+    uint64_t last_slice;
     uint32_t shown;
     bool is_counted, takes_frames;
     UT_string unread;
@@ -43,116 +31,6 @@ static void **item_of(struct index *index, size_t number)
 {
     index->items = grow_array(index->items, &index->room, number, sizeof *index->items);
     return &index->items[number];
-}
-
-static void run_strand(struct strand *strand)
-{
-    if (history.running != NULL)
-        stack_put_down(&history.running->stack);
-    *item_of(&history.strands, history.thread) = history.running = strand;
-    if (strand != NULL)
-        stack_take_up(&strand->stack);
-}
-
-static struct stack *run_new_strand(struct strand *interrupted)
-{
-    struct strand *strand = allocate(1, sizeof *strand);
-    strand->interrupted = interrupted;
-    strand->stack.paths = calls_options.folded != NULL ? &history.paths : NULL;
-    stack_reserve(&strand->stack, 0);
-    run_strand(strand);
-    return &strand->stack;
-}
-
-/* Ends the running strand's calls, and runs the one that it has interrupted, if any. */
-static void end_strand(void)
-{
-    struct strand *strand = history.running;
-    while (strand->stack.top > 0)
-        stack_pop(&strand->stack);
-    run_strand(strand->interrupted);
-    free(strand->stack.frames);
-    free(strand->stack.charges);
-    free(strand);
-}
-
-static void end_strands(void *first)
-{
-    for (run_strand(first); history.running != NULL;)
-        end_strand();
-}
-
-static void end_all(void)
-{
-    const uint64_t thread = history.thread;
-    for (history.thread = 0; history.thread < history.strands.room; history.thread++)
-        end_strands(history.strands.items[history.thread]);
-    history.thread = thread;
-    tdestroy(history.suspended, end_strands);
-    history.suspended = NULL;
-}
-
-/* The stack pointers with which a jump or a return may land in one of its calls. */
-static uint64_t lowest_of(const struct strand *strand)
-{
-    return MIN(stack_top(&strand->stack)->slot, strand->stack.frames[1].slot);
-}
-
-static uint64_t highest_of(const struct strand *strand)
-{
-    return strand->stack.frames[1].slot + sizeof(uint64_t);
-}
-
-static int compare_strands(const void *a, const void *b)
-{
-    return highest_of(a) < lowest_of(b) ? -1 : lowest_of(a) > highest_of(b);
-}
-
-/* Takes one that overlaps `like` out of the tree; or returns NULL. */
-static struct strand *take_suspended(const struct strand *like)
-{
-    struct strand **found = tfind(like, &history.suspended, compare_strands);
-    struct strand *strand = found != NULL ? *found : NULL;
-    if (strand != NULL)
-        tdelete(strand, &history.suspended, compare_strands);
-    return strand;
-}
-
-/* Those whose memory it has taken can never go on. */
-static void suspend(void)
-{
-    struct strand *strand = history.running, *dead;
-    while ((dead = take_suspended(strand)) != NULL)
-        end_strands(dead);
-    tsearch(strand, &history.suspended, compare_strands);
-    run_strand(NULL);
-}
-
-static bool holds(const struct strand *strand, uint64_t stack_pointer)
-{
-    return lowest_of(strand) <= stack_pointer && stack_pointer <= highest_of(strand);
-}
-
-/* Runs the strand in which a jump has landed, which may be new. */
-static struct stack *find_landing(uint64_t stack_pointer)
-{
-    struct strand *strand = history.running;
-    while (strand != NULL && !holds(strand, stack_pointer))
-        strand = strand->interrupted;
-    while (strand != NULL && history.running != strand) /* it leaves signal handlers */
-        end_strand();
-    if (strand != NULL)
-        return &strand->stack;
-
-    struct frame point[] = {{0}, {.slot = stack_pointer - sizeof(uint64_t)}};
-    strand = take_suspended(&(struct strand){.stack = {point, .top = 1}});
-    if (strand == NULL && lowest_of(history.running) - stack_pointer < NEAR_BYTES)
-        return &history.running->stack;
-    suspend();
-    if (strand == NULL)
-        return run_new_strand(NULL);
-    run_strand(strand);
-    return &strand->stack;
 }
 
 static void count_call(struct edge *edge)
@@ -184,38 +62,41 @@ static void jump(struct stack *s, struct edge *edge, enum arrival arrival)
 }
 
 /* longjmp, an exception or a switch of coroutines: the calls below the stack pointer are over. */
-static void land(struct edge *edge, uint64_t stack_pointer, enum arrival arrival)
+static void land(const struct note *note, struct edge *edge)
 {
-    struct stack *s = find_landing(stack_pointer);
-    while (s->top > 0 && stack_top(s)->slot < stack_pointer)
+    const bool is_at_entry = note->c == ARRIVAL_AT_ENTRY || note->c == ARRIVAL_AT_PROGRAM;
+    struct stack *s = strands_find_landing(note->a, note->kind == NOTE_RETURN, is_at_entry);
+    while (s->top > 0 && stack_top(s)->slot < note->a)
         stack_pop(s);
-    struct edge *from_nowhere = graph_edge(&history.graph, NULL, edge->callee);
     if (s->top == 0) {
-        stack_call(s, from_nowhere, stack_pointer, 0);
-        from_nowhere->costs->calls += history.is_counted && arrival == ARRIVAL_AT_ENTRY;
-    } else if (arrival == ARRIVAL_AT_ENTRY || arrival == ARRIVAL_AT_PROGRAM) {
-        jump(s, edge, arrival);
-    } else {
-        stack_resume(s, from_nowhere);
+        edge = graph_edge(&history.graph, NULL, edge->callee);
+        edge->costs->calls += history.is_counted && is_at_entry;
+        stack_call(s, edge, note->a, 0);
+    } else if (is_at_entry && note->kind != NOTE_SIGNAL_RETURN) {
+        jump(s, edge, note->c);
+    } else { /* the code that has jumped is no caller */
+        stack_resume(s, graph_edge(&history.graph, stack_top(s)->link.edge->callee, edge->callee));
     }
 }
 
-static void enter_handler(struct edge *edge, const struct note *note)
+static void enter_handler(const struct note *note, struct edge *edge)
 {
-    if (history.running->handler_slot == note->a) /* a slice has begun in its first block */
-        return;
-    stack_call(run_new_strand(history.running), edge, note->a, note->b);
-    history.running->handler_slot = note->a;
-    count_call(edge);
+    struct strand *strand = strands_begin(true);
+    stack_call(&strand->stack, edge, note->a, note->b);
+    strand->handler_slot = note->a;
+    strand->interruption = *(const struct interruption *)(note + 1);
 }
 
-/* A handler that was found by unwinding lies on the stack that it has interrupted. */
-static void leave_handler(struct stack *s)
+/* The handler may have changed where the program goes on. */
+static void leave_handler(const struct note *note, struct edge *edge)
 {
-    if (history.running->interrupted != NULL)
-        end_strand();
-    else if (s->top > 1)
-        stack_pop(s);
+    const struct strand *strand = strands_running();
+    const bool is_plain =
+        strand->interruption.stack_pointer == note->a && strand->interruption.pc == note->b;
+    if (is_plain && strand->interrupted != NULL)
+        strands_end_running();
+    else
+        land(note, edge);
 }
 
 static void add_calls(struct edge *edge, const struct costs *costs)
@@ -268,14 +149,14 @@ static void take_transfer(struct stack *s, const struct note *note, struct edge 
     const uint64_t slot = stack_top(s)->slot;
     if (note->kind == NOTE_RETURN) {
         if (!stack_return(s, note->a - sizeof(uint64_t), note->b))
-            land(edge, note->a, note->c);
+            land(note, edge);
         else if (s->top == 0) /* the first frame of a handler */
             stack_call(s, graph_edge(&history.graph, NULL, edge->callee), note->a, 0);
     } else if (note->kind == NOTE_JUMP ||
                (note->c == ARRIVAL_NONE ? note->a <= slot : note->a == slot)) {
         jump(s, edge, note->c);
     } else {
-        land(edge, note->a, note->c);
+        land(note, edge);
     }
 }
 
@@ -292,20 +173,25 @@ static void take_for_stack(struct stack *s, const struct note *note, struct edge
     } else if (note->kind <= NOTE_RETURN) {
         take_transfer(s, note, edge);
     } else if (note->kind == NOTE_SIGNAL) {
-        enter_handler(edge, note);
+        if (strands_running()->handler_slot == note->a) /* a slice has begun in its first block */
+            return;
+        enter_handler(note, edge);
+        count_call(edge);
     } else if (note->kind == NOTE_SIGNAL_RETURN) {
-        leave_handler(s);
+        leave_handler(note, edge);
     } else {
-        end_strands(history.running);
+        strands_end_thread();
     }
 }
 
 static void take_frame_found(const struct note *note, struct edge *edge)
 {
-    if (note->c == 0 && (history.takes_frames = history.running == NULL))
-        run_new_strand(NULL);
-    if (history.takes_frames)
-        stack_call(&history.running->stack, edge, note->a, note->b);
+    if (note->c == 0 && (history.takes_frames = strands_running() == NULL))
+        strands_begin(false);
+    if (history.takes_frames && note->words > 0)
+        enter_handler(note, edge);
+    else if (history.takes_frames)
+        stack_call(&strands_running()->stack, edge, note->a, note->b);
 }
 
 static void take_note(const struct note *note)
@@ -318,24 +204,27 @@ static void take_note(const struct note *note)
         *item_of(&history.edges, note->number) =
             graph_edge(&history.graph, site, *item_of(&history.nodes, note->b));
     } else if (note->kind == NOTE_THREAD) {
-        history.thread = note->a;
-        run_strand(*item_of(&history.strands, note->a));
+        strands_switch_thread(note->a);
     } else if (note->kind == NOTE_GAP) {
-        end_all();
+        strands_end_all();
     } else if (note->kind == NOTE_FOUND) {
         take_frame_found(note, *item_of(&history.edges, note->number));
-    } else if (history.running != NULL) { /* or else no instruction has run */
-        take_for_stack(&history.running->stack, note, *item_of(&history.edges, note->number));
+    } else if (strands_running() != NULL) { /* or else no instruction has run */
+        take_for_stack(&strands_running()->stack, note, *item_of(&history.edges, note->number));
     }
 }
 
 void calls_begin_replay(bool is_counted)
 {
     history.is_counted = is_counted;
+    if (sdbi_slice_number() > history.last_slice + 1) /* as under -sample */
+        strands_end_all();
+    history.last_slice = sdbi_slice_number();
     if (history.graph.nodes != NULL)
         return;
     history.graph = graph_make(totals_find_costs);
     paths_reset(&history.paths, 1);
+    strands_setup(calls_options.folded != NULL ? &history.paths : NULL);
     utstring_init(&history.unread);
 }
 
@@ -358,11 +247,11 @@ void calls_replay(const void *bytes, size_t size)
 
 struct stack *history_charged_stack(void)
 {
-    return history.is_counted && history.running != NULL ? &history.running->stack : NULL;
+    return history.is_counted && strands_running() != NULL ? &strands_running()->stack : NULL;
 }
 
 const struct paths *history_finish(void)
 {
-    end_all();
+    strands_end_all();
     return &history.paths;
 }

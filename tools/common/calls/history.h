@@ -1,4 +1,4 @@
-/* The real stacks of a process's threads and coroutines, which the reduce keeps. */
+/* Replays the slices' notes on the real stacks of a process, in the reduce. */
 #ifndef CALLS_HISTORY_H
 #define CALLS_HISTORY_H
 

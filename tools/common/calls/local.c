@@ -15,7 +15,8 @@ void local_reset(void)
 {
     struct stack *s = &local.stack;
     stack_reserve(s, 0);
-    stack_put_down(s);
+    for (uint32_t i = 1; i <= s->top; i++)
+        *s->frames[i].link.callee_frame = 0;
     for (uint32_t i = 0; i <= s->top; i++)
         s->frames[i].charged = 0;
     memset(s->charges, 0, (s->top + 1) * calls_settings.columns * sizeof *s->charges);

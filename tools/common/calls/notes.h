@@ -39,10 +39,11 @@ enum note_kind {
     NOTE_LEAP,   /* the same, and a: the stack pointer, which the jump may have moved anywhere */
     NOTE_RETURN, /* the same, and b: the target */
     NOTE_THREAD, /* a: its number */
-    NOTE_FOUND,  /* a frame that unwinding gives, as NOTE_CALL; c: how many lie below it */
+    NOTE_FOUND,  /* a frame that unwinding gives, as NOTE_CALL; c: how many lie below it. A
+                  * signal handler's is followed by its interruption */
     NOTE_GAP,    /* all stacks are out of date */
-    NOTE_SIGNAL, /* as NOTE_CALL */
-    NOTE_SIGNAL_RETURN,
+    NOTE_SIGNAL, /* as NOTE_CALL; then its interruption */
+    NOTE_SIGNAL_RETURN, /* as NOTE_RETURN */
     NOTE_THREAD_EXIT,
 };
 
@@ -51,6 +52,11 @@ enum {
     PATH_IN_USE,
     PATH_OF_CHAIN,
     LOCAL_PATHS,
+};
+
+/* Where a signal's frame says that the program goes on. */
+struct interruption {
+    uint64_t stack_pointer, pc;
 };
 
 struct note {

@@ -5,7 +5,6 @@
 
 #include <string.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 
 static struct {
     const uint8_t *next, *end; /* the records in hand */
@@ -65,17 +64,17 @@ static __attribute__((noinline)) void follow(struct site *site, const struct pas
     local_settle_path();
     if (site->kind <= SITE_INDIRECT_CALL) {
         follow_call(site, passage);
-    } else if (site->kind == SITE_SYSCALL) {
-        const bool is_exit = (uint32_t)passage->target == SYS_exit;
+    } else if (site->kind == SITE_THREAD_EXIT) {
         local_hand_over();
-        notes_write((struct note){.kind = is_exit ? NOTE_THREAD_EXIT : NOTE_SIGNAL_RETURN}, NULL,
-                    0);
-    } else if (site->kind != SITE_RETURN) {
+        notes_write((struct note){.kind = NOTE_THREAD_EXIT}, NULL, 0);
+    } else if (site->kind == SITE_JUMP || site->kind == SITE_LEAP) {
         follow_jump(site, passage);
-    } else if (!stack_return(&local.stack, passage->stack_pointer - sizeof(uint64_t),
+    } else if (site->kind == SITE_SIGNAL_RETURN ||
+               !stack_return(&local.stack, passage->stack_pointer - sizeof(uint64_t),
                              passage->target)) {
         const struct destination *to = sites_find_destination(site->node, passage->target);
-        pass_on(NOTE_RETURN, passage, to, to->arrival);
+        pass_on(site->kind == SITE_RETURN ? NOTE_RETURN : NOTE_SIGNAL_RETURN, passage, to,
+                to->arrival);
     }
 }
 
@@ -182,7 +181,7 @@ FRAME_STEP size_t follow_with(const sdbi_miss *next, size_t meters)
         if (next != NULL && (ahead = (int32_t)(passage->next_miss - (uint32_t)(uintptr_t)next)) > 0)
             break;
         struct site *site = &sites[passage->site / SITE_KINDS];
-        const enum site_kind kind = is_plain ? passage->site % SITE_KINDS : SITE_SYSCALL;
+        const enum site_kind kind = is_plain ? passage->site % SITE_KINDS : SITE_JUMP;
         read_time(&hand, site, passage, meters);
         if (kind == SITE_RETURN) {
             if (close_call(&hand, passage, meters))

@@ -3,8 +3,13 @@
 #include "../allocate.h"
 
 #include <sys/syscall.h>
+#include <ucontext.h>
 
 #define RESOLVER "_dl_runtime_resolve"
+
+enum {
+    SWITCHER_MAX_BYTES = 512,
+};
 
 struct site *sites;
 uint64_t site_meters[METERS_MAX], site_counts[METERS_MAX];
@@ -13,6 +18,7 @@ struct destination site_destinations[1 << DESTINATION_BITS];
 uint64_t site_generation = 1;
 
 static size_t site_room;
+static struct interruption resumption; /* of the rt_sigreturn under way */
 static struct graph graph;
 static sdbi_table *site_numbers, *targets;
 
@@ -162,7 +168,9 @@ static void record(sdbi_insn *insn, sdbi_point point, enum site_kind kind, sdbi_
     if (calls_settings.has_misses)
         members.list[members.count++] = MEMBER(next_miss, sdbi_next_miss());
     if (kind != SITE_JUMP)
-        members.list[members.count++] = MEMBER(stack_pointer, sdbi_register(SDBI_RSP));
+        members.list[members.count++] = MEMBER(
+            stack_pointer, kind == SITE_SIGNAL_RETURN ? sdbi_variable(&resumption.stack_pointer)
+                                                      : sdbi_register(SDBI_RSP));
     if (kind >= SITE_INDIRECT_CALL)
         members.list[members.count++] = MEMBER(target, target);
     for (size_t i = 0; i < calls_settings.meters; i++)
@@ -176,22 +184,62 @@ static bool is_outside(uint64_t target, uint64_t start, uint64_t size)
     return target - start >= size;
 }
 
-static bool ends_stack(uint64_t number)
+struct interruption sites_read_interruption(uint64_t context)
 {
-    return (uint32_t)number == SYS_rt_sigreturn || (uint32_t)number == SYS_exit;
+    _Static_assert(REG_RIP == REG_RSP + 1, "they lie side by side");
+    struct interruption found = {0};
+    sdbi_read(context + offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]), &found, sizeof found);
+    return found;
 }
 
-static bool loads_stack_pointer(sdbi_block *block)
+static void note_resumption(uint64_t context)
 {
-    static const char *const loads[] = {"mov", "lea", "xchg"};
-    sdbi_insn *insn;
+    resumption = sites_read_interruption(context);
+}
+
+static bool is_call_of(uint64_t number, uint64_t wanted)
+{
+    return (uint32_t)number == wanted;
+}
+
+static sdbi_point before_call_of(sdbi_insn *insn, uint64_t number)
+{
+    return SDBI_IF(sdbi_with_rank(sdbi_before(insn), 1), is_call_of, sdbi_register(SDBI_RAX),
+                   sdbi_constant(number));
+}
+
+static void watch_syscall(sdbi_insn *insn)
+{
+    const sdbi_point point = before_call_of(insn, SYS_rt_sigreturn);
+    SDBI_CALL(point, note_resumption, sdbi_register(SDBI_RSP));
+    record(insn, point, SITE_SIGNAL_RETURN, sdbi_variable(&resumption.pc), NULL);
+    record(insn, before_call_of(insn, SYS_exit), SITE_THREAD_EXIT, sdbi_constant(0), NULL);
+}
+
+static bool loads_stack_pointer(const sdbi_insn *insn)
+{
+    if (!(sdbi_insn_writes(insn) >> SDBI_RSP & 1))
+        return false;
+    const char *name = sdbi_insn_mnemonic(insn);
+    return strcmp(name, "mov") == 0 || strcmp(name, "lea") == 0 || strcmp(name, "xchg") == 0;
+}
+
+/* A function that switches coroutines is short, and may branch between its load and its jump. */
+static bool may_leap(sdbi_block *block, sdbi_code function)
+{
+    const sdbi_insn *insn;
     for (size_t i = 0; (insn = sdbi_block_insn(block, i)) != NULL; i++) {
-        for (size_t load = 0;
-             sdbi_insn_writes(insn) >> SDBI_RSP & 1 && load < sizeof loads / sizeof *loads;
-             load++) {
-            if (strcmp(sdbi_insn_mnemonic(insn), loads[load]) == 0)
-                return true;
-        }
+        if (loads_stack_pointer(insn))
+            return true;
+    }
+    uint8_t code[SWITCHER_MAX_BYTES];
+    const size_t size =
+        function.size <= sizeof code ? sdbi_read(function.address, code, function.size) : 0;
+    for (size_t at = 0;
+         at < size && (insn = sdbi_decode(function.address + at, code + at, size - at)) != NULL;
+         at += sdbi_insn_size(insn)) {
+        if (loads_stack_pointer(insn) && !(sdbi_insn_reads(insn) >> SDBI_RBP & 1))
+            return true;
     }
     return false;
 }
@@ -209,7 +257,7 @@ static bool watch_indirect_jump(sdbi_block *block, sdbi_insn *insn, const uint16
 {
     const uint64_t address = sdbi_insn_address(insn);
     const sdbi_code function = find_function(address);
-    const bool is_leap = loads_stack_pointer(block);
+    const bool is_leap = may_leap(block, function);
     if (is_leap || function.size == 0 || is_in_stub(address)) {
         record(insn, sdbi_on_taken(insn), is_leap ? SITE_LEAP : SITE_JUMP, sdbi_target(), work);
         return true;
@@ -235,9 +283,7 @@ static bool watch_transfer(sdbi_block *block, sdbi_insn *insn, const uint16_t *w
         return true;
     }
     if (kind == SDBI_KIND_SYSCALL)
-        record(insn,
-               SDBI_IF(sdbi_with_rank(sdbi_before(insn), 1), ends_stack, sdbi_register(SDBI_RAX)),
-               SITE_SYSCALL, sdbi_register(SDBI_RAX), NULL);
+        watch_syscall(insn);
     else if (kind != SDBI_KIND_PLAIN && target == 0)
         return watch_indirect_jump(block, insn, work);
     else if (kind != SDBI_KIND_PLAIN && leaves_function(sdbi_insn_address(insn), target))

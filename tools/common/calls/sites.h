@@ -12,7 +12,8 @@ enum site_kind {
     SITE_RETURN,
     SITE_JUMP,
     SITE_LEAP, /* a jump after rsp has been loaded, as in longjmp or a switch of coroutines */
-    SITE_SYSCALL,
+    SITE_SIGNAL_RETURN,
+    SITE_THREAD_EXIT,
     SITE_KINDS = 8,
 };
 
@@ -34,7 +35,7 @@ struct site {
 struct passage {
     uint32_t site;                  /* its number times SITE_KINDS, plus its kind */
     uint32_t next_miss;             /* the low bits of sdbi_next_miss */
-    uint64_t stack_pointer, target; /* once it has run; a system call has its number for a target */
+    uint64_t stack_pointer, target; /* once it has run */
     uint64_t meters[];
 };
 
@@ -58,6 +59,9 @@ static inline size_t passage_bytes(size_t meters)
 {
     return sizeof(struct passage) + meters * sizeof(uint64_t);
 }
+
+/* From the `ucontext_t` at that address. */
+struct interruption sites_read_interruption(uint64_t context);
 
 /* The lane's own. */
 struct edge *sites_find_edge(struct node *site, struct node *callee);

@@ -41,6 +41,25 @@ static uint64_t read_register(sdbi_reg reg)
     return value;
 }
 
+/* Whether the code there makes an rt_sigreturn, as it does at a signal handler's return address. */
+static bool is_restorer(uint64_t address)
+{
+    static const uint8_t restorer[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
+    static const uint8_t short_restorer[] = {0xb8, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
+    uint8_t code[sizeof restorer] = {0};
+    sdbi_read(address, code, sizeof code);
+    return memcmp(code, restorer, sizeof restorer) == 0 ||
+           memcmp(code, short_restorer, sizeof short_restorer) == 0;
+}
+
+/* A handler has its context just above its return address. */
+static void log_handler(struct note note, struct node *function)
+{
+    const struct interruption interruption = sites_read_interruption(note.a + sizeof(uint64_t));
+    note.number = notes_name_edge(sites_find_edge(NULL, function));
+    notes_write(note, &interruption, sizeof interruption);
+}
+
 /* The reduce takes them only for a thread whose stack it does not know. */
 static void log_frames_found(void)
 {
@@ -48,15 +67,21 @@ static void log_frames_found(void)
     const size_t count = sdbi_call_stack(sdbi_current_context(), frames, FRAMES_FOUND_MAX);
     struct node *site = NULL;
     for (size_t i = count; i-- > 0;) {
-        const bool is_last = i + 1 == count;
-        const uint64_t bottom =
-            i > 0 ? frames[i - 1].return_slot + sizeof(uint64_t) : read_register(SDBI_RSP);
-        struct node *line = sites_find_line(frames[i].pc - (i > 0));
-        notes_write((struct note){NOTE_FOUND,
-                                  .number = notes_name_edge(sites_find_edge(site, line->function)),
-                                  is_last ? bottom : frames[i].return_slot,
-                                  is_last ? 0 : frames[i + 1].pc, count - 1 - i},
-                    NULL, 0);
+        const bool is_last = i + 1 == count, is_in_call = i > 0 && !is_restorer(frames[i - 1].pc);
+        if (i > 0 && !is_last && is_restorer(frames[i].pc))
+            continue;
+        struct node *line = sites_find_line(frames[i].pc - is_in_call);
+        struct note note = {NOTE_FOUND, .a = frames[i].return_slot, .c = count - 1 - i};
+        if (is_last)
+            note.a = i > 0 ? frames[i - 1].return_slot + sizeof(uint64_t) : read_register(SDBI_RSP);
+        else
+            note.b = frames[i + 1].pc;
+        if (is_restorer(note.b)) {
+            log_handler(note, line->function);
+        } else {
+            note.number = notes_name_edge(sites_find_edge(site, line->function));
+            notes_write(note, NULL, 0);
+        }
         site = line;
     }
 }
@@ -69,23 +94,15 @@ static bool is_at_program_start(uint64_t pc)
            sdbi_image_header(image).interpreter == NULL;
 }
 
-/* Such a handler has its context just above its return address, which leads to rt_sigreturn.
- * Returns that address, or 0. */
+/* At a handler's first instruction, its return address; or else 0. */
 static uint64_t find_handler_return(void)
 {
-    static const uint8_t restorer[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
-    static const uint8_t short_restorer[] = {0xb8, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
     const uint64_t slot = read_register(SDBI_RSP);
     uint64_t address = 0;
-    uint8_t code[sizeof restorer] = {0};
     if (read_register(SDBI_RDX) != slot + sizeof address || read_register(SDBI_RAX) != 0)
         return 0;
     sdbi_read(slot, &address, sizeof address);
-    sdbi_read(address, code, sizeof code);
-    return memcmp(code, restorer, sizeof restorer) == 0 ||
-                   memcmp(code, short_restorer, sizeof short_restorer) == 0
-               ? address
-               : 0;
+    return is_restorer(address) ? address : 0;
 }
 
 static void thread_resume(const sdbi_resumption *since)
@@ -117,10 +134,8 @@ static void thread_resume(const sdbi_resumption *since)
         log_frames_found();
     threads.unwound_in[thread] = threads.stretch;
     if (handler_return != 0)
-        notes_write((struct note){NOTE_SIGNAL,
-                                  .number = notes_name_edge(sites_find_destination(NULL, pc)->edge),
-                                  read_register(SDBI_RSP), handler_return},
-                    NULL, 0);
+        log_handler((struct note){NOTE_SIGNAL, .a = read_register(SDBI_RSP), handler_return},
+                    sites_find_line(pc)->function);
 }
 
 void calls_setup(struct calls_settings settings)

@@ -34,6 +34,7 @@ struct frame *stack_push(struct stack *s, struct edge *edge)
     struct frame *frame = stack_top(s);
     frame_open(frame, s->top, link_of(edge), s->now, calls_settings.meters);
     frame->root = 0;
+    frame->first = frame->outer == 0 ? s->top : frame[-1].first;
     return frame;
 }
 
@@ -73,14 +74,16 @@ bool stack_return(struct stack *s, uint64_t slot, uint64_t target)
 
 void stack_take_up(const struct stack *s)
 {
-    for (uint32_t i = 1; i <= s->top; i++)
-        s->frames[i].link.edge->callee->frame = i;
+    for (uint32_t i = stack_top(s)->first; i > 0; i = s->frames[i - 1].first)
+        *s->frames[i].link.callee_frame = s->frames[i].saved;
 }
 
 void stack_put_down(const struct stack *s)
 {
-    for (uint32_t i = 1; i <= s->top; i++)
-        s->frames[i].link.edge->callee->frame = 0;
+    for (uint32_t i = stack_top(s)->first; i > 0; i = s->frames[i - 1].first) {
+        s->frames[i].saved = *s->frames[i].link.callee_frame;
+        *s->frames[i].link.callee_frame = 0;
+    }
 }
 
 /* A path shows a chain's first function, and the one that runs. */

@@ -28,8 +28,11 @@ static inline struct link link_of(struct edge *edge)
 struct frame {
     uint64_t slot, return_address; /* those of its chain */
     struct link link;
-    uint32_t outer;             /* the next frame of its function, or 0 */
-    uint32_t root;              /* the first of its chain, or 0 if that is not known */
+    uint32_t outer; /* the next frame of its function, or 0 */
+    uint32_t root;  /* the first of its chain, or 0 if that is not known */
+    uint32_t
+        first; /* in the reduce: the nearest frame, from this one down, that has no outer one */
+    uint32_t saved; /* of such a frame: its function's innermost, while the stack is put down */
     uint32_t path, caller_path; /* of a root */
     uint64_t charged;           /* a bit for each column, modulo 64, that may have any */
     uint64_t start[METERS_MAX];
@@ -53,7 +56,7 @@ void stack_reserve(struct stack *s, size_t index);
 /* For a frame that closes: moves its charges to the one below, and perhaps to its edge. */
 void stack_pass_charges(const struct stack *s, uint32_t index);
 
-/* Functions know their frames on one stack at a time. */
+/* Functions know their frames on one stack at a time. These are for the reduce. */
 void stack_take_up(const struct stack *s);
 void stack_put_down(const struct stack *s);
 

@@ -228,7 +228,8 @@ void calls_write(FILE *stream, const struct event *events, size_t event_count)
         places_write_names(stream, FORMAT_CALLGRIND, &call->site,
                            call > calls ? &call[-1].site : NULL);
         places_write_text(stream, "cob=", call->callee.image, "\n");
-        places_write_text(stream, "cfi=", call->callee.home, "\n");
+        if (strcmp(call->callee.home, call->site.file) != 0)
+            places_write_text(stream, "cfi=", call->callee.home, "\n");
         places_write_text(stream, "cfn=", call->callee.function, "\n");
         fprintf(stream, "calls=%" PRIu64 " 0\n%u", MAX(count_calls(call->site.counts), 1),
                 call->site.line);
