@@ -48,11 +48,21 @@ static void write_lines(FILE *page, const char *label, const json_t *lines)
     }
 }
 
-static void write_quality(FILE *page, const json_t *stats)
+static bool has_estimate(const struct report_tree *total)
+{
+    const struct report_item *item = total->items;
+    while (item != NULL && strcmp(item->name, "estimate") != 0)
+        item = item->next;
+    return item != NULL;
+}
+
+static void write_quality(FILE *page, const json_t *stats, const struct report_tree *total)
 {
     const char *quality = member_text(stats, "result");
-    fprintf(page, "<div class='verdict %s'><p>The result is <b>%s%s</b>.</p>\n", quality,
-            strcmp(quality, "sample") == 0 ? "a " : "", quality);
+    fprintf(page, "<div class='verdict %s'><p>The result is <b>%s%s</b>%s.</p>\n", quality,
+            strcmp(quality, "sample") == 0 ? "a " : "", quality,
+            has_estimate(total) ? " for the regions, and <b>an estimate</b> for the whole run"
+                                : "");
     write_lines(page, "", json_object_get(stats, "problems"));
     write_lines(page, "Note: ", json_object_get(stats, "notes"));
     fputs("</div>\n", page);
@@ -116,7 +126,7 @@ void page_write(FILE *page, const char *tool_name, const struct reports *reports
     write_title(page, "title", tool_name, json_object_get(stats, "run"));
     fputs("<nav></nav>\n", page);
     write_title(page, "h1", tool_name, json_object_get(stats, "run"));
-    write_quality(page, stats);
+    write_quality(page, stats, &total);
     if (has_total)
         write_figures(page, &total);
     fputs("<main><p class='aside'>The tables and charts need JavaScript.</p></main>\n"

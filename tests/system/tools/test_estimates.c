@@ -130,7 +130,7 @@ static void test_an_estimate_is_called_one(void **state)
                SUPERDBI);
     struct outcome outcome = run_tool("-regions regions -report page.html", "cachesim", SAME_CODE);
     assert_clean(&outcome);
-    run_script("grep -q 'estimate the whole run' page.html", "");
+    run_script("grep -q '<b>an estimate</b>' page.html", "");
 }
 
 /* Round 3 has 262,143 more records than instructions. It is the second region, and lies in the
