@@ -12,8 +12,13 @@ struct passage {
     uint8_t outcome;
 };
 
+struct arrival {
+    uint64_t target;
+    uint32_t place, slot;
+};
+
 struct branch_counting branch_counting;
-static sdbi_buffer *passages; /* NULL if each branch is predicted at once */
+static sdbi_buffer *passages, *arrivals; /* NULL if each branch is predicted at once */
 
 /* By twice a counter plus an outcome: counter_after, and counter_misses. */
 static struct {
@@ -52,7 +57,7 @@ static const struct passage *predict_plain(const struct passage *next, const str
     return next;
 }
 
-static void take(const void *records, size_t count)
+static void take_passages(const void *records, size_t count)
 {
     for (const struct passage *next = records, *end = next + count; next < end;) {
         const struct passage *stop = next + MIN(end - next, BATCH);
@@ -63,14 +68,43 @@ static void take(const void *records, size_t count)
     }
 }
 
+static inline bool misses_target(uint32_t place, uint32_t slot, uint64_t target)
+{
+    const uint64_t predicted = running.targets[slot];
+    running.targets[slot] = target;
+    if (__builtin_expect(predicted != UNKNOWN_TARGET, true))
+        return predicted != target;
+    running_log_target(slot, place);
+    return false;
+}
+
+static void predict_target(uint32_t place, uint32_t slot, uint64_t target)
+{
+    branch_count(place, INDIRECTS_MISSED, misses_target(place, slot, target));
+}
+
+static void take_arrivals(const void *records, size_t count)
+{
+    uint64_t *const *const rows = branch_counting.rows, misses = 0;
+    const size_t column = branch_counting.first_column + INDIRECTS_MISSED;
+    for (const struct arrival *each = records, *end = each + count; each < end; each++) {
+        const bool is_missed = misses_target(each->place, each->slot, each->target);
+        rows[each->place][column] += is_missed;
+        misses += is_missed;
+    }
+    branch_counting.meters[INDIRECTS_MISSED] += misses;
+}
+
 void outcomes_setup(bool predicts_at_once)
 {
     for (unsigned step = 0; step < OUTCOME_REPEATED; step++) {
         steps.after[step] = counter_after(step / 2, step % 2);
         steps.misses[step] = counter_misses(step / 2, step % 2);
     }
-    if (!predicts_at_once)
-        passages = sdbi_buffer_create(sizeof(struct passage), take);
+    if (predicts_at_once)
+        return;
+    passages = sdbi_buffer_create(sizeof(struct passage), take_passages);
+    arrivals = sdbi_buffer_create(sizeof(struct arrival), take_arrivals);
 }
 
 void outcomes_add(const sdbi_insn *insn, sdbi_point point, const sdbi_row *row, sdbi_value outcome)
@@ -82,4 +116,16 @@ void outcomes_add(const sdbi_insn *insn, sdbi_point point, const sdbi_row *row, 
     else
         SDBI_RECORD(point, passages, SDBI_MEMBER(struct passage, site, site),
                     SDBI_MEMBER(struct passage, outcome, outcome));
+}
+
+void outcomes_add_target(sdbi_insn *insn, const sdbi_row *row)
+{
+    const sdbi_value place = sdbi_constant(row->number),
+                     slot = sdbi_constant(sdbi_insn_address(insn) % TARGETS);
+    if (arrivals == NULL)
+        SDBI_CALL(sdbi_on_taken(insn), predict_target, place, slot, sdbi_target());
+    else
+        SDBI_RECORD(
+            sdbi_on_taken(insn), arrivals, SDBI_MEMBER(struct arrival, target, sdbi_target()),
+            SDBI_MEMBER(struct arrival, place, place), SDBI_MEMBER(struct arrival, slot, slot));
 }

@@ -1,4 +1,4 @@
-/* Takes the outcomes of conditional branches to the running predictor, and counts its misses. */
+/* Takes the outcomes of branches to the running predictor, and counts its misses. */
 #ifndef BRANCHES_OUTCOMES_H
 #define BRANCHES_OUTCOMES_H
 
@@ -28,5 +28,8 @@ static inline void branch_count(uint64_t place, enum branch_event event, uint64_
 void outcomes_setup(bool predicts_at_once);
 
 void outcomes_add(const sdbi_insn *insn, sdbi_point point, const sdbi_row *row, sdbi_value outcome);
+
+/* For an indirect jump or call. */
+void outcomes_add_target(sdbi_insn *insn, const sdbi_row *row);
 
 #endif

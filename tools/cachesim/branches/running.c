@@ -125,9 +125,9 @@ static bool settle_branch(uint64_t address, uint64_t history, bool is_taken, uin
     return starts == ALL_STARTS;
 }
 
-void running_log_target(const uint64_t *slot, uint32_t place)
+void running_log_target(size_t slot, uint32_t place)
 {
-    log_entry(ENTRY_FIRST_TARGET, (size_t)(slot - running.targets), *slot, place);
+    log_entry(ENTRY_FIRST_TARGET, slot, running.targets[slot], place);
 }
 
 bool running_branch(uint64_t address, bool is_taken, uint32_t place)

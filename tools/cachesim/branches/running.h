@@ -17,8 +17,8 @@ enum {
     TAKEN_UNTIL_STEADY = HISTORY_BITS + STRONGLY_TAKEN,
 };
 
-/* The running core's, at a fixed address for the sake of inlined routines. */
-extern __attribute__((visibility("hidden"))) struct predictor running;
+/* The running core's. */
+extern struct predictor running;
 
 struct running_settings {
     void (*log)(const struct branch_entry *entry);
@@ -36,7 +36,7 @@ void running_end_slice(void);
 bool running_branch(uint64_t address, bool is_taken, uint32_t place);
 
 /* For a slot that was not known, and now has its target. */
-void running_log_target(const uint64_t *slot, uint32_t place);
+void running_log_target(size_t slot, uint32_t place);
 
 /* The same branch, taken so many times and then not. Returns the sure misses. */
 uint64_t running_repeat(uint64_t address, uint64_t times_taken, uint32_t place);

@@ -21,22 +21,6 @@ enum ending {
 
 static uint64_t rcx_before, repeat_outcome;
 
-/* It is inlined, and returns whether the slot was not known. That is counted as a miss too. */
-static bool predict_target(uint64_t *slot, uint64_t target, uint64_t *misses, uint64_t *meter)
-{
-    const uint64_t predicted = *slot;
-    *slot = target;
-    *misses += predicted != target;
-    *meter += predicted != target;
-    return predicted == UNKNOWN_TARGET;
-}
-
-static void settle_target(const uint64_t *slot, uint64_t place)
-{
-    branch_count(place, INDIRECTS_MISSED, (uint64_t)-1);
-    running_log_target(slot, (uint32_t)place);
-}
-
 /* Before each step there is a test of the count, and after a comparison one of its result. All but
  * the last are taken. */
 static void count_repeat(uint64_t place, uint64_t rcx, uint64_t mask, uint64_t flags,
@@ -50,14 +34,9 @@ static void count_repeat(uint64_t place, uint64_t rcx, uint64_t mask, uint64_t f
     repeat_outcome = OUTCOME_REPEATED + MIN(times_taken, TAKEN_UNTIL_STEADY);
 }
 
-static uint64_t *column_of(const sdbi_row *row, enum branch_event event)
-{
-    return &row->columns[branch_counting.first_column + event];
-}
-
 static void add_count(sdbi_point point, const sdbi_row *row, enum branch_event event)
 {
-    sdbi_count(point, column_of(row, event), 1);
+    sdbi_count(point, &row->columns[branch_counting.first_column + event], 1);
     if (branch_counting.has_meters)
         sdbi_add(point, &branch_counting.meters[event], sdbi_constant(1));
 }
@@ -89,16 +68,6 @@ static void watch_conditional(sdbi_insn *insn, const sdbi_row *row)
     }
     outcomes_add(insn, sdbi_on_taken(insn), row, sdbi_constant(false));
     outcomes_add(insn, sdbi_after(insn), row, sdbi_constant(true));
-}
-
-static void watch_indirect(sdbi_insn *insn, const sdbi_row *row)
-{
-    const sdbi_value slot = sdbi_pointer(&running.targets[sdbi_insn_address(insn) % TARGETS]);
-    add_count(sdbi_on_taken(insn), row, INDIRECTS);
-    SDBI_CALL(SDBI_IF(sdbi_on_taken(insn), predict_target, slot, sdbi_target(),
-                      sdbi_pointer(column_of(row, INDIRECTS_MISSED)),
-                      sdbi_pointer(&branch_counting.meters[INDIRECTS_MISSED])),
-              settle_target, slot, sdbi_constant(row->number));
 }
 
 /* The last of the instruction's prefixes that lies between those two; or 0. */
@@ -147,7 +116,8 @@ void branch_sites_instrument(sdbi_insn *insn, const sdbi_row *row)
     if (kind == SDBI_KIND_BRANCH) {
         watch_conditional(insn, row);
     } else if ((kind == SDBI_KIND_JUMP || kind == SDBI_KIND_CALL) && sdbi_insn_target(insn) == 0) {
-        watch_indirect(insn, row);
+        add_count(sdbi_on_taken(insn), row, INDIRECTS);
+        outcomes_add_target(insn, row);
     } else if (sdbi_insn_repeat_mask(insn) != 0) {
         watch_repeat(insn, row);
     } else if (has_retry(insn)) {
