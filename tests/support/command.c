@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <glib.h>
 #include <pty.h>
 #include <signal.h>
 #include <stdio.h>
@@ -372,4 +373,17 @@ const json_t *function_in(const json_t *report, const char *name)
     }
     fail_msg("no function %s", name);
     return NULL;
+}
+
+int find_comment(const char *folder, const char *file, const char *comment)
+{
+    g_autofree char *path = g_build_filename(folder, file, NULL), *text = NULL;
+    g_autofree char *pattern = g_strdup_printf("(/[*] %s [*]/|// %s)$", comment, comment);
+    assert_true(g_file_get_contents(path, &text, NULL, NULL));
+    g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+    int line = 0;
+    while (lines[line] != NULL && !g_regex_match_simple(pattern, lines[line], 0, 0))
+        line++;
+    assert_non_null(lines[line]);
+    return line + 1;
 }

@@ -88,6 +88,9 @@ void assert_same_report(const struct outcome *a, const struct outcome *b);
 void assert_not_whole(const struct outcome *outcome, const char *cause);
 void assert_says(const struct outcome *outcome, const char *text);
 
+/* The line of a source file that ends in this comment. */
+int find_comment(const char *folder, const char *file, const char *comment);
+
 void write_file(const char *path, const void *bytes, size_t size, mode_t mode);
 
 /* For cmocka's groups: moves to a new empty directory, and removes it. */

@@ -61,6 +61,9 @@ void touches_emit_element(struct action_writer *w, const struct action *action);
 /* The touches of all of a `rep`'s repetitions, before it runs. */
 void touches_emit_repetitions(struct action_writer *w);
 
+/* Calls a stub of lru/lru.h for all the elements of a `rep`. */
+void touches_call_for_repetitions(struct action_writer *w, const void *sites, const uint8_t *stub);
+
 /* The first half of a call of a stub of lru/lru.h, up to the push of the clock. */
 void touches_begin_stub_call(const struct action_writer *w, struct emitter *e);
 

@@ -203,8 +203,6 @@ void tallies_emit_element(struct action_writer *w, const struct action *action)
 
 void tallies_emit_repetitions(struct action_writer *w)
 {
-    const uint16_t operands = REG_BIT(RCX) | REG_BIT(RSI) | REG_BIT(RDI);
-    struct emitter *e = &w->cache->hot;
     struct tally_site *first = NULL, *last = NULL;
     ACTION_FOREACH (action, w->insn) {
         if (action->kind != ACTION_TALLY)
@@ -217,14 +215,7 @@ void tallies_emit_repetitions(struct action_writer *w)
     if (last == NULL)
         return;
     last->is_last = true;
-    spills_reserve_flags(w);
-    spills_restore(w, operands);
-    w->busy = operands;
-    spills_hold_clock(w);
-    touches_begin_stub_call(w, e);
-    emit_u8(e, 0x9c); /* pushf */
-    emit_push_constant(e, (int32_t)offset_of(w, first));
-    touches_call_stub(w, e, w->cache->tally_stub);
+    touches_call_for_repetitions(w, first, w->cache->tally_stub);
 }
 
 void tallies_emit_switch(struct action_writer *w)

@@ -321,21 +321,26 @@ static const struct lru_site *add_repeated_sites(struct action_writer *w, size_t
     return first;
 }
 
-void touches_emit_repetitions(struct action_writer *w)
+void touches_call_for_repetitions(struct action_writer *w, const void *sites, const uint8_t *stub)
 {
     const uint16_t operands = REG_BIT(RCX) | REG_BIT(RSI) | REG_BIT(RDI);
     struct emitter *e = &w->cache->hot;
+    spills_reserve_flags(w);
+    spills_restore(w, operands);
+    w->busy = operands;
+    spills_hold_clock(w);
+    touches_begin_stub_call(w, e);
+    emit_u8(e, 0x9c); /* pushf */
+    finish_stub_call(w, e, sites, stub);
+}
+
+void touches_emit_repetitions(struct action_writer *w)
+{
     for (size_t lru = 0; lru < lru_count; lru++) {
         const struct lru_site *sites = add_repeated_sites(w, lru);
         if (sites == NULL)
             continue;
-        spills_reserve_flags(w);
-        spills_restore(w, operands);
-        w->busy = operands;
-        spills_hold_clock(w);
-        touches_begin_stub_call(w, e);
-        emit_u8(e, 0x9c); /* pushf */
-        finish_stub_call(w, e, sites, w->cache->repetition_stub);
+        touches_call_for_repetitions(w, sites, w->cache->repetition_stub);
         w->stamped_lrus = UINT64_MAX;
     }
 }

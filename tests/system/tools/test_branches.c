@@ -9,18 +9,6 @@
 
 static const char *const events[] = {"Bc", "Bcm", "Bi", "Bim"};
 
-static const json_t *find_function(const json_t *report, const char *name)
-{
-    size_t index;
-    const json_t *function;
-    json_array_foreach (json_object_get(report, "functions"), index, function) {
-        if (strcmp(text_in(function, "function"), name) == 0)
-            return function;
-    }
-    fail_msg("there is no function %s", name);
-    return NULL;
-}
-
 static int64_t sum_over(const json_t *report, const char *list, const char *event)
 {
     int64_t sum = 0;
@@ -104,7 +92,7 @@ static void test_inclusive_costs(void **state)
     json_t *plain = run_tool("", "cachesim -branch-sim", WORDS(MISPREDICTS)).report;
     json_t *report =
         check_against_serial("-length 5M", "cachesim -branch-sim -calls", WORDS(MISPREDICTS));
-    const json_t *outer = find_function(report, "outer"), *leaf = find_function(report, "strings");
+    const json_t *outer = function_in(report, "outer"), *leaf = function_in(report, "strings");
     const char *const checked[] = {"Bc", "Bcm", "Bi", "Bim", "D1mw"};
     for (size_t i = 0; i < LENGTH(checked); i++)
         assert_int_equal(number_in(json_object_get(leaf, "inclusive"), checked[i]),

@@ -73,19 +73,6 @@ static int build_programs(void **state)
     return 0;
 }
 
-static int find_comment(const char *file, const char *comment)
-{
-    g_autofree char *path = g_build_filename(SOURCES, file, NULL), *text = NULL;
-    g_autofree char *pattern = g_strdup_printf("(/[*] %s [*]/|// %s)$", comment, comment);
-    assert_true(g_file_get_contents(path, &text, NULL, NULL));
-    g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
-    int line = 0;
-    while (lines[line] != NULL && !g_regex_match_simple(pattern, lines[line], 0, 0))
-        line++;
-    assert_non_null(lines[line]);
-    return line + 1;
-}
-
 /* `image` may be NULL. Returns NULL if there is none. */
 static const json_t *find_item(const json_t *report, const char *name, const char *image)
 {
@@ -105,7 +92,7 @@ static char *name_answer(const char *file, const struct answer *answer)
         return g_strdup(answer->name);
     return g_strdup_printf("%s at %s:%d in %s",
                            strcmp(answer->kind, "heap") == 0 ? "allocated" : "mapped", file,
-                           find_comment(file, answer->name), answer->function);
+                           find_comment(SOURCES, file, answer->name), answer->function);
 }
 
 static void assert_item(const json_t *report, const char *file, const char *image,

@@ -26,14 +26,7 @@ struct answer {
 
 static int64_t count_in(const json_t *report, const char *name, const char *event)
 {
-    size_t index;
-    const json_t *function;
-    json_array_foreach (json_object_get(report, "functions"), index, function) {
-        if (strcmp(text_in(function, "function"), name) == 0)
-            return number_in(function, event);
-    }
-    fail_msg("no function %s", name);
-    return 0;
+    return number_in(function_in(report, name), event);
 }
 
 static void check_phases(const char *tool, const struct answer *answers)

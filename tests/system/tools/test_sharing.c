@@ -93,13 +93,6 @@ static int build_programs(void **state)
     return 0;
 }
 
-static int find_comment(const char *file, const char *comment)
-{
-    g_autofree char *script =
-        g_strdup_printf("grep -nE '(/[*] %s [*]/|// %s)$' \"$0\"/%s", comment, comment, file);
-    return (int)strtol(run_script(script, SOURCES), NULL, 10);
-}
-
 static const json_t *item_of(const json_t *object, const char *list, size_t index)
 {
     const json_t *item = json_array_get(json_object_get(object, list), index);
@@ -125,8 +118,8 @@ static void assert_answer(const struct outcome *outcome, const struct answer *an
     }
     g_autoptr(GString) data = g_string_new(answer->data);
     if (strstr(answer->data, "%d") != NULL)
-        g_string_replace(data, "%d", g_strdup_printf("%d", find_comment("threads.c", answer->name)),
-                         1);
+        g_string_replace(
+            data, "%d", g_strdup_printf("%d", find_comment(SOURCES, "threads.c", answer->name)), 1);
     const json_t *line = item_of(outcome->report, "lines", 0);
     assert_string_equal(text_in(line, "kind"), answer->kind);
     assert_string_equal(text_in(line, "data"), data->str);
@@ -204,7 +197,7 @@ static void test_a_line_is_described(void **state)
     assert_true(json_equal(json_object_get(line, "threads"), threads));
     const json_t *source = item_of(line, "sources", 0);
     assert_string_equal(text_in(source, "file"), SOURCES "/threads.c");
-    assert_int_equal(number_in(source, "line"), find_comment("threads.c", "count"));
+    assert_int_equal(number_in(source, "line"), find_comment(SOURCES, "threads.c", "count"));
     assert_string_equal(text_in(source, "function"), "count");
     assert_string_equal(text_in(item_of(line, "sources", 1), "function"), "look");
     assert_says(&outcome, "1 writes stats+0, 2 reads stats+8");
@@ -253,13 +246,13 @@ static void test_cplusplus_is_named_by_the_programs_own_lines(void **state)
 {
     (void)state;
     const char *block = g_strdup_printf("allocated at vectors.cc:%d in main",
-                                        find_comment("vectors.cc", "allocates"));
+                                        find_comment(SOURCES, "vectors.cc", "allocates"));
     const char *const programs[] = {"./vectors", "./unoptimised"};
     for (size_t i = 0; i < LENGTH(programs); i++) {
         struct outcome outcome = run_tool(EVERY_CALL, "sharing", WORDS(programs[i]));
         assert_answer(&outcome, &(struct answer){programs[i], "false", block, 40000});
         const json_t *source = item_of(item_of(outcome.report, "lines", 0), "sources", 0);
-        assert_int_equal(number_in(source, "line"), find_comment("vectors.cc", "counts"));
+        assert_int_equal(number_in(source, "line"), find_comment(SOURCES, "vectors.cc", "counts"));
     }
     check("", "./vectors", &(struct answer){"static", "false", "tally::counts", 40000}, NULL);
 }

@@ -63,6 +63,10 @@ static inline size_t passage_bytes(size_t meters)
 /* From the `ucontext_t` at that address. */
 struct interruption sites_read_interruption(uint64_t context);
 
+/* What a passage names it by. Code is instrumented again and again, so equal sites share that. The
+ * site's padding must be zeros. */
+uint64_t sites_number(const struct site *site);
+
 /* The lane's own. */
 struct edge *sites_find_edge(struct node *site, struct node *callee);
 
