@@ -51,7 +51,7 @@ struct merge_request {
 struct merge_reply {
     bool tool_has_reduce;
     struct tool_needs needs;
-    uint64_t warmup; /* which the tool may have chosen */
+    uint64_t warmup;     /* which the tool may have chosen */
     bool is_for_streams; /* it answers MERGE_STREAMS; or from a reducer, it brings such a spool */
     uint64_t process, slices_merged;
 };

@@ -1,4 +1,5 @@
-/* A replacement policy or a prefetcher for cachesim's L2 or last level. docs/cachesim.md has an example.
+/* A replacement policy or a prefetcher for cachesim's L2 or last level. docs/cachesim.md has an
+ * example.
  *
  * A plug-in is a shared object. It sees every access that reaches its level, in the program's
  * order, in one process, however the run is sliced. So it may keep any state, but should keep it
@@ -31,10 +32,11 @@ typedef enum sdbi_cache_kind {
     SDBI_CACHE_READ, /* also a read and a write of one operand */
     SDBI_CACHE_WRITE,
     SDBI_CACHE_PREFETCH, /* by a prefetcher of this level or one above, or by the program */
-    SDBI_CACHE_VICTIM,   /* only for an exclusive last level: the level above has evicted the line */
+    SDBI_CACHE_VICTIM, /* only for an exclusive last level: the level above has evicted the line */
 } sdbi_cache_kind;
 
-/* Of one line: an access that straddles two comes twice. A prefetch or a victim has its cause's pc. */
+/* Of one line: an access that straddles two comes twice. A prefetch or a victim has its cause's pc.
+ */
 typedef struct sdbi_cache_access {
     uint64_t pc, address, set;
     sdbi_cache_kind kind;
@@ -49,7 +51,7 @@ struct sdbi_cache_plugin {
     void *(*create)(const sdbi_cache_geometry *geometry, const char *argument);
 
     /* A set's lowest empty way is filled first, and only in a full set is a victim asked for. A way
- * may be emptied unannounced: by an invalidation, or after a hit in an exclusive level. */
+     * may be emptied unannounced: by an invalidation, or after a hit in an exclusive level. */
     void (*on_hit)(void *self, const sdbi_cache_access *access, uint32_t way);
     uint32_t (*choose_victim)(void *self, const sdbi_cache_access *access);
     void (*on_fill)(void *self, const sdbi_cache_access *access, uint32_t way);

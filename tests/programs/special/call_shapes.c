@@ -276,8 +276,8 @@ int main(int argc, char **argv)
         return 0;
     tail_loop();
     signals();
- probes();
- coroutines();
+    probes();
+    coroutines();
     threads();
     return 0;
 }

@@ -69,8 +69,9 @@ static void assert_shapes(const json_t *report, const char *event)
         {"descend", 20000, 20},    {"ping", 10, 10},           {"pong", 9, 9},
         {"first_of_tail", 20, 40}, {"middle_of_tail", 20, 20}, {"last_of_tail", 20, 20},
         {"throw_from", 120, 20},   {"on_signal", 60, 60},      {"signals", 1, 20},
-        {"fault", 21, 1}, {"probes", 1, 2}, {"recover", 0, 1},          {"coroutine", 2, 40},       {"yield", 40, 0},
-        {"coroutines", 1, 42},     {"in_thread", 3, 60},       {"threads", 1, 1},
+        {"fault", 21, 1},          {"probes", 1, 2},           {"recover", 0, 1},
+        {"coroutine", 2, 40},      {"yield", 40, 0},           {"coroutines", 1, 42},
+        {"in_thread", 3, 60},      {"threads", 1, 1},
     };
     for (size_t i = 0; i < LENGTH(known); i++) {
         const int64_t own = number_in(function_in(report, known[i].name), event);
@@ -158,7 +159,8 @@ static void test_a_window_finds_its_callers(void **state)
 static void test_a_window_opens_in_a_handler(void **state)
 {
     (void)state;
-    struct outcome outcome = run_tool(SLICED " -start on_signal -stop probes", "profile -calls", WORDS(SHAPES));
+    struct outcome outcome =
+        run_tool(SLICED " -start on_signal -stop probes", "profile -calls", WORDS(SHAPES));
     assert_clean(&outcome);
     assert_consistent(outcome.report);
     assert_int_equal(inclusive_of(outcome.report, "on_signal", "instructions") / WORK, 60);
@@ -169,10 +171,13 @@ static void test_a_window_opens_in_a_handler(void **state)
 static void test_a_sample_has_true_stacks(void **state)
 {
     (void)state;
-    assert_true(number_in(run_record("-spsysrecs 20 -spmsec 1", WORDS(SHAPES)).stats, "slices") > 20);
+    assert_true(number_in(run_record("-spsysrecs 20 -spmsec 1", WORDS(SHAPES)).stats, "slices") >
+                20);
     run_replay("-sample 30", "profile -folded stacks");
-    run_script("scene='(recursion|tail_calls|long_jumps|library|tail_loop|signals|coroutines|threads)' && "
-               "grep -Eq \";main;$scene\" stacks && ! grep -E \"$scene;.*$scene\" stacks", "");
+    run_script(
+        "scene='(recursion|tail_calls|long_jumps|library|tail_loop|signals|coroutines|threads)' && "
+        "grep -Eq \";main;$scene\" stacks && ! grep -E \"$scene;.*$scene\" stacks",
+        "");
 }
 
 static void test_fork_and_exec(void **state)
@@ -257,8 +262,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_slicing_changes_nothing),
         cmocka_unit_test(test_a_window_finds_its_callers),
         cmocka_unit_test(test_a_window_opens_in_a_handler),
-cmocka_unit_test(test_a_sample_has_true_stacks),
-cmocka_unit_test(test_fork_and_exec),
+        cmocka_unit_test(test_a_sample_has_true_stacks),
+        cmocka_unit_test(test_fork_and_exec),
         cmocka_unit_test(test_exceptions),
         cmocka_unit_test(test_inclusive_counts_are_callgrinds),
         cmocka_unit_test(test_any_tool_gets_the_call_stack),

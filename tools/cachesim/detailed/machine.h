@@ -1,8 +1,8 @@
 /* The caches of one configuration in the detailed model, simulated one step after another.
  *
- * A request goes down until a level has its lines, and they are filled in on the way back. As in the
- * default model, one that misses goes down whole. A write-back allocates nowhere and is no use of its
- * line, so by itself it changes no miss. All lines have one size.
+ * A request goes down until a level has its lines, and they are filled in on the way back. As in
+ * the default model, one that misses goes down whole. A write-back allocates nowhere and is no use
+ * of its line, so by itself it changes no miss. All lines have one size.
  */
 #ifndef CACHESIM_MACHINE_H
 #define CACHESIM_MACHINE_H

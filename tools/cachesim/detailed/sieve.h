@@ -5,9 +5,9 @@
  * it holds. A hit there matters only for the order of its set. So it is held back until a step for
  * that set is passed on, and is dropped if its line is hit again before.
  *
- * A line is unsure, and its next access is passed on, after anything that may have removed it. For an
- * inclusive last level that is any step for a line of its class. Classes are those of the level's
- * sets; but a prefetcher can fill any set, and then all lines are of one class.
+ * A line is unsure, and its next access is passed on, after anything that may have removed it. For
+ * an inclusive last level that is any step for a line of its class. Classes are those of the
+ * level's sets; but a prefetcher can fill any set, and then all lines are of one class.
  */
 #ifndef CACHESIM_SIEVE_H
 #define CACHESIM_SIEVE_H

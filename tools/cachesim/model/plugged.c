@@ -19,9 +19,10 @@ static const struct sdbi_cache_plugin *load(const char *prefix, const char *role
         snprintf(path, sizeof path, "%s%s", strchr(name, '/') != NULL ? "" : "./", name);
     void *handle = dlopen(path, RTLD_NOW);
     if (handle == NULL)
-        sdbi_refuse("-%s%s cannot load %s; give a plug-in's path, or one of lru, fifo, plru, srrip, "
-                    "next-line and stride",
-                    prefix, role, dlerror());
+        sdbi_refuse(
+            "-%s%s cannot load %s; give a plug-in's path, or one of lru, fifo, plru, srrip, "
+            "next-line and stride",
+            prefix, role, dlerror());
     const struct sdbi_cache_plugin *calls = dlsym(handle, "sdbi_cache_plugin_definition");
     if (calls == NULL)
         sdbi_refuse("%s is no plug-in: define one with SDBI_CACHE_PLUGIN from <superdbi_cache.h>",
@@ -57,7 +58,8 @@ struct plugged_cache *plugged_create(sdbi_cache_geometry geometry, struct plugin
     if (names.prefetcher == NULL)
         return cache;
     /* One plug-in in both roles is one instance, so that the two can work together. */
-    if (policy.calls != NULL && policy.calls->prefetch != NULL && strcmp(names.prefetcher, names.policy) == 0)
+    if (policy.calls != NULL && policy.calls->prefetch != NULL &&
+        strcmp(names.prefetcher, names.policy) == 0)
         cache->prefetcher = policy;
     else
         cache->prefetcher = start(names.prefix, "prefetcher", names.prefetcher, &cache->geometry);
@@ -67,7 +69,8 @@ struct plugged_cache *plugged_create(sdbi_cache_geometry geometry, struct plugin
 size_t plugged_ask_prefetcher(const struct plugged_cache *cache, const sdbi_cache_access *access,
                               bool hit, uint64_t addresses[SDBI_CACHE_MAX_PREFETCHES])
 {
-    size_t count = cache->prefetcher.calls->prefetch(cache->prefetcher.self, access, hit, addresses);
+    size_t count =
+        cache->prefetcher.calls->prefetch(cache->prefetcher.self, access, hit, addresses);
     if (count > SDBI_CACHE_MAX_PREFETCHES)
         sdbi_refuse("the prefetcher gave %zu addresses, and may give %d", count,
                     SDBI_CACHE_MAX_PREFETCHES);

@@ -29,8 +29,8 @@ static __attribute__((target("avx2"))) uint32_t find_by_vector(const uint64_t *s
     return (uint32_t)__builtin_ctzll(matches | (uint64_t)1 << ways);
 }
 
-static __attribute__((target("avx2"))) void push_by_vector(uint64_t *set, uint32_t ways, uint64_t tag,
-                                                           uint32_t overwritten)
+static __attribute__((target("avx2"))) void push_by_vector(uint64_t *set, uint32_t ways,
+                                                           uint64_t tag, uint32_t overwritten)
 {
     if (ways == 8)
         set_push_by_vector(set, 8, tag, overwritten);
@@ -43,13 +43,16 @@ static __attribute__((target("avx2"))) void push_by_vector(uint64_t *set, uint32
 struct tag_store store_create(uint64_t sets, uint32_t ways, struct plugin policy)
 {
     const bool has_vectors = set_suits_vectors(ways, set_widest_vectors());
-    return (struct tag_store){allocate(sets * ways, sizeof(uint64_t)), sets, ways, policy,
+    return (struct tag_store){allocate(sets * ways, sizeof(uint64_t)),
+                              sets,
+                              ways,
+                              policy,
                               has_vectors ? find_by_vector : find_plainly,
                               has_vectors ? push_by_vector : push_plainly};
 }
 
-uint64_t store_fill_by_policy(const struct tag_store *store, const struct spot *spot, uint64_t flags,
-                              const sdbi_cache_access *access)
+uint64_t store_fill_by_policy(const struct tag_store *store, const struct spot *spot,
+                              uint64_t flags, const sdbi_cache_access *access)
 {
     const struct plugin *policy = &store->policy;
     const uint64_t tag = (spot->line + 1) | flags;

@@ -7,4 +7,5 @@ static void *create(const sdbi_cache_geometry *geometry, const char *argument)
     return create_stamps(geometry);
 }
 
-SDBI_CACHE_PLUGIN(.create = create, .on_hit = stamp, .choose_victim = find_oldest, .on_fill = stamp);
+SDBI_CACHE_PLUGIN(.create = create, .on_hit = stamp, .choose_victim = find_oldest,
+                  .on_fill = stamp);

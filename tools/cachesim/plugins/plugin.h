@@ -34,7 +34,8 @@ struct stamps {
 
 static inline struct stamps *create_stamps(const sdbi_cache_geometry *geometry)
 {
-    struct stamps *stamps = allocate(1, sizeof *stamps + geometry->sets * geometry->ways * sizeof *stamps->times);
+    struct stamps *stamps =
+        allocate(1, sizeof *stamps + geometry->sets * geometry->ways * sizeof *stamps->times);
     stamps->ways = geometry->ways;
     return stamps;
 }
