@@ -35,6 +35,7 @@ static void setup(void)
     tool->instrument = calls_instrument;
     tool->slice_begin = begin_slice;
     tool->slice_end = end_slice;
+    tool->thread_resume = calls_thread_resume;
 }
 
 static void instrument_insn(sdbi_insn *insn)

@@ -33,9 +33,7 @@ static __attribute__((constructor)) void gather_options(void)
 /* The tool has these callbacks only if an add-on wants them. */
 /* clang-format off */
 #define OPTIONAL_CALLBACKS(EACH)                 \
-    EACH(instrument_image, sdbi_image *)         \
-    EACH(unload_image, sdbi_image *)             \
-    EACH(thread_start, uint64_t)                 \
+    EACH(thread_resume, const sdbi_resumption *) \
     EACH(thread_exit, uint64_t)                  \
     EACH(before_syscall, const sdbi_syscall *)   \
     EACH(after_syscall, const sdbi_syscall *)
@@ -48,20 +46,11 @@ static __attribute__((constructor)) void gather_options(void)
     }
 OPTIONAL_CALLBACKS(DEFINE)
 
-/* superdbi calls thread_start in place of thread_switch. */
-static void start_thread(uint64_t thread)
-{
-    sdbi_tool_definition.thread_switch(thread);
-    pass_thread_start(thread);
-}
-
 static void ask_for_callbacks(const struct addon *addon)
 {
     struct sdbi_tool *tool = sdbi_this_tool();
 #define ASK(member, type) tool->member = addon->member != NULL ? pass_##member : tool->member;
     OPTIONAL_CALLBACKS(ASK)
-    if (tool->thread_start != NULL)
-        tool->thread_start = start_thread;
 }
 
 void addons_start(struct hierarchy *h, const struct configs *configs)

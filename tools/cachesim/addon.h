@@ -22,19 +22,17 @@ struct addon {
 
     /* As in struct sdbi_tool. slice_begin and reduce come after cachesim's own, and slice_end
      * before. The rows by place may still be added to in reduce. */
-    void (*instrument_image)(sdbi_image *image);
-    void (*unload_image)(sdbi_image *image);
     void (*instrument)(sdbi_block *block, const sdbi_row *const *rows); /* one an instruction */
     void (*slice_begin)(void);
     void (*slice_end)(void);
-    void (*thread_start)(uint64_t thread);
+    void (*thread_resume)(const sdbi_resumption *since);
     void (*thread_switch)(uint64_t thread);
     void (*thread_exit)(uint64_t thread);
     void (*before_syscall)(const sdbi_syscall *call);
     void (*after_syscall)(const sdbi_syscall *call);
     void (*before_reduce)(void); /* before the log is replayed */
     void (*reduce)(void);
-    void (*report)(sdbi_report *out, bool is_of_processes);
+    void (*report)(sdbi_report *out);
 };
 
 extern const struct addon branches_addon, data_addon; /* their folders build on this one */

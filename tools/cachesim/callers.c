@@ -92,5 +92,6 @@ const struct addon callers_addon = {
     .instrument = instrument,
     .slice_begin = slice_begin,
     .slice_end = calls_slice_end,
+    .thread_resume = calls_thread_resume,
     .before_reduce = before_reduce,
 };

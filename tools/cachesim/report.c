@@ -177,7 +177,7 @@ void report_write(sdbi_report *out, const struct configs *configs, const struct 
     if (sdbi_region_count() > 0)
         region_report_list(out, configs->list, tables.regions);
     report_functions(out, configs->list, functions, tables.places);
-    ADDONS_CALL(report, out, total->is_of_processes);
+    ADDONS_CALL(report, out);
     report_note(out, configs, total);
     free(sums);
     free(functions.items);

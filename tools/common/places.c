@@ -89,7 +89,7 @@ const sdbi_row *places_row(sdbi_table *table, uint64_t address)
     sdbi_image *image = sdbi_image_at(address);
     if (image == NULL)
         return find_jit_row(table, address);
-    const uint64_t function = places_function_start(address);
+    const uint64_t function = places_function_at(address).address;
     sdbi_source source = sdbi_image_source(image, address);
     if (image == last.image && function == last.function && source.file == last.source.file &&
         source.line == last.source.line)
@@ -102,11 +102,13 @@ const sdbi_row *places_row(sdbi_table *table, uint64_t address)
     return last.row = places_find_row(table, &place);
 }
 
-uint64_t places_function_start(uint64_t address)
+sdbi_code places_function_at(uint64_t address)
 {
     sdbi_image *image = sdbi_image_at(address);
     sdbi_code function;
-    return image != NULL && sdbi_image_code(image, address, &function) ? function.address : 0;
+    return image != NULL && sdbi_image_code(image, address, &function)
+               ? function
+               : (sdbi_code){.name = UNKNOWN};
 }
 
 struct place places_read(const sdbi_row *row)

@@ -52,8 +52,8 @@ static inline struct place places_function_of(struct place place)
     return place;
 }
 
-/* Where the function that holds `address` starts, or 0 if that is not known. */
-uint64_t places_function_start(uint64_t address);
+/* The function that holds `address`; with an address and a size of 0 if that is not known. */
+sdbi_code places_function_at(uint64_t address);
 
 /* The place that a row of such a table stands for. */
 struct place places_read(const sdbi_row *row);

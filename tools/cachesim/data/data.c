@@ -23,7 +23,6 @@ static bool is_wanted, is_reducing, has_coherence;
 static const struct config *config;
 static uint8_t *events_by_column;
 static sdbi_table *totals;
-static void (*others_resume)(const sdbi_resumption *since); /* of an earlier add-on */
 
 static const sdbi_option options[] = {
     {"data", SDBI_OPTION_FLAG, &is_wanted, NULL,
@@ -59,8 +58,7 @@ static void number_events(size_t columns)
 
 static void thread_resume(const sdbi_resumption *since)
 {
-    if (others_resume != NULL)
-        others_resume(since);
+    (void)since;
     watch_thread_resume();
 }
 
@@ -71,8 +69,6 @@ static void setup(struct hierarchy *h, const struct configs *configs)
     totals = sdbi_total_table(EVENTS, SDBI_SUM);
     notes_setup(h, &data_addon.listener);
     counts_setup();
-    others_resume = sdbi_this_tool()->thread_resume;
-    sdbi_this_tool()->thread_resume = thread_resume;
     if (sdbi_has_windows()) /* to tell where blocks may have changed unseen */
         sdbi_need_positions();
 }
@@ -149,9 +145,8 @@ static void report_item(sdbi_report *out, const sdbi_row *row, const struct even
     sdbi_report_close(out);
 }
 
-static void report(sdbi_report *out, bool is_of_processes)
+static void report(sdbi_report *out)
 {
-    (void)is_of_processes;
     struct event events[EVENTS_MAX];
     const size_t event_count = events_list(events, config, 1, ALL_EVENTS);
     const sdbi_row **rows = allocate(count_rows(totals), sizeof(const sdbi_row *));
@@ -175,6 +170,7 @@ const struct addon data_addon = {
     .instrument = instrument,
     .slice_begin = watch_slice_begin,
     .slice_end = watch_slice_end,
+    .thread_resume = thread_resume,
     .thread_switch = watch_thread_switch,
     .thread_exit = watch_thread_exit,
     .before_syscall = watch_before_syscall,

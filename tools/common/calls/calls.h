@@ -57,6 +57,7 @@ void calls_setup(struct calls_settings settings);
 void calls_instrument(sdbi_block *block);
 void calls_slice_begin(void);
 void calls_slice_end(void);
+void calls_thread_resume(const sdbi_resumption *since);
 
 /* ---- For a tool with misses. */
 

@@ -58,7 +58,7 @@ static enum arrival find_arrival(uint64_t address)
     const sdbi_image *image = sdbi_image_at(address);
     if (image != NULL && sdbi_image_is_main(image) && sdbi_image_header(image).entry == address)
         return ARRIVAL_AT_PROGRAM;
-    return places_function_start(address) == address ? ARRIVAL_AT_ENTRY : ARRIVAL_IN_MIDDLE;
+    return places_function_at(address).address == address ? ARRIVAL_AT_ENTRY : ARRIVAL_IN_MIDDLE;
 }
 
 const struct destination *sites_look_up(struct node *site, uint64_t address)

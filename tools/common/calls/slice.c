@@ -105,7 +105,7 @@ static uint64_t find_handler_return(void)
     return is_restorer(address) ? address : 0;
 }
 
-static void thread_resume(const sdbi_resumption *since)
+void calls_thread_resume(const sdbi_resumption *since)
 {
     const uint64_t thread = sdbi_thread_id(), pc = read_register(SDBI_RIP),
                    handler_return = find_handler_return();
@@ -142,7 +142,6 @@ void calls_setup(struct calls_settings settings)
 {
     calls_take_settings(settings);
     passages_setup();
-    sdbi_this_tool()->thread_resume = thread_resume;
     totals_setup();
 }
 

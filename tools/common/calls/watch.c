@@ -12,26 +12,17 @@ enum {
 
 static struct interruption resumption; /* of the rt_sigreturn under way */
 
-/* The function that holds an address; with a size of 0 if that is not known. */
-static sdbi_code find_function(uint64_t address)
-{
-    sdbi_image *image = sdbi_image_at(address);
-    sdbi_code function;
-    return image != NULL && sdbi_image_code(image, address, &function) ? function
-                                                                       : (sdbi_code){.name = ""};
-}
-
 /* Code that stands between a caller and its callee: the PLT, and the resolver behind that. */
 static bool is_in_stub(uint64_t address)
 {
-    const sdbi_code function = find_function(address);
+    const sdbi_code function = places_function_at(address);
     return function.is_stub || strncmp(function.name, RESOLVER, strlen(RESOLVER)) == 0;
 }
 
 static bool leaves_function(uint64_t address, uint64_t target)
 {
     return sdbi_image_at(address) != sdbi_image_at(target) ||
-           places_function_start(address) != places_function_start(target);
+           places_function_at(address).address != places_function_at(target).address;
 }
 
 /* An operand that is read and written counts as one read. */
@@ -49,7 +40,6 @@ struct stretch {
 static void extend(struct stretch *stretch, sdbi_insn *insn)
 {
     stretch->first = stretch->first != NULL ? stretch->first : insn;
-
     stretch->work[METER_INSTRUCTIONS]++;
     for (size_t i = 0; calls_settings.meters > METER_READS && i < sdbi_insn_memory_count(insn);
          i++) {
@@ -162,9 +152,9 @@ static bool may_leap(sdbi_block *block, sdbi_code function)
 
 static enum site_kind classify_call(uint64_t target)
 {
-    return target == 0                     ? SITE_INDIRECT_CALL
-           : find_function(target).is_stub ? SITE_STUB_CALL
-                                           : SITE_CALL;
+    return target == 0                          ? SITE_INDIRECT_CALL
+           : places_function_at(target).is_stub ? SITE_STUB_CALL
+                                                : SITE_CALL;
 }
 
 /* These two return whether a record is sure to be written, which then stands for the work. */
@@ -172,7 +162,7 @@ static enum site_kind classify_call(uint64_t target)
 static bool watch_indirect_jump(sdbi_block *block, sdbi_insn *insn, const uint16_t *work)
 {
     const uint64_t address = sdbi_insn_address(insn);
-    const sdbi_code function = find_function(address);
+    const sdbi_code function = places_function_at(address);
     const bool is_leap = may_leap(block, function);
     if (is_leap || function.size == 0 || is_in_stub(address)) {
         record(insn, sdbi_on_taken(insn), is_leap ? SITE_LEAP : SITE_JUMP, sdbi_target(), work);
