@@ -166,12 +166,31 @@ def check_sizes(files: list[Path]) -> Iterator[str]:
             yield f"{folder} has {count} files: give it subfolders"
 
 
+def read_prose(page: Path) -> str:
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def list_anchors(page: Path) -> list[str]:
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", read_prose(page), flags=re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def check_links(page: Path) -> Iterator[str]:
+    for link in re.findall(r"\]\(([^):]+)\)", read_prose(page)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in list_anchors(target)):
+            yield f"{page} links to {link}, which is not there"
+
+
 def check_docs() -> Iterator[str]:
     tops = "|".join((*SOURCE_FOLDERS, "tests", "benchmarks"))
     for page in (Path("README.md"), *Path("docs").glob("*.md")):
         for name in re.findall(rf"`((?:{tops})/[\w./-]*)`", page.read_text()):
             if not Path(name).exists():
                 yield f"{page} names {name}, which is not there"
+        yield from check_links(page)
 
 
 def main() -> None:

@@ -145,6 +145,13 @@ class LayoutTest(unittest.TestCase):
     def test_page_that_names_a_missing_file(self) -> None:
         self.assert_fault({"docs/page.md": "`slice/gone.c`"}, "docs/page.md names slice/gone.c")
 
+    def test_links(self) -> None:
+        page = "## The `-o` file\n```\n# code\n[a](b)\n```\n[c](https://d) [e](#the--o-file)"
+        self.write({"docs/page.md": page, "README.md": "[a](docs/page.md#the--o-file)"})
+        self.assertEqual(self.check().returncode, 0)
+        for link in ("docs/gone.md", "docs/page.md#code", "#gone"):
+            self.assert_fault({"README.md": f"[a]({link})"}, f"README.md links to {link},")
+
 
 if __name__ == "__main__":
     unittest.main()
