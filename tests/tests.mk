@@ -8,6 +8,7 @@ TEST_TIME_LIMIT := 900
 test_binaries = $(patsubst tests/%,$(TEST_BUILD)/%,$(basename $(wildcard $(1))))
 UNIT_TESTS := $(call test_binaries,tests/unit/test_*.c)
 SYSTEM_TESTS := $(call test_binaries,tests/system/*/test_*.c)
+SLURM_TESTS := $(call test_binaries,tests/slurm/test_*.c)
 TEST_TOOLS := $(addsuffix .so,$(call test_binaries,tests/tools/*.c tests/tools/*.cc tests/pin/*.cc))
 TEST_PROGRAMS := $(filter-out %/sorting,$(call test_binaries,tests/programs/*/*.[cS])) \
     $(addprefix $(TEST_BUILD)/programs/stepped/sorting-,static static-pie musl musl-static) \
@@ -28,7 +29,7 @@ $(TRACER_ARCHIVE) $(LANE_ARCHIVE):
 
 $(BUILD)/obj/tests/%.o: OBJECT_FLAGS = $(TEST_FLAGS)
 
-$(SYSTEM_TESTS): $(call objects,tests/support/*.c)
+$(SYSTEM_TESTS) $(SLURM_TESTS): $(call objects,tests/support/*.c)
 $(filter-out $(RIG_TESTS) $(SCHEDULER_TEST),$(UNIT_TESTS)): $(TRACER_ARCHIVE) $(LANE_ARCHIVE)
 $(RIG_TESTS): $(call objects,tests/unit/rig*.[cS] tests/unit/random_*.c) $(LANE_ARCHIVE)
 $(TEST_BUILD)/unit/test_merge: $(call objects,merge/order.c)
@@ -45,7 +46,7 @@ SIMULATION_OBJECTS := $(call objects,tests/unit/simulation/*.c) $(SCHEDULER_OBJE
 $(SCHEDULER_TEST): $(SIMULATION_OBJECTS)
 
 # A lane replaces mmap and others of the C library's functions. A test keeps them, by the early -lc.
-$(UNIT_TESTS) $(SYSTEM_TESTS): $(TEST_BUILD)/%: $(BUILD)/obj/tests/%.o
+$(UNIT_TESTS) $(SYSTEM_TESTS) $(SLURM_TESTS): $(TEST_BUILD)/%: $(BUILD)/obj/tests/%.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -rdynamic -Wl,-z,now -o $@ $(filter %.o,$^) -lc $(filter %.a,$^) \
 	    -lcmocka -lglib-2.0 -ljansson -lZydis -luring -lutil -lm $(SDK_LIBRARIES)
@@ -105,10 +106,12 @@ test-programs: $(TEST_BUILD)/system/engine/test_ordinary_programs $(TEST_BUILD)/
 	timeout -k 5 600 $(lastword $^) 'real_*'
 
 ifneq ($(filter test-slurm,$(MAKECMDGOALS)),)
-PACKAGES += slurmctld slurmd slurm-client munge
+PACKAGES += slurmctld slurmd slurm-client munge slurmdbd mariadb-server-core mariadb-client-core
 endif
-test-slurm: setup $(TEST_BUILD)/system/stored/test_slurm
-	tests/slurm/real.sh with timeout -k 5 $(TEST_TIME_LIMIT) $(TEST_BUILD)/system/stored/test_slurm
+test-slurm: setup $(call test_binaries,tests/system/stored/test_slurm*.c) $(SLURM_TESTS)
+	for test in $(filter-out setup,$^); do \
+	    tests/slurm/real.sh with timeout -k 5 $(TEST_TIME_LIMIT) $$test || exit; \
+	done
 
 RUNS ?= 1000
 soak: $(TEST_BUILD)/system/engine/test_soak

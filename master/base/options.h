@@ -105,6 +105,7 @@ struct options {
     struct fault fault;
     struct debug_options debug;
     bool shell, dry_run;
+    bool is_for_elsewhere; /* so a dry run asks nothing of this processor, and boots no lane */
     const char *output_directory, *share_path;
     int pid;            /* to attach to, or 0; `command` is then left to be set */
     uint64_t attach_ns; /* for how long; 0 for no limit */

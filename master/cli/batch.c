@@ -37,7 +37,7 @@ static int run_here(struct batch_plan *plan, const struct batch_request *request
     folder_lock(plan->out, false);
     slurm_refuse_if_queued(plan->out);
     record_load_all(plan, -1);
-    start_dry_runs(plan);
+    start_dry_runs(plan, false);
     size_t kept = count_ok(plan);
     int signal = pool_run(plan, request);
     int status = conclude(plan, kept, request->quiet);
@@ -52,7 +52,7 @@ static int submit(struct batch_plan *plan, const struct batch_request *request)
     record_load_all(plan, -1);
     if (count_ok(plan) == plan->count)
         return conclude(plan, plan->count, request->quiet);
-    start_dry_runs(plan);
+    start_dry_runs(plan, true);
     GError *error = NULL;
     if (!slurm_has_jobs(&queue) && !summary_write(plan, &error))
         FATAL("%s", error->message);
@@ -78,6 +78,8 @@ static int serve_slurm(const struct batch_request *request)
 int batch_main(char **argv)
 {
     signal(SIGCHLD, SIG_DFL);
+    if (g_strcmp0(argv[1], SLURM_BACKLOG_WORD) == 0 && argv[2] != NULL)
+        return slurm_work_off(argv[2]);
     struct batch_request request = batch_request_parse(argv);
     if (request.own.batch.plan_path != NULL)
         return serve_slurm(&request);

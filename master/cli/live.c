@@ -30,6 +30,8 @@ struct live {
 /* Whether the kernel is to trap it. */
 static bool decide_cpuid_trapping(const struct options *options)
 {
+    if (options->is_for_elsewhere)
+        return false;
     if (options->cpu_level != 0 && !cpu_model_fits_host(options->cpu_level))
         FATAL("this processor lacks x86-64-v%u; give -cpu a lower level", options->cpu_level);
     return !options->no_cpuid_trap && !options->shows_real_cpu && host_can_trap_cpuid();

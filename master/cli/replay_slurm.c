@@ -38,7 +38,7 @@ static void sort_option(struct request *request, struct given given)
 {
     const char *name = given.option->name;
     bool is_output = table_names_output(given.option);
-    if (IS_AMONG(name, "slices", "partial", "dryrun") ||
+    if (IS_AMONG(name, "slices", "partial", "dryrun", "elsewhere") ||
         (is_output && !table_offers(given.option, SUBCOMMAND_MERGE)))
         FATAL("-%s cannot go with -slurm, which makes parts and merges them", name);
     g_autofree char *whole = words_join(given);
@@ -161,16 +161,24 @@ static char **make_tasks(GArray *tasks, const struct request *request,
     return g_strv_builder_end(parts);
 }
 
-/* A dry run checks the options, and itself says what is wrong with them. */
-static void try_options(const struct request *request)
+/* A dry run checks the options. Returns whether this host can load the tool. */
+static bool try_options(const struct request *request)
 {
     g_autofree char *self = host_own_path();
-    g_auto(GStrv) words = JOIN(LIST(self, "replay", "-dryrun", "-partial=part"), request->speed,
+    g_auto(GStrv) words = JOIN(LIST(self, "replay", "-elsewhere", "-partial=part"), request->speed,
                                request->analysis, request->reports, request->tool);
     int status = -1;
-    g_spawn_sync(NULL, words, NULL, G_SPAWN_DEFAULT, NULL, NULL, NULL, NULL, &status, NULL);
+    g_autofree char *complaint = NULL;
+    GError *error = NULL;
+    if (!g_spawn_sync(NULL, words, NULL, G_SPAWN_DEFAULT, NULL, NULL, NULL, &complaint, &status,
+                      &error))
+        FATAL("%s", error->message);
+    if (status != 0 && slurm_excuse_host(complaint))
+        return false;
+    fputs(complaint, stderr);
     if (status != 0)
         FATAL("nothing was submitted");
+    return true;
 }
 
 static bool are_done(const GArray *tasks)
@@ -186,7 +194,7 @@ int slurm_replay(const struct slurm_options *slurm, const struct options *option
 {
     static struct request request;
     sort_request(&request, options);
-    try_options(&request);
+    bool can_merge = try_options(&request);
     GError *error = NULL;
     struct recording *recording = recording_open(request.options.directory, &error);
     if (recording == NULL)
@@ -198,7 +206,7 @@ int slurm_replay(const struct slurm_options *slurm, const struct options *option
     g_auto(GStrv) parts = make_tasks(tasks, &request, recording, folder);
     recording_free(recording);
     char **merge = JOIN(LIST(self, "merge"), request.reports, request.tool, LIST("--"), parts);
-    if (are_done(tasks) && !slurm_has_jobs(&queue))
+    if (can_merge && are_done(tasks) && !slurm_has_jobs(&queue))
         return merge_main(merge + 1);
     g_autoptr(GString) command = g_string_new(NULL);
     slurm_quote(command, (const char *const *)merge);

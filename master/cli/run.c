@@ -111,6 +111,7 @@ void run_start_lanes(struct run *run, bool boots_first, pid_t program)
     if (options->has_pause)
         stats_add_note(&run->stats, "-pause_tool has no meaning here, since a tool moves from "
                                     "process to process; a crash is shown with its backtrace");
+    boots_first &= !options->is_for_elsewhere;
     if (boots_first && !host_allows_descriptors(LEAST_DESCRIPTORS))
         FATAL("a lane needs %d descriptors; raise the hard limit, `ulimit -Hn`", LEAST_DESCRIPTORS);
     /* sdbi_main may write files, which a dry run must not. */

@@ -126,6 +126,7 @@ void options_parse_for(enum subcommand subcommand, struct options *options, char
     tool_probes_choose_mode(options);
     require(options, options->outputs[OUTPUT_LOG] == NULL || options->log_mask != 0,
             "-log_to needs -log LIST");
+    options->dry_run |= options->is_for_elsewhere;
     if (subcommand != SUBCOMMAND_MERGE) /* which looks at no other process */
         host_require_proc();
     options->cores = host_usable_cpu_count();

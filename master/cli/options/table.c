@@ -223,6 +223,7 @@ const struct option option_table[] = {
      PATH(output_directory)},
     {LIVE | REPLAY, "dryrun", NULL, "check the options and the tool, and run nothing",
      SWITCH(dry_run)},
+    {LIVE | REPLAY, "elsewhere", NULL, NULL, SWITCH(is_for_elsewhere)},
     {LIVE, "share", "FILE", NULL, PATH(share_path)}, /* see pipeline/share.h */
     {SLICING, "follow_execv", NULL, "start a Pin tool anew in each program that is executed",
      INTO(value_pin_switch, follows_execv)},

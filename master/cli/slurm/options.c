@@ -13,6 +13,7 @@ static void check_sbatch_word(const char *word)
          "the logs go to " SLURM_FOLDER " in the folder of -out"},
         {"^(-W$|--wait$|--test-only$|--wrap(=|$))",
          "superdbi submits its own scripts, one after another"},
+        {"^(-Q|--quiet)$", "superdbi needs the ids that sbatch prints; -q keeps them from you"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(refused); i++) {
         if (g_regex_match_simple(refused[i][0], word, G_REGEX_RAW, 0))
@@ -20,7 +21,7 @@ static void check_sbatch_word(const char *word)
     }
 }
 
-static void take_sbatch_words(struct slurm_options *options, const char *text)
+static void take_sbatch_words(GStrvBuilder *taken, const char *text)
 {
     g_auto(GStrv) words = NULL;
     if (!g_shell_parse_argv(text, NULL, &words, NULL) || words[0][0] != '-')
@@ -28,16 +29,16 @@ static void take_sbatch_words(struct slurm_options *options, const char *text)
               text);
     for (char **word = words; *word != NULL; word++) {
         check_sbatch_word(*word);
-        g_ptr_array_add(options->sbatch_words, g_strdup(*word));
+        g_strv_builder_add(taken, *word);
     }
 }
 
 struct slurm_options slurm_read_options(const struct cluster_options *given)
 {
-    struct slurm_options options = {given->is_wanted, g_ptr_array_new_with_free_func(g_free)};
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     for (char **text = given->sbatch_texts; text != NULL && *text != NULL; text++)
-        take_sbatch_words(&options, *text);
-    if (options.sbatch_words->len > 0 && !options.is_wanted)
+        take_sbatch_words(words, *text);
+    if (given->sbatch_texts != NULL && !given->is_wanted)
         FATAL("-sbatch needs -slurm");
-    return options;
+    return (struct slurm_options){given->is_wanted, g_strv_builder_end(words)};
 }

@@ -17,16 +17,23 @@
 
 struct slurm_options {
     bool is_wanted;
-    GPtrArray *sbatch_words; /* the user's */
+    char **sbatch_words; /* the user's, ending with NULL */
 };
 
 /* Mistakes end superdbi, as they do in all that follows. */
 struct slurm_options slurm_read_options(const struct cluster_options *given);
 
+struct slurm_job {
+    char id[16];   /* of the array, if it is in one */
+    size_t number; /* of its submission */
+    bool has_backlog;
+};
+
 /* Our jobs for one folder that are waiting or running. */
 struct slurm_queue {
     char *folder;
-    GHashTable *tasks, *merges; /* the id of each one's job or array, by its key */
+    GHashTable *tasks, *merges; /* each one's job, by its key */
+    char *held;                 /* the id of one that waits to be released, or NULL */
 };
 
 /* Holds a lock against other submitters from here on. Ask before looking what is done, or a task
@@ -63,7 +70,14 @@ void slurm_quote(GString *command, const char *const *words);
 
 #define SLURM_QUOTE(command, ...) slurm_quote(command, (const char *const[]){__VA_ARGS__, NULL})
 
-/* For the files in this folder. Returns its output. */
-char *slurm_call(char **words);
+/* `superdbi batch -backlog FILE` is a merge that has tasks to see to first. Returns the exit
+ * status.
+ */
+#define SLURM_BACKLOG_WORD "-backlog"
+int slurm_work_off(const char *path);
+
+/* Whether a dry run has failed for lack of what the nodes may well have: a library, an instruction,
+ * memory or a process. If so, tells the user. */
+bool slurm_excuse_host(const char *complaint);
 
 #endif

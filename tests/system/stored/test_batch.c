@@ -357,6 +357,17 @@ static void test_inputs_named_by_expansions(void **state)
     assert_runs("./icount.so", "-q", "a\nb\nc\n");
 }
 
+/* As by a job's memory limit. */
+static void test_killed_within_pipeline(void **state)
+{
+    (void)state;
+    write_text("dies", "#!/bin/sh\nkill -KILL $$\n");
+    write_text("jobs", "hidden: ./dies | cat\nmeant: sleep 100 & " LOOP "; kill -9 $!\n");
+    BATCH("jobs", "-out", "out", "-t", "icount");
+    assert_row_failed("out", "hidden", "failed", "signal 9");
+    assert_true(instructions_of("out", "meant") >= LOOP_COUNT);
+}
+
 static void test_killed_at_random_moments(void **state)
 {
     (void)state;
@@ -488,6 +499,7 @@ int main(int argc, char **argv)
         TEST_IN_FOLDER(test_names_stay_text),
         TEST_IN_FOLDER(test_only_what_has_changed_runs_again),
         TEST_IN_FOLDER(test_inputs_named_by_expansions),
+        TEST_IN_FOLDER(test_killed_within_pipeline),
         TEST_IN_FOLDER(test_killed_at_random_moments),
         TEST_IN_FOLDER(test_one_batch_at_a_time_and_none_left),
         TEST_IN_FOLDER(test_budget_is_shared),

@@ -1,44 +1,9 @@
-/* -slurm. `make test` runs this on tests/slurm/fake.sh, and `make test-slurm` on Slurm itself.
- * Either way, jobs wait until $CLUSTER is told to drain. */
-#include "tests/support/summary.h"
+/* -slurm: submitting, resuming and merging. */
+#include "tests/support/cluster.h"
 
-#include <glib.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #define TWO_CPUS "--cpus-per-task=2 --mem 2G"
-
-static int set_up_cluster(void **state)
-{
-    if (enter_scratch_directory(state) != 0)
-        return 1;
-    if (getenv("CLUSTER") != NULL)
-        return 0;
-    g_autofree char *here = g_get_current_dir();
-    g_autofree char *path = g_strjoin(":", here, getenv("PATH"), NULL);
-    setenv("CLUSTER", SOURCE_DIRECTORY "/tests/slurm/fake.sh", 1);
-    setenv("FAKE_QUEUE", here, 1);
-    run_script("ln -s \"$CLUSTER\" sbatch && ln -s \"$CLUSTER\" squeue", "");
-    return setenv("PATH", path, 1);
-}
-
-static void tell_cluster(const char *what)
-{
-    run_script("\"$CLUSTER\" \"$0\"", what);
-}
-
-/* Tasks and merges. */
-static void assert_queued(long count)
-{
-    assert_int_equal(strtol(run_script("squeue --array --noheader | wc -l", ""), NULL, 10), count);
-}
-
-static void submit(const char *const *words, long queued)
-{
-    struct outcome outcome = run(words);
-    assert_exit_status(&outcome, 0);
-    assert_queued(queued);
-}
 
 static void test_batch(void **state)
 {
@@ -55,7 +20,7 @@ static void test_batch(void **state)
     assert_says(&outcome, "Slurm still has jobs");
     outcome = BATCH("jobs", "-out", "out", "-slurm", "-t", "opcodemix");
     assert_says(&outcome, "with other work");
-    assert_queued(3 + 1);
+    assert_int_equal(count_queued(), 3 + 1);
 
     run_script("mv jobs away", "");
     tell_cluster("drain");
@@ -116,7 +81,7 @@ static void test_refusals(void **state)
     assert_says(&outcome, "cannot replay 'absent'");
     outcome = run(WORDS(SUPERDBI, "replay", "absent", "-slurm", "-slices", "1-2", "-t", "icount"));
     assert_says(&outcome, "-slices cannot go with -slurm");
-    assert_queued(0);
+    assert_int_equal(count_queued(), 0);
 }
 
 static json_t *take_report(const char *path)

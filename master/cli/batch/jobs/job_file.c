@@ -120,12 +120,23 @@ static bool take_job(struct job_list *list, const char *given_name, const char *
     return job_list_add(list, job, error);
 }
 
-/* Words with no paths, options or operators, of which the first has a capital and is no program. */
+static bool names_file(const char *text)
+{
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    for (char **word = words; *word != NULL; word++) {
+        if (strchr(*word, '.') != NULL && g_file_test(*word, G_FILE_TEST_IS_REGULAR))
+            return true;
+    }
+    return false;
+}
+
+/* Words with no paths, options or operators, of which the first has a capital and is no program.
+ * That of `Rscript fit.R` may be one only on a cluster's nodes. */
 static bool is_title(const char *text)
 {
     g_autofree char *first = g_strndup(text, strcspn(text, " \t,;"));
     return cells_match("^(?!\\S*:)(?-i)[A-Z]\\w*([ ,;][^/=<>|&$`]*)?$", text) &&
-           strstr(text, " -") == NULL && !is_program(first);
+           strstr(text, " -") == NULL && !is_program(first) && !names_file(text);
 }
 
 struct reading {

@@ -11,7 +11,8 @@
 /* Every job would write the same file, unless it lies in the job's folder. */
 static const char *check_output(char *const *words, const char *option, const char *otherwise)
 {
-    static const char *const taken[] = {"stdout", "stderr", "job.json", "environment", NULL};
+    static const char *const taken[] = {"stdout",      "stderr",    "job.json",
+                                        "environment", "slurm.log", NULL};
     const char *name = batch_find_option(words, option);
     if (name == NULL || (otherwise == NULL && strcmp(name, "/dev/null") == 0))
         return name != NULL ? name : otherwise;

@@ -33,6 +33,7 @@ struct batch_plan {
     struct batch_run *runs;
     size_t count;
     bool sweeps_budget; /* so that each run needs the host for itself */
+    bool is_on_node;    /* in a job of Slurm's */
 };
 
 /* sweep.c: every combination of the values of -sweep, each as a list of OPTION=VALUE that ends with

@@ -79,7 +79,8 @@ struct batch_plan plan_load(const char *path, const char *out)
     struct batch_plan plan = {.out = out,
                               .runs = g_new0(struct batch_run, json_array_size(runs)),
                               .count = json_array_size(runs),
-                              .sweeps_budget = sweeps_budget};
+                              .sweeps_budget = sweeps_budget,
+                              .is_on_node = true};
     for (size_t i = 0; i < plan.count; i++) {
         if (!unpack_run(&plan.runs[i], json_array_get(runs, i), i))
             FATAL("the plan '%s' is damaged; submit it again", path);

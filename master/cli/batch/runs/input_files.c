@@ -151,6 +151,8 @@ bool input_files_are_unchanged(json_t *inputs)
     const json_t *input;
     json_object_foreach (inputs, key, input) {
         g_autofree char *path = g_uri_unescape_string(key, NULL);
+        if (path != NULL && node_hides_input(path, input))
+            continue;
         g_autofree char *state = path != NULL ? describe_state(path) : NULL;
         if (state == NULL ? json_object_get(input, "touched") == NULL
                           : !has_text(input, "state", state) &&

@@ -83,8 +83,11 @@ static char *describe_end(const char *who, json_int_t status, json_int_t signal)
                            status == EXIT_NOT_FOUND ? ", as for a program that is not found" : "");
 }
 
-static bool is_crash(json_int_t signal)
+/* SIGKILL is how a job's memory limit is enforced. */
+static bool is_crash(json_int_t signal, const char *command)
 {
+    if (signal == SIGKILL)
+        return !g_regex_match_simple("\\bp?kill(all)?\\s", command, G_REGEX_RAW, 0);
     return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
            signal == SIGABRT || signal == SIGXCPU || signal == SIGXFSZ;
 }
@@ -104,7 +107,7 @@ static void review_programs(json_t *record, const json_t *processes)
                    signal = member_integer(process, "signal");
         const char *path = member_text(process, "executable");
         if (g_hash_table_contains(pids, GSIZE_TO_POINTER(member_integer(process, "parent"))) ||
-            path == NULL || (status == 0 && !is_crash(signal)))
+            path == NULL || (status == 0 && !is_crash(signal, member_text(record, "command"))))
             continue;
         g_autofree char *end = describe_end(basename(path), status, signal);
         conclude(record, signal != 0 ? "failed" : "ok",
@@ -186,6 +189,8 @@ json_t *record_make(const struct batch_plan *plan, const struct batch_run *run,
         return record;
     add_notes(record, json_object_get(stats, "notes"));
     input_files_settle(ending->inputs, run, stats);
+    if (plan->is_on_node)
+        node_place_inputs(ending->inputs, plan->out);
     if (run->needs >= 0)
         json_object_set(record, "after", json_object_get(plan->runs[run->needs].record, "id"));
     json_object_set(record, "result", json_object_get(report, "result"));

@@ -74,5 +74,6 @@ char *record_explain(const struct batch_plan *plan, const struct batch_run *run)
     const struct batch_run *obstacle = run->record == NULL ? find_obstacle(plan, run) : NULL;
     if (obstacle != NULL)
         return g_strdup_printf("it comes after %s, which did not succeed", obstacle->name);
-    return g_strdup(text_in(run->record, "note"));
+    return run->record != NULL ? g_strdup(text_in(run->record, "note"))
+                               : node_explain_end(plan, run);
 }

@@ -49,8 +49,21 @@ json_t *input_files_list(const struct batch_run *run);
 /* After it: adds the programs that its -stats list, and drops what it has written itself. */
 void input_files_settle(json_t *inputs, const struct batch_run *run, const json_t *stats);
 
-/* Whether each file still has its contents. */
+/* Whether each file that can be seen from here still has its contents. */
 bool input_files_are_unchanged(json_t *inputs);
+
+/* nodes.c */
+
+/* Notes which inputs other hosts may lack, or have others of the same name for. */
+void node_place_inputs(json_t *inputs, const char *out);
+
+/* Whether it is such a one, and so cannot be checked from here. */
+bool node_hides_input(const char *path, const json_t *input);
+
+/* The second reads the task's log through the link that the first leaves in the run's folder. It
+ * says why a run has no record, or "". The caller frees it. */
+void node_link_log(const struct batch_plan *plan, const struct batch_run *run);
+char *node_explain_end(const struct batch_plan *plan, const struct batch_run *run);
 
 /* start.c */
 
@@ -61,7 +74,7 @@ bool start_superdbi(const struct batch_plan *plan, const struct batch_run *run, 
                     pid_t *pid, GError **error);
 
 /* Tries the options of each run that is still to do, and ends the batch if any are refused. */
-void start_dry_runs(const struct batch_plan *plan);
+void start_dry_runs(const struct batch_plan *plan, bool is_for_nodes);
 
 /* supervisor.c: returns the supervisor's pid, or -1. The run's folder must be ready. */
 pid_t supervisor_start(const struct batch_plan *plan, const struct batch_run *run,

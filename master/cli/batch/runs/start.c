@@ -114,38 +114,44 @@ static void advise_on_files(char *const *words, const char *complaint)
     }
 }
 
-static void try_options(const struct batch_run *run)
+/* Returns what is wrong, or NULL. It works within -out, since TMPDIR may exist only on the nodes.
+ */
+static char *run_dry(const struct batch_plan *plan, const struct batch_run *run, bool is_for_nodes)
 {
-    GError *error = NULL;
-    g_autofree char *folder = g_dir_make_tmp("superdbi-XXXXXX", &error), *complaint = NULL;
-    if (folder == NULL)
-        FATAL("%s", error->message);
+    g_autofree char *folder = g_build_filename(plan->out, ".dryrun-XXXXXX", NULL);
+    if (g_mkdtemp(folder) == NULL)
+        FATAL("no job was run: cannot write in '%s': %s", plan->out, strerror(errno));
     g_autoptr(GStrvBuilder) words = begin_command(folder);
-    g_strv_builder_add_many(words, "-dryrun", "-q", NULL);
+    g_strv_builder_add_many(words, is_for_nodes ? "-elsewhere" : "-dryrun", "-q", NULL);
     g_strv_builder_addv(words, (const char **)run->words);
     g_strv_builder_add_many(words, "--", SHELL_PATH, NULL);
     g_auto(GStrv) command = g_strv_builder_end(words);
+    g_autofree char *complaint = NULL;
+    g_autoptr(GError) error = NULL;
     int status = -1;
-    g_spawn_sync(NULL, command, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, prepare_child, &(pid_t){getpid()},
-                 NULL, &complaint, &status, &error);
+    if (!g_spawn_sync(NULL, command, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, prepare_child,
+                      &(pid_t){getpid()}, NULL, &complaint, &status, &error))
+        complaint = g_strdup_printf("superdbi: %s\n", error->message);
     folder_empty(folder, NULL);
     rmdir(folder);
-    if (status == 0)
-        return;
-    g_autofree char *configuration = plan_configuration(run);
-    if (complaint != NULL) {
-        fputs(complaint, stderr);
-        advise_on_files(run->words, complaint);
-    }
-    FATAL("no job was run: %s%s%s", error != NULL ? error->message : "the options were refused",
-          *configuration != '\0' ? " with " : "", configuration);
+    return status != 0 ? g_steal_pointer(&complaint) : NULL;
 }
 
-void start_dry_runs(const struct batch_plan *plan)
+void start_dry_runs(const struct batch_plan *plan, bool is_for_nodes)
 {
     g_autoptr(GHashTable) tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (const struct batch_run *run = plan->runs; run < plan->runs + plan->count; run++) {
-        if (!record_is_ok(run->record) && g_hash_table_add(tried, g_strjoinv("\n", run->words)))
-            try_options(run);
+        if (record_is_ok(run->record) || !g_hash_table_add(tried, g_strjoinv("\n", run->words)))
+            continue;
+        g_autofree char *complaint = run_dry(plan, run, is_for_nodes);
+        if (complaint == NULL)
+            continue;
+        if (is_for_nodes && slurm_excuse_host(complaint))
+            return;
+        g_autofree char *configuration = plan_configuration(run);
+        fputs(complaint, stderr);
+        advise_on_files(run->words, complaint);
+        FATAL("no job was run: the options were refused%s%s",
+              *configuration != '\0' ? " with " : "", configuration);
     }
 }

@@ -11,6 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define TICK_NS (250 * MILLISECOND_NS)
+#define LONGEST_TICK_NS SECOND_NS
+
 static size_t kill_children(void)
 {
     size_t count = 0;
@@ -34,20 +37,23 @@ static void end_descendants(void)
     }
 }
 
-/* Returns false if SIGTERM has come. The program may have had it too, and ended early. */
+/* Returns false if SIGTERM has come. The program may have had it too, and ended early. Time in
+ * which Slurm has suspended the job does not count: it shows as a wait that takes far too long. */
 static bool await_end(pid_t pid, uint64_t timeout_ns, struct run_ending *ending)
 {
     sigset_t awaited = SIGNAL_SET(SIGCHLD, SIGTERM), pending;
-    uint64_t start_ns = now_ns(), limit_ns = timeout_ns != 0 ? timeout_ns : INT64_MAX;
+    uint64_t last_ns = now_ns(), limit_ns = timeout_ns != 0 ? timeout_ns : INT64_MAX;
     while (waitpid(pid, &ending->status, WNOHANG) != pid) {
-        uint64_t left_ns = limit_ns - MIN(limit_ns, now_ns() - start_ns);
-        struct timespec left = to_timespec(left_ns);
+        uint64_t left_ns = limit_ns - MIN(limit_ns, ending->wall_ns);
+        struct timespec left = to_timespec(MIN(left_ns, TICK_NS));
         if ((ending->is_late = left_ns == 0))
             break;
         if (sigtimedwait(&awaited, NULL, &left) == SIGTERM)
             return false;
+        uint64_t waited_ns = now_ns() - last_ns;
+        last_ns += waited_ns;
+        ending->wall_ns += MIN(waited_ns, LONGEST_TICK_NS);
     }
-    ending->wall_ns = now_ns() - start_ns;
     return sigpending(&pending) == 0 && !sigismember(&pending, SIGTERM);
 }
 
@@ -55,6 +61,8 @@ static bool keep(const struct batch_plan *plan, const struct batch_run *run, str
                  uint64_t timeout_ns)
 {
     struct run_ending ending = {.inputs = input_files_list(run)};
+    if (plan->is_on_node)
+        node_link_log(plan, run);
     g_autoptr(GError) failure = NULL;
     g_autoptr(GError) error = NULL;
     pid_t pid;
