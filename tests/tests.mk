@@ -135,4 +135,6 @@ test-page: all
 	@$(RUN_TESTS) $(PAGE_TEST)
 
 test: test-binaries test-planted-faults
-	@$(call run_tests,$(SYSTEM_TESTS) $(UNIT_TESTS)) $(PAGE_TEST) 'python3 -B tests/test_layout.py'
+	@$(call run_tests,$(SYSTEM_TESTS) $(UNIT_TESTS)) $(PAGE_TEST) $(AS_OLD_KERNEL) 'python3 -B tests/test_layout.py'
+
+include tests/kernels/kernels.mk

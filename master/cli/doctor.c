@@ -23,6 +23,7 @@ struct subject {
 static const struct subject proc = {"/proc", probe_proc}, test_run = {"trial run", probe_run};
 
 static const struct subject subjects[] = {
+    {"kernel", probe_kernel},
     {"ptrace", probe_ptrace},
     {"attaching", probe_attaching},
     {"rdtsc", probe_rdtsc},

@@ -190,6 +190,11 @@ bool host_has_vsyscall_page(void)
     return answer;
 }
 
+bool host_can_copy_descriptors(void)
+{
+    return syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno == EBADF;
+}
+
 bool host_can_trap_cpuid(void)
 {
     return syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1) == 0;

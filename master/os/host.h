@@ -80,6 +80,7 @@ unsigned host_usable_cpu_count(void);
 uint64_t host_available_memory(void);
 
 bool host_can_trap_cpuid(void);
+bool host_can_copy_descriptors(void); /* by pidfd_getfd */
 bool host_has_vsyscall_page(void);
 
 /* superdbi looks processes up in /proc by the ids that fork and wait give it. */

@@ -25,7 +25,7 @@ static bool ask_for_feature(int fd)
     return ioctl(fd, UFFDIO_API, &(struct uffdio_api){UFFD_API, .features = FEATURE_WP_ASYNC}) == 0;
 }
 
-static bool is_available(void)
+bool write_tracker_is_available(void)
 {
     int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | USER_MODE_ONLY);
     const bool has_feature = fd >= 0 && ask_for_feature(fd);
@@ -51,7 +51,7 @@ static int make_descriptor(struct tracee *t)
 
 struct write_tracker *write_tracker_open(struct tracee *t)
 {
-    if (!is_available())
+    if (!write_tracker_is_available())
         return NULL;
     struct write_tracker *tracker = g_new(struct write_tracker, 1);
     tracker->fd = make_descriptor(t);

@@ -14,6 +14,8 @@ struct write_tracker {
     struct pagemap pagemap;
 };
 
+bool write_tracker_is_available(void);
+
 /* Injects calls into `t`. Returns NULL if the kernel cannot do this, or will not. */
 struct write_tracker *write_tracker_open(struct tracee *t);
 

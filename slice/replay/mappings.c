@@ -45,9 +45,13 @@ static long map_privately(const struct mapping_record *record)
 static long move(const struct mapping_record *record)
 {
     bool moves = record->source.start != record->range.start;
-    return syscall(SYS_mremap, record->source.start, range_bytes(record->source),
-                   range_bytes(record->range),
-                   moves ? MREMAP_MAYMOVE | MREMAP_FIXED | record->flags : 0, record->range.start);
+    const long result = syscall(
+        SYS_mremap, record->source.start, range_bytes(record->source), range_bytes(record->range),
+        moves ? MREMAP_MAYMOVE | MREMAP_FIXED | record->flags : 0, record->range.start);
+    if (result < 0 && errno == EINVAL && record->flags != 0)
+        slice_fail(OUTCOME_UNSUPPORTED, "the program has used MREMAP_DONTUNMAP, which this kernel "
+                                        "lacks (Linux 5.7, and 5.13 for files)");
+    return result;
 }
 
 /* The snapshot's copy has no pages where the object has holes. */

@@ -75,7 +75,8 @@ struct direct {
     bool is_in_file;
     struct watcher watcher; /* of the proxy */
     bool awaits_proxy, has_lost_proxy;
-    struct thread *tenant;     /* the thread that is in the lane; or NULL */
+    long query_by_name;    /* the call for which the proxy has got only the name of a file; or 0 */
+    struct thread *tenant; /* the thread that is in the lane; or NULL */
     uint64_t running_since_ns; /* when it was first seen to have got past its notes; or 0 */
     uint64_t next_hurry_ns;
     guest_addr asleep_at;     /* where the tenant sleeps in a page fault; or 0 */

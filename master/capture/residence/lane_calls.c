@@ -78,15 +78,35 @@ static bool is_query(long number)
     return false;
 }
 
-/* Without pidfd_getfd, which came with Linux 5.6, only the file's status can be had; other calls
- * then fail with EBADF. */
-static int copy_descriptor(const struct thread *t, int fd)
+/* Without pidfd_getfd the copy only names the file, which is not enough for every query. */
+static int copy_descriptor(const struct thread *t, int fd, long number)
 {
     int process = (int)syscall(SYS_pidfd_open, t->process->pid, 0);
-    const int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
     close_if_open(&process);
+    if (copy >= 0)
+        return copy;
     g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", t->tracee.pid, fd);
-    return copy >= 0 ? copy : open(link, O_PATH | O_CLOEXEC);
+    copy = open(link, O_PATH | O_CLOEXEC);
+    t->process->direct.query_by_name = copy >= 0 ? number : 0;
+    return copy;
+}
+
+/* Where the name was not enough for the proxy, the thread asks itself. */
+static int64_t mend_answer(struct thread *t, long number, int64_t result)
+{
+    const struct user_regs_struct *regs = &t->tracee.regs;
+    const int request = number == SYS_fcntl ? (int)regs->rsi : -1;
+    if (number == SYS_dup || request == F_DUPFD || request == F_DUPFD_CLOEXEC)
+        tree_add_problem(
+            t->process,
+            "has a tool that copies its descriptor %d, which takes pidfd_getfd (Linux 5.6)",
+            (int)regs->rdi);
+    else if (number != SYS_openat &&
+             (result == -EBADF || (request == F_GETFL && (result & O_PATH))))
+        return TRACEE_INJECT(&t->tracee, number, regs->rdi, regs->rsi, regs->rdx, regs->r10,
+                             regs->r8);
+    return result;
 }
 
 /* Returns false if the call is the proxy's. */
@@ -123,7 +143,7 @@ static void send_to_proxy(const struct thread *t, struct proxy_order *order, lon
     int programs = -1;
     if (p->tree->options->tool_reads_process && is_query(number) && !is_own) {
         order->kind = PROXY_QUERY;
-        programs = copy_descriptor(t, fd);
+        programs = copy_descriptor(t, fd, number);
     }
     order->is_closed_on_exec =
         programs >= 0 && number == SYS_fcntl && (descriptor_flags(&t->tracee, fd) & O_CLOEXEC);
@@ -146,6 +166,7 @@ void lane_calls_enter(struct thread *t)
         return;
     }
     LOG(LOG_LANES, "%d: the proxy makes call %ld", t->tracee.pid, number);
+    direct->query_by_name = 0;
     direct->awaits_proxy = true; /* if it is gone, its socket tells */
     send_to_proxy(t, &order, number);
 }
@@ -161,6 +182,8 @@ void lane_calls_take_answer(struct watcher *watcher)
         direct->has_lost_proxy = true;
     }
     if (direct->awaits_proxy && direct->tenant != NULL) {
+        if (direct->query_by_name != 0)
+            result = mend_answer(direct->tenant, direct->query_by_name, result);
         direct->tenant->tracee.regs.rax = (uint64_t)result;
         resume(direct->tenant);
     }

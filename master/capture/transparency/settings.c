@@ -91,8 +91,9 @@ static void begin_advice(struct thread *t)
     else if (args[1] != 0 &&
              has_more_than_private_zeros(t, (struct range){args[0], args[0] + args[1]}))
         syscall_rule_skip(&t->rule, -EINVAL);
-    else
-        call_change_argument(&t->tracee, &t->call, 2, MADV_COLD);
+    else /* the first came with Linux 5.4; the second does not refuse locked memory */
+        call_change_argument(&t->tracee, &t->call, 2,
+                             madvise(NULL, 0, MADV_COLD) == 0 ? MADV_COLD : MADV_WILLNEED);
 }
 
 static void begin_prctl(struct thread *t)

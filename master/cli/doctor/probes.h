@@ -30,6 +30,9 @@ static inline struct probe_result probe_passes(const char *fact)
 probe probe_proc, probe_ptrace, probe_attaching, probe_rdtsc, probe_cpuid, probe_keys, probe_stub,
     probe_randomisation, probe_pinning, probe_pagemap;
 
+/* kernel.c */
+probe probe_kernel;
+
 /* resources.c */
 probe probe_cpus, probe_memory, probe_segments, probe_address_space, probe_processes;
 

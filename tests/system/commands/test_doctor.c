@@ -71,6 +71,17 @@ static void test_forbidden_calls(void **state)
     }
 }
 
+static void test_an_old_kernel(void **state)
+{
+    (void)state;
+    const char *const lacks[] = {"^kernel +limited .*pidfd_getfd.*RSEQ.*COLLAPSE.*userfaultfd",
+                                 "^stub +limited .*dispatch", "^trial run +ok"};
+    struct outcome outcome = run(WORDS(PROGRAM("special/old_kernel"), "4.18", SUPERDBI, "doctor"));
+    assert_exit_status(&outcome, 0);
+    for (size_t i = 0; i < LENGTH(lacks); i++)
+        assert_true(g_regex_match_simple(lacks[i], outcome.output, G_REGEX_MULTILINE, 0));
+}
+
 static void forbid_cpuid_trap(void)
 {
     forbid_syscall_with(SYS_arch_prctl, ARCH_SET_CPUID);
@@ -163,11 +174,9 @@ static void test_limit_on_processes(void **state)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_this_host),
-        cmocka_unit_test(test_forbidden_calls),
-        cmocka_unit_test(test_limits),
-        cmocka_unit_test(test_limits_on_segments),
-        cmocka_unit_test(test_limit_on_processes),
+        cmocka_unit_test(test_this_host),          cmocka_unit_test(test_forbidden_calls),
+        cmocka_unit_test(test_an_old_kernel),      cmocka_unit_test(test_limits),
+        cmocka_unit_test(test_limits_on_segments), cmocka_unit_test(test_limit_on_processes),
     };
     return run_chosen_tests(tests, LENGTH(tests), enter_scratch_directory, argc, argv);
 }
