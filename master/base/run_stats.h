@@ -101,6 +101,7 @@ struct run_stats {
     enum sighting_kind sightings[MARKS];
     uint64_t slices_cramped;  /* ended early for lack of memory */
     bool has_untrapped_cpuid; /* some process may have run one */
+    uint32_t quirks;          /* that a program has used while it was recorded with -cpu */
     bool has_backtrace;       /* a problem has one, and further ones are cut off */
     uint64_t syscalls, stops_spared, cuts_spared, events_logged, sites_patched, turns, forks_failed,
         trials;

@@ -18,7 +18,7 @@ static void open_recording(struct feeder *feeder, struct run *run)
     /* A dry run may be for other hosts, as that of -slurm is. */
     if (feeder->recording == NULL ||
         (!run->options.dry_run &&
-         !processor_fits(&feeder->recording->execution.processor, &feeder->host, &error)))
+         !execution_fits(&feeder->recording->execution, &feeder->host, &error)))
         FATAL("cannot replay '%s': %s", directory, error->message);
     const char *const members[] = {INDEX_NAME, DATA_NAME};
     for (size_t i = 0; i < COUNT_OF(members); i++) {
@@ -78,19 +78,20 @@ static void check_windows(const struct run *run, const struct execution *executi
               run->options.directory, made);
 }
 
-static void warn_of_vendor(struct run *run, const struct processor *recorded,
-                           const struct processor *host)
+/* A quirk goes unseen in writable code, and in a recording that was cut short. */
+static void blame_processor(struct run *run, const struct processor *recorded,
+                            const struct processor *host)
 {
     bool has_strayed = false;
     GARRAY_FOREACH (const struct slice_entry, slice, run->stats.slices)
         has_strayed |= slice->lost;
-    if (strcmp(recorded->vendor, host->vendor) != 0)
-        (has_strayed ? stats_add_problem
-                     : stats_add_note)(&run->stats,
-                                       "it was recorded on %s; on another vendor's processor a "
-                                       "slice may diverge, since undefined "
-                                       "flags and approximations such as rcpps differ",
-                                       recorded->name);
+    if (!has_strayed || processor_is_same_model(recorded, host))
+        return;
+    g_autofree char *quirks = processor_list_quirks(recorded, UINT32_MAX);
+    stats_add_problem(&run->stats,
+                      "it was recorded on another processor, %s; that is the cause if the program "
+                      "reads undefined flags, or uses %s",
+                      recorded->name, quirks ?: "estimates such as rcpps");
 }
 
 int replay_main(char **argv)
@@ -116,6 +117,7 @@ int replay_main(char **argv)
     feeder_connect(&feeder, &run.pipeline);
     run.rules.first_slice = feeder.first;
     run.rules.tells_forks_late = true;
+    run.rules.has_other_processor = !processor_is_same_model(&execution->processor, &feeder.host);
     run_start_merge(&run, program);
     run_start_lanes(&run, true, program);
     run_await_merge(&run);
@@ -137,7 +139,7 @@ int replay_main(char **argv)
     debugger_run(debugger_start(&run.pipeline));
     feeder_finish(&feeder);
     run_finish_lanes(&run);
-    warn_of_vendor(&run, &execution->processor, &feeder.host);
+    blame_processor(&run, &execution->processor, &feeder.host);
     if (!makes_part) {
         recorded_review(&run, execution);
         run_finish_merge(&run);

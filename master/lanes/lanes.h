@@ -70,6 +70,7 @@ struct lanes {
     /* What slices may ask about the program. */
     const struct files *files;
     const struct processor *recorded; /* in a replay; or NULL */
+    struct stored_processor recorded_processor;
     int cpuid_core;
 
     struct lane *list;

@@ -67,7 +67,7 @@ static void give_job(struct lane *lane, struct job job, pid_t pid)
     job.segment = lane->entry.segment;
     job.cpuid_core = lanes->cpuid_core;
     job.is_stored = lanes->recorded != NULL;
-    job.stored.xcr0 = job.is_stored ? lanes->recorded->layout.enabled : 0;
+    job.stored.processor = lanes->recorded_processor;
     job.tool_descriptors = lane->tool_numbers;
     lane->job = job;
     lane->state = LANE_BUSY;

@@ -5,6 +5,7 @@
 #include "tools/base/macros.h"
 
 #include <cpuid.h>
+#include <signal.h>
 
 #define LEAF_HYPERVISOR 0x40000000U
 #define LEAF_UNDEFINED 0x4fffffffU
@@ -131,6 +132,15 @@ static struct vector_layout read_layout(void)
     return layout;
 }
 
+struct legacy_save processor_try_fxsave(void)
+{
+    struct _fpstate image __attribute__((aligned(16)));
+    memset(&image, 1, sizeof image);
+    __asm__("fxsave %0" : "+m"(image));
+    const uint8_t *bytes = (const uint8_t *)&image;
+    return (struct legacy_save){image.mxcr_mask, bytes[XSAVE_XMM - 1] != 0};
+}
+
 struct processor processor_of_host(unsigned level, bool traps_cpuid)
 {
     struct cpuid_answer first = cpu_model_ask_host(0, 0), leaf_7 = {0}, leaf_7_1 = {0};
@@ -143,12 +153,18 @@ struct processor processor_of_host(unsigned level, bool traps_cpuid)
         .name = g_strdup(cpu_model_host_name()),
         .vendor = g_strndup((const char *)vendor, sizeof vendor),
         .level = level,
+        .signature = cpu_model_ask_host(1, 0).eax,
+        .fxsave = processor_try_fxsave(),
         .features = {cpu_model_answer(level, 1, 0).ecx, leaf_7.ebx, leaf_7.ecx, leaf_7.edx,
                      leaf_7_1.eax, cpu_model_answer(level, LEAF_EXTENDED + 1, 0).ecx},
         .layout = read_layout(),
         .answers = traps_cpuid ? g_array_new(FALSE, FALSE, sizeof(struct recorded_answer))
                                : processor_ask_everything(),
     };
+    for (enum quirk quirk = 0; quirk < QUIRK_COUNT && level != 0; quirk++) {
+        processor.measured |= 1U << quirk;
+        processor.measures[quirk] = quirk_measure(quirk);
+    }
     return processor;
 }
 
@@ -180,6 +196,23 @@ char *processor_explain_misfit(const struct processor *recorded, const struct pr
     if (recorded->level == 0 && !are_alike(&recorded->layout, &host->layout))
         return g_strdup("saves its vector registers in another form");
     return NULL;
+}
+
+char *processor_list_quirks(const struct processor *recorded, uint32_t quirks)
+{
+    GString *list = g_string_new("");
+    for (enum quirk quirk = 0; quirk < QUIRK_COUNT; quirk++) {
+        if (((quirks & recorded->measured) >> quirk & 1) &&
+            recorded->measures[quirk] != quirk_measure(quirk))
+            g_string_append_printf(list, "%s%s", list->len > 0 ? ", " : "", quirk_name(quirk));
+    }
+    return g_string_free(list, list->len == 0);
+}
+
+bool processor_is_same_model(const struct processor *a, const struct processor *b)
+{
+    return strcmp(a->vendor, b->vendor) == 0 && strcmp(a->name, b->name) == 0 &&
+           (a->signature == b->signature || a->signature == 0 || b->signature == 0);
 }
 
 bool processor_answer(const struct processor *processor, uint32_t leaf, uint32_t subleaf,

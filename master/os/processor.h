@@ -30,6 +30,34 @@ bool cpu_model_fits_host(unsigned level);
 /* The host's brand string. */
 const char *cpu_model_host_name(void);
 
+/* quirks.c: what -cpu cannot make alike on all hosts. A set of quirks has a bit for each. */
+
+enum quirk {
+    QUIRK_RCP, /* the results of these differ in their last bits */
+    QUIRK_RSQRT,
+    QUIRK_F2XM1,
+    QUIRK_FYL2X,
+    QUIRK_FYL2XP1,
+    QUIRK_FPATAN,
+    QUIRK_FPTAN,
+    QUIRK_FSIN,
+    QUIRK_FCOS,
+    QUIRK_FSINCOS,
+    QUIRK_XSAVE,    /* its image differs */
+    QUIRK_FSGSBASE, /* these a host may lack, and a program may use them without asking cpuid */
+    QUIRK_AVX512,
+    QUIRK_COUNT,
+};
+
+const char *quirk_name(enum quirk quirk);
+
+/* Hosts on which the quirk makes no difference give the same number. */
+uint64_t quirk_measure(enum quirk quirk);
+
+/* The quirks that a program uses if it runs such an instruction, or has such registers. */
+uint32_t quirks_of_mnemonic(const char *mnemonic);
+uint32_t quirks_of_vectors(const struct vector_state *vectors);
+
 /* processor.c */
 
 enum {
@@ -48,9 +76,21 @@ struct recorded_answer {
     struct cpuid_answer answer;
 };
 
+/* What fxsave stores beside the registers. */
+struct legacy_save {
+    uint32_t mxcsr_mask; /* 0 in an older recording */
+    bool skips_padding;  /* of the x87's registers, which others clear */
+};
+
+struct legacy_save processor_try_fxsave(void);
+
 struct processor {
     char *name, *vendor; /* the real ones */
     unsigned level;      /* of -cpu, or 0 */
+    uint32_t signature;  /* the real one; 0 in an older recording */
+    struct legacy_save fxsave;
+    uint32_t measured; /* the quirks that `measures` has: all under -cpu */
+    uint64_t measures[QUIRK_COUNT];
     uint32_t features[FEATURE_WORDS];
     struct vector_layout layout;
     GArray *answers; /* struct recorded_answer; empty if the kernel trapped every cpuid */
@@ -68,6 +108,11 @@ GArray *processor_find_differences(const GArray *answers, const GArray *usual);
 /* NULL if `host` can replay what ran on `recorded`. Else the reason, which follows "this
  * processor" and which the caller frees. */
 char *processor_explain_misfit(const struct processor *recorded, const struct processor *host);
+
+/* Those of the `quirks` in which this host differs, as "a, b"; or NULL. The caller frees it. */
+char *processor_list_quirks(const struct processor *recorded, uint32_t quirks);
+
+bool processor_is_same_model(const struct processor *a, const struct processor *b);
 
 /* False if the recording lacks that answer. */
 bool processor_answer(const struct processor *processor, uint32_t leaf, uint32_t subleaf,

@@ -182,9 +182,10 @@ struct sink_needs {
 struct schedule_rules {
     const struct lane_policy *policy;
     struct sink_needs sink;
-    uint64_t first_slice;  /* the earlier ones are at most counted */
-    bool follows_calls;    /* the tool may hook functions, and so needs the calls under way */
-    bool tells_forks_late; /* the source may do so after the parent's interval has run */
+    uint64_t first_slice;     /* the earlier ones are at most counted */
+    bool follows_calls;       /* the tool may hook functions, and so needs the calls under way */
+    bool tells_forks_late;    /* the source may do so after the parent's interval has run */
+    bool has_other_processor; /* than the master had */
 };
 
 struct scheduler {

@@ -8,6 +8,7 @@
 #include "master/schedule/internal.h"
 
 #define GRACE_NS (2 * SECOND_NS)
+#define OTHER_PROCESSOR_SLOWDOWN 32 /* it may be an emulated one */
 
 /* A block is counted by its own counter, or by those of its edges. */
 static uint64_t limit_for_length(uint64_t instructions)
@@ -74,6 +75,7 @@ void on_measured(struct scheduler *s, const struct event *event)
     /* The kernel's count of user time covers what the estimate of native time may have left out. */
     uint64_t master_ns = interval->is_sealed ? MAX(interval->end.native_ns, interval->end.user_ns)
                                              : event->master_ns;
+    master_ns *= s->rules.has_other_processor ? OTHER_PROCESSOR_SLOWDOWN : 1;
     bool is_wary = s->overrun_ns > 0; /* once a slice has overrun, others are likely to */
     if (event->lane->is_for_trials) {
         bool is_hopeless = event->used_ns > pacing_trial_total_ns(master_ns);

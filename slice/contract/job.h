@@ -103,6 +103,14 @@ struct interval_facts {
     bool hands_down_calls; /* a child that was forked in it needs the call history at its end */
 };
 
+/* How the processor of a recording may differ from the host's. All is 0 in a live run. */
+struct stored_processor {
+    uint64_t xcr0;
+    uint32_t mxcsr_mask; /* or 0 */
+    bool is_other_model;
+    bool pads_otherwise; /* the x87's registers, in the image of fxsave */
+};
+
 struct job {
     enum job_kind kind;
     enum steering steering;
@@ -119,7 +127,8 @@ struct job {
     int cpuid_core;
     bool is_stored; /* it comes from a recording, so the kernel knows no names for its files */
     struct {
-        uint64_t executable_inode, xcr0;
+        uint64_t executable_inode;
+        struct stored_processor processor;
     } stored;
     uint64_t process, slice;
     pid_t pid, parent;

@@ -252,7 +252,8 @@ static void verify_end(struct slice *slice)
     /* At a timer boundary, the pass that searched for it has compared the live status flags. */
     uint64_t flags = FLAGS_PROGRAM & ~(slice->end.kind == END_AT_SIGNATURE ? FLAGS_STATUS : 0);
     if (slice->end.kind != END_AT_FAULT)
-        compare_registers(variants_registers(), &slice->end.state.registers, flags, &differences);
+        compare_registers(&slice->comparison, variants_registers(), &slice->end.state.registers,
+                          flags, &differences);
     if (slice->end.has_reference && differences.count == 0) {
         compare_vectors(&slice->comparison, jit_vectors(variants_jit()), &differences);
         compare_memory(&slice->comparison, &differences);
@@ -285,7 +286,8 @@ static void pass_event(struct slice *slice, enum event_kind kind, const char *wh
     if (!is_at_event(slice, kind))
         fail_at_pc(slice, what);
     struct differences differences = {0};
-    compare_registers(variants_registers(), &slice->event.before, FLAGS_PROGRAM, &differences);
+    compare_registers(&slice->comparison, variants_registers(), &slice->event.before, FLAGS_PROGRAM,
+                      &differences);
     require_same(slice, &differences);
     take_result(&slice->event, variants_registers());
     slice->events_passed++;
@@ -301,9 +303,13 @@ static void pass_event(struct slice *slice, enum event_kind kind, const char *wh
 
 static bool on_syscall(struct slice *slice, enum flow flow)
 {
+    struct registers *registers = variants_registers();
+    const struct registers *masters =
+        slice->at_end ? &slice->end.state.registers : &slice->event.before;
     if (flow == FLOW_SYSCALL) {
-        variants_registers()->gpr[RCX] = variants_registers()->pc;
-        variants_registers()->gpr[R11] = variants_registers()->flags;
+        registers->flags ^= flags_excused(&slice->comparison, registers, masters);
+        registers->gpr[RCX] = registers->pc;
+        registers->gpr[R11] = registers->flags;
     }
     debuggee_note_call(true);
     syscall_callbacks_before(slice->tool, flow);
@@ -356,7 +362,8 @@ static bool on_spin(struct slice *slice)
     if (--slice->passes_left > 0)
         return false;
     struct differences differences = {0};
-    compare_registers(variants_registers(), &slice->spin.registers, FLAGS_PROGRAM, &differences);
+    compare_registers(&slice->comparison, variants_registers(), &slice->spin.registers,
+                      FLAGS_PROGRAM, &differences);
     require_same(slice, &differences);
     slice->at_spin = false;
     slice->traps++;
@@ -389,8 +396,12 @@ static bool on_fault(struct slice *slice, const struct jit_stop *stop)
     if (stop->kind == STOP_UNTRANSLATABLE)
         slice_fail(OUTCOME_UNSUPPORTED, "at %s it met %s, which cannot be replayed",
                    describe_pc(variants_registers()->pc).text, stop->obstacle);
-    char what[32];
-    snprintf(what, sizeof what, "got SIG%s", sigabbrev_np(stop->signal));
+    char what[128];
+    struct instruction refused;
+    if (stop->signal == SIGILL && runtime_decode(variants_registers()->pc, &refused))
+        snprintf(what, sizeof what, "got SIGILL for %s (%s)", refused.mnemonic, refused.extension);
+    else
+        snprintf(what, sizeof what, "got SIG%s", sigabbrev_np(stop->signal));
     fail_at_pc(slice, what);
 }
 
@@ -469,6 +480,7 @@ enum outcome slice_run(const struct sdbi_tool *tool, const struct job *job, int 
     journal_start_reading(&slice->journal, journal_fd, job->journal_bytes,
                           source->wait_for_journal);
     comparison_reset(&slice->comparison, &slice->end, counters);
+    slice->comparison.is_elsewhere = job->stored.processor.is_other_model;
     poison_reset(job->has_strayed);
     unjournalled_change_core(0);
     mappings_begin();

@@ -175,6 +175,13 @@ static bool surely_keeps_flags(const struct decoded *d)
            category == ZYDIS_CATEGORY_WIDENOP || mnemonic_facts[d->head.mnemonic].keeps_flags;
 }
 
+static uint16_t find_flags_written(const ZydisAccessedFlags *flags)
+{
+    return flags != NULL
+               ? (flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & FLAGS_STATUS
+               : 0;
+}
+
 /* The last prefix decides, as in the processor, which also takes repne on movs for rep. */
 static enum repeat find_repeat(const struct decoded *d)
 {
@@ -274,6 +281,7 @@ bool decode_describe(struct instruction *out, guest_addr pc, const uint8_t *byte
         .condition = d->head.opcode & 0xf,
         .flags_read = d->head.cpu_flags != NULL ? d->head.cpu_flags->tested & FLAGS_STATUS : 0,
         .flags_killed = mnemonic_facts[d->head.mnemonic].flags_killed,
+        .flags_written = find_flags_written(d->head.cpu_flags),
         .keeps_flags = surely_keeps_flags(d),
         .sets_segment_base = d->head.mnemonic == ZYDIS_MNEMONIC_WRFSBASE ||
                              d->head.mnemonic == ZYDIS_MNEMONIC_WRGSBASE,

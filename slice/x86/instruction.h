@@ -101,7 +101,8 @@ struct instruction {
     /* Sets of registers and flags. In doubt, `killed` leaves one out, and the others include it. */
     uint16_t registers_named, registers_read, registers_written, registers_killed;
     uint16_t flags_read, flags_killed;
-    bool keeps_flags; /* it surely neither reads nor writes any */
+    uint16_t flags_written; /* with some inputs at least, and perhaps to no defined value */
+    bool keeps_flags;       /* it surely neither reads nor writes any */
     bool writes_memory, sets_segment_base;
     bool resists_stepping; /* a single step would not finish it, or would show in its result */
 

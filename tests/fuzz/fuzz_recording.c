@@ -79,7 +79,7 @@ static void use_recording(const char *index, size_t size, int data_fd)
     struct recording *recording = recording_parse(index, size, data_fd, &error);
     if (!is_explained(recording != NULL, &error))
         return;
-    is_explained(processor_fits(&recording->execution.processor, &kept.host, &error), &error);
+    is_explained(execution_fits(&recording->execution, &kept.host, &error), &error);
     processor_answer(&recording->execution.processor, 7, 0, &(struct cpuid_answer){0});
     for (size_t number = 1; number <= recording->files->len; number++) {
         int fd = file_of("", 0);

@@ -2,6 +2,7 @@
  * would break the program, so each match is decoded from a known start, or from all possible. */
 #include "master/capture/patches/patches.h"
 #include "master/capture/scan/scan.h"
+#include "master/os/processor.h"
 
 #include <sys/param.h>
 #include <unistd.h>
@@ -139,8 +140,9 @@ static enum start_verdict judge(struct confirmation *c, const struct match *matc
 
 static void add_site(struct confirmation *c, const struct instruction *instruction, bool is_certain)
 {
-    struct site site = {instruction->pc, instruction->length,
-                        .is_pause = instruction_is_pause(instruction), .is_certain = is_certain};
+    struct site site = {
+        instruction->pc, instruction->length, .is_pause = instruction_is_pause(instruction),
+        .has_quirk = quirks_of_mnemonic(instruction->mnemonic) != 0, .is_certain = is_certain};
     memcpy(site.bytes, instruction->bytes, site.length);
     g_array_append_val(c->findings.sites, site);
 }
@@ -176,6 +178,13 @@ static bool loads_vsyscall(const struct instruction *instruction, uint64_t posit
            (rest == 2 || (rest == 6 && instruction->bytes[instruction->length - 1] == UINT8_MAX));
 }
 
+static bool is_sought(const struct match *match, const struct instruction *found)
+{
+    if (match->is_for_quirk)
+        return quirks_of_mnemonic(found->mnemonic) != 0;
+    return found->flow == FLOW_CPUID || found->flow == FLOW_INPUT || instruction_is_pause(found);
+}
+
 /* Tries each start from which the match would be what is sought. */
 static void confirm(struct confirmation *c, const struct match *match)
 {
@@ -185,16 +194,14 @@ static void confirm(struct confirmation *c, const struct match *match)
     if (!range_contains(c->near.range, position))
         return;
     const uint8_t *bytes = c->near.bytes + (position - c->near.range.start);
-    const bool is_opcode = *bytes == ESCAPE || *bytes == PAUSE_PREFIX;
+    const bool is_opcode = match->is_for_quirk || *bytes == ESCAPE || *bytes == PAUSE_PREFIX;
     bool is_in_doubt = false, is_certain;
     for (uint64_t back = 0; back <= MIN(MOVE_HEAD_BYTES, position - c->near.range.start); back++) {
         struct instruction found;
         if (is_opcode && back > 0 && !is_prefix(*(bytes - back)))
             break;
         if (!decode(&c->near, position - back, &found) ||
-            !(is_opcode ? found.flow == FLOW_CPUID || found.flow == FLOW_INPUT ||
-                              instruction_is_pause(&found)
-                        : loads_vsyscall(&found, position)))
+            !(is_opcode ? is_sought(match, &found) : loads_vsyscall(&found, position)))
             continue;
         const enum start_verdict verdict = judge(c, match, found.pc, &is_certain);
         is_in_doubt |= verdict == START_UNKNOWN && found.flow == FLOW_CPUID;

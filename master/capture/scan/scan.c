@@ -30,14 +30,14 @@ static struct range intersect(struct range a, struct range b)
 
 /* Searches the code of the file `fd` in `range`, and reads none outside `bounds`. */
 static struct findings scan_elf(int fd, struct code_source source, struct range bounds,
-                                struct range range, bool wants_cpuid)
+                                struct range range, struct sought sought)
 {
     struct elf_layout layout;
     if (fd < 0 || !elf_layout_read(fd, &layout))
         return (struct findings){0};
     g_autoptr(GArray) matches = new_matches();
     EACH_ITEM (section, &layout.code)
-        search_code(source, intersect(*section, bounds), intersect(*section, range), wants_cpuid,
+        search_code(source, intersect(*section, bounds), intersect(*section, range), sought,
                     matches);
     elf_layout_find_functions(fd, &layout, matches);
     free(layout.code.items);
@@ -56,21 +56,21 @@ static gboolean are_same_file(gconstpointer a, gconstpointer b)
     return left->st_dev == right->st_dev && left->st_ino == right->st_ino;
 }
 
-static void scan_anew(struct scanned_file *file, const char *path, bool wants_cpuid)
+static void scan_anew(struct scanned_file *file, const char *path, struct sought sought)
 {
     const struct range all = {0, (uint64_t)file->status.st_size};
     const uint64_t now = clock_ns(CLOCK_REALTIME), changed = timespec_ns(file->status.st_ctim);
     file->has_settled = MAX(now, changed) - MIN(now, changed) > SETTLING_NS;
     g_clear_pointer(&file->findings.sites, g_array_unref);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    file->findings = scan_elf(fd, (struct code_source){fd, 0}, all, all, wants_cpuid);
+    file->findings = scan_elf(fd, (struct code_source){fd, 0}, all, all, sought);
     close_if_open(&fd);
     LOG(LOG_MEMORY, "scanned %s: %u sites%s", path,
         file->findings.sites != NULL ? file->findings.sites->len : 0,
         file->findings.has_doubts ? ", and doubts" : "");
 }
 
-const struct findings *scan_file(const char *path, uint64_t inode, bool wants_cpuid)
+const struct findings *scan_file(const char *path, uint64_t inode, struct sought sought)
 {
     static GHashTable *files;
     if (files == NULL)
@@ -88,7 +88,7 @@ const struct findings *scan_file(const char *path, uint64_t inode, bool wants_cp
     if (!file->has_settled || file->status.st_size != now.status.st_size ||
         timespec_ns(file->status.st_ctim) != timespec_ns(now.status.st_ctim)) {
         file->status = now.status;
-        scan_anew(file, path, wants_cpuid);
+        scan_anew(file, path, sought);
     }
     return file->findings.sites != NULL ? &file->findings : NULL;
 }
@@ -110,29 +110,29 @@ static int open_if_same(const char *path, uint64_t inode)
 }
 
 struct findings scan_memory(int memory_fd, const struct region *mapping, struct range range,
-                            const char *path, bool wants_cpuid)
+                            const char *path, struct sought sought)
 {
     const struct code_source source = {memory_fd, mapping->range.start - mapping->offset};
     const struct range bounds = {mapping->offset, mapping->range.end - source.bias};
     range = intersect(widen((struct range){range.start - source.bias, range.end - source.bias}),
                       bounds);
     int fd = open_if_same(path, mapping->inode);
-    struct findings findings = scan_elf(fd, source, bounds, range, wants_cpuid);
+    struct findings findings = scan_elf(fd, source, bounds, range, sought);
     close_if_open(&fd);
     if (findings.sites != NULL)
         return findings;
     g_autoptr(GArray) matches = new_matches();
-    search_code(source, bounds, range, wants_cpuid, matches);
+    search_code(source, bounds, range, sought, matches);
     return confirm_matches(source, matches);
 }
 
 /* The edges are searched apart, since there may be nothing beyond them to read. */
-bool scan_has_matches(int memory_fd, struct range range, bool wants_cpuid)
+bool scan_has_matches(int memory_fd, struct range range, struct sought sought)
 {
     const struct code_source source = {memory_fd, 0};
     const struct range wide = widen(range), after = {range.start, wide.end};
     g_autoptr(GArray) matches = new_matches();
-    search_code(source, wide, (struct range){wide.start, range.start + 2}, wants_cpuid, matches);
-    search_code(source, after, after, wants_cpuid, matches);
+    search_code(source, wide, (struct range){wide.start, range.start + 2}, sought, matches);
+    search_code(source, after, after, sought, matches);
     return matches->len > 0;
 }

@@ -13,20 +13,49 @@ enum {
     MODRM_RDRAND = 0xf0,
     VSYSCALL_BYTE_2 = (uint8_t)(VSYSCALL_PAGE >> 16),
     VSYSCALL_BYTE_3 = (uint8_t)(VSYSCALL_PAGE >> 24),
-    MARGIN = 2, /* is_match looks that far to either side */
+    OPCODE_RSQRT = 0x52, /* and rcp, which is next */
+    OPCODE_GROUP_15 = 0xae,
+    OPCODE_X87 = 0xd9,
+    VEX_2 = 0xc5,
+    VEX_3 = 0xc4,
+    MARGIN = 3, /* a match depends on that many bytes to either side */
     CHUNK_BYTES = 128 * KIB,
 };
 
 /* `0f 03 00` is left out. It would be `lsl eax, [rax]`, but is in every displacement of 0x30f. */
-static bool is_match(const uint8_t *at, bool wants_cpuid)
+static bool is_match(const uint8_t *at, struct sought sought)
 {
     if (at[0] == PAUSE_PREFIX)
         return true;
     if (at[0] != ESCAPE)
         return at[-2] == 0 && (at[-1] == 0 || at[-1] == 4 || at[-1] == 8);
     if (at[1] == OPCODE_CPUID)
-        return wants_cpuid;
+        return sought.cpuid;
     return at[1] == OPCODE_LSL ? at[2] != 0 : at[2] >= MODRM_RDRAND;
+}
+
+/* The opcodes of master/os/quirks.c, with few others. */
+static bool may_have_quirk(const uint8_t *at)
+{
+    enum {
+        TRANSCENDENTALS = 0xca0f, /* among the ModRMs from 0xf0 on */
+        MODRM_XSAVE = 0x20,
+        MODRM_REGISTER = 0xc0,
+    };
+    switch (at[0]) {
+    case OPCODE_X87:
+        return at[1] >= 0xf0 && (TRANSCENDENTALS >> (at[1] & 0xf) & 1);
+    case VEX_2:
+        return (at[2] & ~1) == OPCODE_RSQRT;
+    case VEX_3:
+        return (at[3] & ~1) == OPCODE_RSQRT;
+    case ESCAPE:
+        return (at[1] & ~1) == OPCODE_RSQRT ||
+               ((at[1] == OPCODE_GROUP_15 || at[1] == OPCODE_GROUP_9) &&
+                (at[2] >= MODRM_REGISTER) != ((at[2] & MODRM_XSAVE) != 0));
+    default:
+        return false;
+    }
 }
 
 static __m128i equals(__m128i bytes, uint8_t value)
@@ -47,10 +76,18 @@ static unsigned find_pairs(const uint8_t *at)
         (equals(first, VSYSCALL_BYTE_2) & equals(second, VSYSCALL_BYTE_3)));
 }
 
-void search_code(struct code_source source, struct range section, struct range range,
-                 bool wants_cpuid, GArray *matches)
+static unsigned find_quirks(const uint8_t *at)
 {
-    static uint8_t buffer[MARGIN + CHUNK_BYTES + MARGIN + sizeof(__m128i)];
+    unsigned places = 0;
+    for (unsigned i = 0; i < sizeof(__m128i); i++)
+        places |= (unsigned)may_have_quirk(at + i) << i;
+    return places;
+}
+
+void search_code(struct code_source source, struct range section, struct range range,
+                 struct sought sought, GArray *matches)
+{
+    static uint8_t buffer[MARGIN + CHUNK_BYTES + 2 * MARGIN + sizeof(__m128i)];
     uint8_t *const chunk = buffer + MARGIN;
     for (uint64_t start = range.start; start < range.end; start += CHUNK_BYTES) {
         const size_t size = MIN(range.end - start, CHUNK_BYTES);
@@ -62,12 +99,14 @@ void search_code(struct code_source source, struct range section, struct range r
             return;
         const size_t valid = (size_t)length - before;
         memset(buffer, UINT8_MAX, MARGIN - before);
-        memset(chunk + valid, 0, sizeof(__m128i));
+        memset(chunk + valid, 0, MARGIN + sizeof(__m128i));
         for (size_t i = 0, end = MIN(size, valid); i < end; i += sizeof(__m128i)) {
-            for (unsigned pairs = find_pairs(chunk + i); pairs != 0; pairs &= pairs - 1) {
-                const size_t at = i + (size_t)__builtin_ctz(pairs);
-                struct match match = {start + at, .section = section};
-                if (at < end && is_match(chunk + at, wants_cpuid))
+            const unsigned quirks = sought.quirks ? find_quirks(chunk + i) : 0;
+            for (unsigned places = find_pairs(chunk + i) | quirks; places != 0;
+                 places &= places - 1) {
+                const size_t first = (size_t)__builtin_ctz(places), at = i + first;
+                struct match match = {start + at, quirks >> first & 1, .section = section};
+                if (at < end && (match.is_for_quirk || is_match(chunk + at, sought)))
                     g_array_append_val(matches, match);
             }
         }

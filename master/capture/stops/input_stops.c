@@ -1,10 +1,11 @@
-/* The planted traps on rdrand, its kin, and calls of the vsyscall page. The thread runs the real
- * instruction, so that results, flags and faults are those of its own core. */
+/* The planted traps on rdrand, its kin, quirks, and calls of the vsyscall page. The thread runs the
+ * real instruction, so that results, flags and faults are those of its own core. */
 #include "master/capture/stops/stops.h"
 
 #include "master/capture/transparency/own_code.h"
 #include "master/capture/turns/journalling.h"
 #include "master/os/host.h"
+#include "master/os/processor.h"
 
 #include <sys/syscall.h>
 
@@ -138,7 +139,9 @@ bool stops_take_input(struct thread *t, const struct instruction *instruction)
         stops_note_input(t, instruction, before);
         return true;
     }
-    if (page_floor(t->tracee.regs.rip) != VSYSCALL_PAGE) /* the call only shares the function */
+    t->process->tree->stats->quirks |= quirks_of_mnemonic(instruction->mnemonic);
+    /* A quirk need only be seen once, and a call may only share the function. */
+    if (page_floor(t->tracee.regs.rip) != VSYSCALL_PAGE)
         patches_drop(process_patches(t->process), &t->tracee, PATCH_TRAP,
                      (struct range){instruction->pc, instruction_end(instruction)});
     else if (stops_call_vsyscall(t))

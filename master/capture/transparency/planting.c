@@ -16,12 +16,16 @@
 
 enum {
     PROTECTIONS = PROT_READ | PROT_WRITE | PROT_EXEC,
+    MOST_PATCHES_FOR_A_QUIRK = PATCHES_MAX / 4,
 };
 
-static bool wants_cpuid(const struct thread *t)
+static struct sought choose_sought(const struct thread *t)
 {
     const struct tree *tree = t->process->tree;
-    return !tree->traps_cpuid && !tree->options->shows_real_cpu;
+    const struct options *options = tree->options;
+    return (struct sought){.cpuid = !tree->traps_cpuid && !options->shows_real_cpu,
+                           .quirks =
+                               options->subcommand == SUBCOMMAND_RECORD && options->cpu_level != 0};
 }
 
 static void lose_traps(const struct thread *t, guest_addr address, const char *why)
@@ -58,7 +62,10 @@ static void plant(struct thread *t, const struct region *mapping, struct range r
         if (!has_asked)
             is_guarded = guards_cover(patches, &t->tracee, range, mapping->protection);
         has_asked = true;
-        if (!is_guarded && !site->is_certain)
+        if (site->has_quirk) { /* a replay that one of them upsets will fail in any case */
+            if ((is_guarded || site->is_certain) && patches->count < MOST_PATCHES_FOR_A_QUIRK)
+                patches_add_trap(patches, &t->tracee, trap);
+        } else if (!is_guarded && !site->is_certain)
             lose_traps(t, trap.range.start, "it may be data, and cannot be guarded");
         else if (!patches_add_trap(patches, &t->tracee, trap))
             lose_traps(t, trap.range.start, "there are too many");
@@ -81,7 +88,7 @@ static void plant_in_mapping(struct thread *t, const struct region *mapping, str
         return;
     }
     const struct findings *known =
-        is_as_in_file && path != NULL ? scan_file(path, mapping->inode, wants_cpuid(t)) : NULL;
+        is_as_in_file && path != NULL ? scan_file(path, mapping->inode, choose_sought(t)) : NULL;
     if (known != NULL) {
         plant(t, mapping, range, known);
         if (process_patches(t->process)->wants_pauses && t->process->vfork_parent == NULL)
@@ -90,7 +97,7 @@ static void plant_in_mapping(struct thread *t, const struct region *mapping, str
         lose_traps(t, range.start, "it is too large");
     } else {
         struct findings found =
-            scan_memory(t->tracee.memory_fd, mapping, range, path, wants_cpuid(t));
+            scan_memory(t->tracee.memory_fd, mapping, range, path, choose_sought(t));
         plant(t, mapping, range, &found);
         g_array_unref(found.sites);
     }
@@ -148,7 +155,7 @@ static void finish_mprotect(struct thread *t, struct range range)
     if ((t->call.args[2] & ~(uint64_t)PROT_READ) != PROT_EXEC ||
         range_bytes(range) > LARGEST_SCAN_BYTES ||
         views_find(&t->process->mappings.views, range) != NULL ||
-        scan_has_matches(t->tracee.memory_fd, range, wants_cpuid(t)))
+        scan_has_matches(t->tracee.memory_fd, range, choose_sought(t)))
         plant_in_range(t, range, false);
 }
 

@@ -160,6 +160,14 @@ static json_t *list_holes(const struct snapshot *snapshot)
     return list;
 }
 
+static void note_quirks(struct recorder *recorder, const struct snapshot *snapshot)
+{
+    struct state_record state;
+    if (recorder->pipeline->scheduler.options->cpu_level != 0 && snapshot != NULL &&
+        tracee_capture(&snapshot->tracee, &state) == 0)
+        recorder->stats->quirks |= quirks_of_vectors(&state.vectors);
+}
+
 static void send_slice(struct recorder *recorder, const struct interval *interval)
 {
     struct interval_data *data = interval->data;
@@ -175,6 +183,7 @@ static void send_slice(struct recorder *recorder, const struct interval *interva
     };
     request.start = name_snapshot(data->inputs.start, &fds);
     request.reference = name_snapshot(data->inputs.reference, &fds);
+    note_quirks(recorder, data->inputs.reference);
     if (journal_flush(&data->journal) != 0)
         request.journal_bytes = 0;
     send_request(recorder, request,

@@ -125,8 +125,7 @@ static struct interval_end describe_end(const struct feeder *feeder,
                                         const struct stored_slice *slice)
 {
     /* Another model of processor may be any number of times faster. */
-    bool is_comparable =
-        strcmp(feeder->recording->execution.processor.name, feeder->host.name) == 0;
+    bool is_comparable = !feeder->pipeline->lanes.recorded_processor.is_other_model;
     return (struct interval_end){.reason = slice->boundary.reason,
                                  .detail = slice->boundary.detail,
                                  .native_ns = slice->boundary.native_ns,
@@ -352,6 +351,11 @@ void feeder_connect(struct feeder *feeder, struct pipeline *pipeline)
     pipeline->source = &feeder->source;
     pipeline->lanes.files = &feeder->files;
     pipeline->lanes.recorded = recorded;
+    pipeline->lanes.recorded_processor = (struct stored_processor){
+        .xcr0 = recorded->layout.enabled,
+        .mxcsr_mask = recorded->fxsave.mxcsr_mask,
+        .is_other_model = !processor_is_same_model(recorded, &feeder->host),
+        .pads_otherwise = recorded->fxsave.skips_padding != feeder->host.fxsave.skips_padding};
     pipeline->lanes.cpuid_core = recorded->answers->len == 0 ? CPUID_JOURNALLED : CPUID_STORED;
     event_loop_open(&pipeline->loop, (sigset_t){0});
 }

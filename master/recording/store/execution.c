@@ -31,6 +31,16 @@ static void answer_fields(struct fields fields, struct recorded_answer *recorded
     FIELD_NUMBER(fields, "edx", recorded->answer.edx, UINT32_MAX);
 }
 
+static void measure_fields(struct fields fields, struct processor *processor)
+{
+    for (enum quirk quirk = 0; quirk < QUIRK_COUNT; quirk++) {
+        if (fields_have(fields, quirk_name(quirk), true)) {
+            processor->measured |= 1U << quirk;
+            FIELD_NUMBER(fields, quirk_name(quirk), processor->measures[quirk], UINT64_MAX);
+        }
+    }
+}
+
 static void processor_fields(struct fields fields, struct processor *processor)
 {
     static const char *const word_keys[FEATURE_WORDS] = {"1.ecx",   "7.0.ebx", "7.0.ecx",
@@ -39,6 +49,13 @@ static void processor_fields(struct fields fields, struct processor *processor)
     field_text(fields, "name", &processor->name);
     field_text(fields, "vendor", &processor->vendor);
     FIELD_NUMBER(fields, "level", processor->level, 4);
+    if (fields_have(fields, "signature", true)) {
+        FIELD_NUMBER(fields, "signature", processor->signature, UINT32_MAX);
+        FIELD_NUMBER(fields, "mxcsr_mask", processor->fxsave.mxcsr_mask, UINT32_MAX);
+        field_flag(fields, "fxsave_skips_padding", &processor->fxsave.skips_padding);
+    }
+    if (fields_have(fields, "quirks", processor->measured != 0))
+        measure_fields(field_object(fields, "quirks"), processor);
     for (size_t i = 0; i < FEATURE_WORDS; i++)
         FIELD_NUMBER(fields, word_keys[i], processor->features[i], UINT32_MAX);
     FIELD_NUMBER(fields, "xcr0", layout->enabled, UINT64_MAX);
@@ -56,13 +73,21 @@ static void processor_fields(struct fields fields, struct processor *processor)
                       &g_array_index(answers, struct recorded_answer, i));
 }
 
-bool processor_fits(const struct processor *recorded, const struct processor *host, GError **error)
+bool execution_fits(const struct execution *execution, const struct processor *host, GError **error)
 {
+    const struct processor *recorded = &execution->processor;
     g_autofree char *misfit = processor_explain_misfit(recorded, host);
-    return misfit == NULL || store_fail(error,
-                                        "it was recorded on %s, and this processor %s; record with "
-                                        "-cpu and a level that all your hosts have",
-                                        recorded->name, misfit);
+    if (misfit != NULL)
+        return store_fail(error,
+                          "it was recorded on %s, and this processor %s; record with -cpu and a "
+                          "level that all your hosts have",
+                          recorded->name, misfit);
+    g_autofree char *quirks = processor_list_quirks(recorded, execution->quirks);
+    return quirks == NULL ||
+           store_fail(error,
+                      "the program uses %s, which this host lacks or carries out otherwise than %s "
+                      "did; replay it on such a processor, or record it here",
+                      quirks, recorded->name);
 }
 
 static void start_fields(struct fields record, struct execution *execution)
@@ -166,6 +191,15 @@ char **lines_copy(const GPtrArray *lines, size_t most_lines, size_t most_bytes)
     return copy;
 }
 
+static void quirk_fields(struct fields fields, uint32_t *quirks)
+{
+    for (enum quirk quirk = 0; quirk < QUIRK_COUNT; quirk++) {
+        bool is_used = *quirks >> quirk & 1;
+        field_flag(fields, quirk_name(quirk), &is_used);
+        *quirks |= (uint32_t)is_used << quirk;
+    }
+}
+
 static void end_fields(struct fields record, struct execution *execution)
 {
     FIELD_NUMBER(record, "status", execution->status, STATUS_MAX);
@@ -173,6 +207,8 @@ static void end_fields(struct fields record, struct execution *execution)
     field_texts(record, "notes", &execution->notes);
     field_sightings(record, execution->sightings);
     field_flag(record, "cpuid_trapped", &execution->has_trapped_cpuid);
+    if (fields_have(record, "quirks", execution->quirks != 0))
+        quirk_fields(field_object(record, "quirks"), &execution->quirks);
     if (fields_have(record, "end_ns", true))
         FIELD_NUMBER(record, "end_ns", execution->end_ns, INT64_MAX);
 }
@@ -182,6 +218,7 @@ json_t *execution_describe_end(const struct run_stats *stats, int status)
     g_auto(GStrv) problems = lines_copy(stats->problems, END_LINES_MAX, END_LINE_MAX_BYTES);
     g_auto(GStrv) notes = lines_copy(stats->notes, END_LINES_MAX, END_LINE_MAX_BYTES);
     struct execution end = {.has_trapped_cpuid = !stats->has_untrapped_cpuid,
+                            .quirks = stats->quirks,
                             .end_ns = (uint64_t)g_get_real_time() * 1000,
                             .status = status,
                             .problems = problems,

@@ -25,6 +25,7 @@ struct execution {
 
     bool has_end;
     bool has_trapped_cpuid; /* in all processes, by the kernel or by planted traps */
+    uint32_t quirks;        /* that the program has used, as far as that was seen */
     int status;
     char **problems, **notes;
     enum sighting_kind sightings[MARKS];
@@ -50,8 +51,8 @@ void execution_free(struct execution *execution);
 void execution_add_problems(const struct execution *execution, const struct windows *windows,
                             struct run_stats *stats);
 
-/* Whether this host can replay what ran on the recorded processor. */
-MUST_CHECK bool processor_fits(const struct processor *recorded, const struct processor *host,
+/* Whether this host can replay it. */
+MUST_CHECK bool execution_fits(const struct execution *execution, const struct processor *host,
                                GError **error);
 
 /* A record is a JSON object with a "kind". The caller owns the new one. */

@@ -56,10 +56,12 @@ static uint32_t word_at(const uint8_t *bytes)
     return word;
 }
 
-void compare_registers(const struct registers *ours, const struct registers *theirs,
-                       uint64_t flags_mask, struct differences *differences)
+void compare_registers(const struct comparison *comparison, const struct registers *ours,
+                       const struct registers *theirs, uint64_t flags_mask,
+                       struct differences *differences)
 {
     struct registers masked[2] = {*ours, *theirs};
+    flags_mask &= ~flags_excused(comparison, ours, theirs);
     masked[0].flags &= flags_mask;
     masked[1].flags &= flags_mask;
     uint64_t values[2][COUNT_OF(register_names)];

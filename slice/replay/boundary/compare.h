@@ -30,6 +30,7 @@ struct comparison {
     struct ranges master_pages; /* that the master wrote, in short ranges and any order */
     int reference_fd;
     bool is_searching; /* for the end, so a match is not certain to come here */
+    bool is_elsewhere; /* the master ran on another model of processor */
     uint64_t random_state;
 };
 
@@ -39,8 +40,13 @@ void comparison_reset(struct comparison *comparison, const struct end_record *en
 /* Appends the pages in the short ranges that are compared at once. */
 void comparison_add_pieces(struct ranges *pieces, struct range pages);
 
-void compare_registers(const struct registers *ours, const struct registers *theirs,
-                       uint64_t flags_mask, struct differences *differences);
+/* flags.c: the flags that differ, but may. */
+uint64_t flags_excused(const struct comparison *comparison, const struct registers *ours,
+                       const struct registers *theirs);
+
+void compare_registers(const struct comparison *comparison, const struct registers *ours,
+                       const struct registers *theirs, uint64_t flags_mask,
+                       struct differences *differences);
 void compare_vectors(const struct comparison *comparison, const struct vector_state *ours,
                      struct differences *differences);
 

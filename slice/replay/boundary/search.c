@@ -112,8 +112,8 @@ static struct differences compare_stage(const struct search *search, enum stage 
 {
     struct differences differences = {0};
     if (stage == STAGE_REGISTERS)
-        compare_registers(variants_registers(), search->goal, jit_probe_flags(variants_jit()),
-                          &differences);
+        compare_registers(search->comparison, variants_registers(), search->goal,
+                          jit_probe_flags(variants_jit()), &differences);
     else if (stage == STAGE_VECTORS)
         compare_vectors(search->comparison, jit_vectors(variants_jit()), &differences);
     else

@@ -5,6 +5,7 @@
 #include "slice/replay/base/source.h"
 #include "slice/replay/base/variants.h"
 #include "slice/replay/boundary/poison.h"
+#include "slice/x86/xstate.h"
 #include "tools/base/invariant.h"
 #include "tools/sdk/tool.h"
 
@@ -89,15 +90,29 @@ static void answer_xgetbv(uint64_t stored_xcr0, struct registers *registers)
     }
 }
 
+/* Makes the image of an fxsave, which starts at `poisoned`, like the recorded processor's. */
+static void adapt_image(const struct stored_processor *recorded, struct range *poisoned)
+{
+    const guest_addr image = poisoned->start;
+    if (recorded->mxcsr_mask != 0)
+        memcpy((void *)(image + XSAVE_MXCSR_MASK), &recorded->mxcsr_mask, sizeof(uint32_t));
+    if (recorded->pads_otherwise) {
+        poison_x87_padding(image);
+        poisoned->end = image + XSAVE_XMM;
+    }
+}
+
 bool unjournalled_finish(const struct job *job, const struct jit_stop *stop, struct search *search)
 {
     struct registers *registers = variants_registers();
     if (stop->flow == FLOW_CPUID && job->cpuid_core != CPUID_JOURNALLED) {
         answer_cpuid(job->cpuid_core, registers);
     } else if (stop->flow == FLOW_READ_CONTROL) {
-        answer_xgetbv(job->stored.xcr0, registers);
+        answer_xgetbv(job->stored.processor.xcr0, registers);
     } else if (stop->flow >= FLOW_SAVE_X87 && stop->flow <= FLOW_SAVE_IN_USE) {
         struct range stored = poison_image(stop->flow, stop->address, registers);
+        if (stop->flow == FLOW_SAVE_LEGACY && stop->address != 0)
+            adapt_image(&job->stored.processor, &stored);
         if (search != NULL)
             search_note_poison(search, stored);
     } else {

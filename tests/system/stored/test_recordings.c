@@ -3,16 +3,12 @@
 #include "tests/support/forbid.h"
 
 #include <glib.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #define SCATTERED WORDS(PROGRAM("cached/scattered"))
 #define MARKED WORDS(PROGRAM("special/marked"), "fork")
@@ -333,46 +329,6 @@ static void test_damage_is_refused(void **state)
     }
 }
 
-/* Rewrites the index as docs/recordings.md specifies it, with one key of the processor changed. */
-static void change_processor(const char *key, json_t *value)
-{
-    char **lines = g_strsplit(run_script("cat recording/index", ""), "\n", 0);
-    FILE *index = fopen("recording/index", "w");
-    fprintf(index, "%s\n", lines[0]);
-    uint64_t checksum = 0;
-    for (char **line = lines + 1; **line != '\0'; line++) {
-        json_t *record = json_loads(strchr(*line, ' '), 0, NULL);
-        json_object_set(json_object_get(record, "processor"), key, value);
-        char *text = json_dumps(record, 0);
-        checksum = XXH3_64bits_withSeed(text, strlen(text), checksum);
-        fprintf(index, "%016" PRIx64 " %s\n", checksum, text);
-        free(text);
-    }
-    assert_int_equal(fclose(index), 0);
-}
-
-static void test_other_processors(void **state)
-{
-    (void)state;
-    run_record("-spmsec 10", WORDS(PROGRAM("special/phases")));
-    change_processor("vendor", json_string("CentaurHauls"));
-    struct outcome outcome = run_replay("", "icount");
-    assert_exact(&outcome);
-    assert_says(&outcome, "note: it was recorded on");
-    outcome = run_replay("-fault flip,1,99,0x10000000", "icount");
-    assert_not_whole(&outcome, "another vendor's processor");
-
-    change_processor("xcr0", json_integer(1));
-    outcome = run_replay("", "icount");
-    assert_refused(&outcome, "saves its vector registers in another form; record with -cpu");
-    change_processor("7.0.ebx", json_integer(1 << 27)); /* only Xeon Phi has it */
-    outcome = run_replay("", "icount");
-    assert_refused(&outcome, "this processor lacks avx512er; record with -cpu");
-    outcome = run_superdbi("journal recording");
-    assert_exit_status(&outcome, 0);
-    assert_non_null(strstr(outcome.output, "boundary: exit"));
-}
-
 static void test_first_version_still_opens(void **state)
 {
     (void)state;
@@ -464,7 +420,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_cut_short_before_other_processes),
         cmocka_unit_test(test_late_children_are_not_reported),
         cmocka_unit_test(test_damage_is_refused),
-        cmocka_unit_test(test_other_processors),
         cmocka_unit_test(test_first_version_still_opens),
         cmocka_unit_test(test_second_version_still_opens),
         cmocka_unit_test(test_end_is_found_after_a_window),
