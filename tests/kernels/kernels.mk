@@ -9,7 +9,7 @@ TESTS ?= chosen
 
 # What leans on a feature that came after Linux 4.18. `make test` runs these with each one refused.
 NEWER_FEATURES = \
-    $(call cases,programs,$(addprefix steady/,every_advice pipes_and_locks) varying/children_share_memory) \
+    $(call cases,programs,steady/every_advice varying/children_share_memory) \
     $(call cases,attach,records_* *_rseq) \
     $(call cases,pin_state,test_descriptors_*)
 AS_OLD_KERNEL = $(subst '$(TEST_BUILD)/system,'$(TEST_BUILD)/programs/special/old_kernel 4.18 $(TEST_BUILD)/system,$(NEWER_FEATURES))

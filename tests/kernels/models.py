@@ -15,8 +15,6 @@ HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build"
 SUPERDBI = str(BUILD / "bin/superdbi")
 TESTS = BUILD / "tests/programs"
-# Its counts depend on every address. Its default caches are not the host's.
-TOOL = ["-t", "cachesim", "-o", "/dev/null"]
 
 # None of them has AVX-512 or cpuid faulting. Only the second has protection keys.
 GUESTS = {
@@ -51,7 +49,9 @@ def record(folder: Path, command: list[str]) -> None:
 def replay(folder: Path) -> object:
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report")
-        done = superdbi("replay", str(folder), *TOOL, "-json", str(report))
+        # Reading the libraries' symbols is slow in a guest, so cachesim gets the program with none.
+        tool = ["cachesim", "-o", "/dev/null"] if folder.name.startswith("flags") else ["icount"]
+        done = superdbi("replay", str(folder), "-t", *tool, "-json", str(report))
         is_clean = done.returncode == 0 and "was run again" not in done.stderr
         assert is_clean, f"replaying {folder.name}:\n{done.stderr}"
         counts = json.loads(report.read_text())

@@ -1,4 +1,4 @@
-/* A file of frames, each compressed and checksummed by itself. See docs/recordings.md. */
+/* A file of frames, each compressed and checksummed by itself. See master/recording/FORMAT.md. */
 #ifndef STORE_FRAMES_H
 #define STORE_FRAMES_H
 

@@ -10,7 +10,7 @@ _Static_assert(sizeof(struct event_record) == 200 && sizeof(struct state_record)
                    sizeof(struct progress_point_record) == 168 &&
                    sizeof(struct thread_record) == 16 && sizeof(struct core_answer) == 24 &&
                    sizeof(struct spin_record) == 176 && RECORD_SPIN == 16,
-               "docs/recordings.md specifies the journal");
+               "master/recording/FORMAT.md specifies the journal");
 
 bool journal_walk_on(struct journal_walk *walk)
 {

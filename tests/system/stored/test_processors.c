@@ -19,7 +19,8 @@ static void assert_refused(const struct outcome *outcome, const char *cause)
     assert_null(outcome->report);
 }
 
-/* Rewrites the index as docs/recordings.md specifies it, with one key of the processor changed. */
+/* Rewrites the index as master/recording/FORMAT.md specifies it, with one key of the processor
+ * changed. */
 static void change_processor(const char *key, json_t *value)
 {
     char **lines = g_strsplit(run_script("cat recording/index", ""), "\n", 0);
