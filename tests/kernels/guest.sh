@@ -19,7 +19,7 @@ set -euo pipefail
 here=$(realpath "$(dirname "$0")")
 sources=$(realpath "$here/../..")
 release=bookworm model=max memory=4096 cores=2 seconds=900 written='' accelerator=''
-parameters=(console=ttyS0 quiet panic=-1 mitigations=off)
+parameters=(console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0)
 sysctls=(kernel.yama.ptrace_scope=1)
 user=$(id -u)
 [[ $user != 0 ]] || user=65534
@@ -52,6 +52,8 @@ if [[ -z $accelerator ]]; then
     fi
     accelerator=$(<"$choice")
 fi
+# With erms, pages would be cleared and copied by an emulated loop over single bytes.
+[[ $accelerator != tcg ]] || model+=,-erms
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
