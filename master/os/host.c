@@ -120,28 +120,25 @@ uint64_t read_setting(const char *directory, const char *file, const char *label
     return number_after(text, label, 10, otherwise);
 }
 
-/* The least `limit` of this process's control groups and of those above them, in version 2 and in
- * version 1's hierarchy for `controller`. */
-static uint64_t tightest_limit(const char *controller, uint64_t (*limit)(const char *directory))
+char **host_list_groups(const char *root, pid_t pid, const char *controller)
 {
     char groups[8192];
-    read_text(groups, sizeof groups, "/proc/self/cgroup");
-    uint64_t least = UINT64_MAX;
+    read_text(groups, sizeof groups, "%s/proc/%d/cgroup", root, pid);
+    g_autoptr(GStrvBuilder) folders = g_strv_builder_new();
     char *rest = groups;
     for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
         strsep(&line, ":");
         const char *controllers = strsep(&line, ":");
         if (line == NULL || (controllers[0] != '\0' && strstr(controllers, controller) == NULL))
             continue;
-        g_autofree char *directory = g_strdup_printf("/sys/fs/cgroup/%s%s", controllers, line);
-        for (char *end = directory + strlen(directory); end != NULL;
-             end = strrchr(directory, '/')) {
+        for (char *end = line + strlen(line); end != NULL; end = strrchr(line, '/')) {
             *end = '\0';
-            uint64_t here = limit(directory);
-            least = MIN(least, here);
+            g_autofree char *folder =
+                g_strdup_printf("%s/sys/fs/cgroup/%s%s", root, controllers, line);
+            g_strv_builder_add(folders, folder);
         }
     }
-    return least;
+    return g_strv_builder_end(folders);
 }
 
 static uint64_t cpu_limit(const char *directory)
@@ -155,29 +152,15 @@ static uint64_t cpu_limit(const char *directory)
     return quota == UINT64_MAX || period == 0 ? UINT64_MAX : howmany(quota, period);
 }
 
-/* The page cache does not count as used, since the kernel reclaims it. */
-static uint64_t memory_room(const char *directory)
-{
-    uint64_t limit = read_setting(directory, "memory.max", "", UINT64_MAX);
-    uint64_t used = read_setting(directory, "memory.stat", "anon ", 0);
-    if (limit == UINT64_MAX) {
-        limit = read_setting(directory, "memory.limit_in_bytes", "", UINT64_MAX);
-        used = read_setting(directory, "memory.stat", "total_rss ", 0);
-    }
-    return excess(limit, used);
-}
-
 unsigned host_usable_cpu_count(void)
 {
-    uint64_t limit = tightest_limit("cpu", cpu_limit);
-    return (unsigned)MIN((uint64_t)CPU_COUNT(host_cpus()), limit);
-}
-
-uint64_t host_available_memory(void)
-{
-    uint64_t available = read_setting("/proc", "meminfo", "MemAvailable:", 0) * KIB;
-    uint64_t room = tightest_limit("memory", memory_room);
-    return MIN(available, room);
+    uint64_t count = (uint64_t)CPU_COUNT(host_cpus());
+    g_auto(GStrv) folders = host_list_groups("", getpid(), "cpu");
+    for (char **folder = folders; *folder != NULL; folder++) {
+        const uint64_t limit = cpu_limit(*folder);
+        count = MIN(count, limit);
+    }
+    return (unsigned)count;
 }
 
 bool host_has_vsyscall_page(void)

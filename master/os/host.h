@@ -75,9 +75,12 @@ uint64_t read_setting(const char *directory, const char *file, const char *label
 /* The CPUs that superdbi was started with. */
 const cpu_set_t *host_cpus(void);
 
-/* These two take the limits of control groups into account. */
+/* The folders of the process's control groups and of those above them, in version 2 and in version
+ * 1's hierarchy for `controller`. `root` comes before /proc and /sys. For g_strfreev. */
+char **host_list_groups(const char *root, pid_t pid, const char *controller);
+
+/* It takes the limits of control groups into account. */
 unsigned host_usable_cpu_count(void);
-uint64_t host_available_memory(void);
 
 bool host_can_trap_cpuid(void);
 bool host_can_copy_descriptors(void); /* by pidfd_getfd */

@@ -61,6 +61,18 @@ int proc_next(DIR *listing)
 }
 
 /* The link's own mode tells how the descriptor was opened. */
+void proc_list_children(pid_t pid, GArray *children)
+{
+    g_autoptr(DIR) listing = proc_list(pid, "task");
+    for (pid_t tid; (tid = proc_next(listing)) >= 0;) {
+        g_autofree char *name = g_strdup_printf("task/%d/children", tid);
+        g_autofree char *text = proc_read(pid, name);
+        char *rest = text;
+        for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
+            g_array_append_val(children, child);
+    }
+}
+
 bool proc_is_open_for_writing(const char *link)
 {
     struct stat status;

@@ -38,6 +38,9 @@ char **proc_read_words(pid_t pid, const char *name);
 DIR *proc_list(pid_t pid, const char *folder);
 int proc_next(DIR *listing);
 
+/* Appends those of all its threads to an array of pid_t. */
+void proc_list_children(pid_t pid, GArray *children);
+
 /* `link` is a path such as /proc/PID/fd/N. */
 bool proc_is_open_for_writing(const char *link);
 

@@ -80,6 +80,12 @@ bool jobs_is_starved(const struct interval *interval)
            recent_ns() - own->told_ns >= BATCH_NS;
 }
 
+pid_t jobs_find_process(const struct lane_slot *slot)
+{
+    const struct scheduled_lane *own = slot->runner;
+    return own != NULL ? own->lane.pid : 0;
+}
+
 static void post(const struct scheduled_lane *own, struct event event)
 {
     event.lane = own->slot;

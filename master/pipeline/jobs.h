@@ -10,6 +10,9 @@ void jobs_perform(struct pipeline *p, const struct action *action);
 /* Tells the slices that follow the master how far they may go. */
 void jobs_feed(struct pipeline *p);
 
+/* The process that has the lane now; or 0. */
+pid_t jobs_find_process(const struct lane_slot *slot);
+
 /* Whether the interval's slice has been told all of its journal, and could be told more by now. */
 bool jobs_is_starved(const struct interval *interval);
 

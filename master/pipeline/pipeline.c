@@ -5,6 +5,7 @@
 #include "master/pipeline/share.h"
 #include "master/pipeline/sink.h"
 #include "master/pipeline/source.h"
+#include "master/pipeline/survey.h"
 #include "tools/base/invariant.h"
 
 #include <sys/wait.h>
@@ -37,6 +38,7 @@ void pipeline_init(struct pipeline *p, const struct options *options, const stru
     p->events = g_array_new(FALSE, FALSE, sizeof(struct event));
     running = p;
     invariant_set_handler(on_broken_invariant);
+    survey_start(p);
 }
 
 /* The debugger reads journals after their release, and so may a sink that has been abandoned. */
@@ -48,11 +50,26 @@ static uint64_t find_pool_limit(const struct pipeline *p)
                : MIN(POOL_LIMIT_BYTES, pacing_slice_bytes(&s->pacing));
 }
 
+static void drop_snapshots(struct interval_data *data)
+{
+    snapshot_release(g_steal_pointer(&data->inputs.start));
+    snapshot_release(g_steal_pointer(&data->inputs.reference));
+}
+
+/* No slice runs again once it is delivered, so its snapshots need not wait for earlier ones. */
+static void deliver(struct pipeline *p, struct interval *interval)
+{
+    if (!interval->has_result)
+        close_if_open(&interval->data->result_fd);
+    if (!p->sink->needs.snapshots)
+        drop_snapshots(interval->data);
+    p->sink->take(p->sink, interval);
+}
+
 static void release(struct pipeline *p, struct interval *interval)
 {
     struct interval_data *data = interval->data;
-    snapshot_release(data->inputs.start);
-    snapshot_release(data->inputs.reference);
+    drop_snapshots(data);
     if (!interval_is_direct(interval))
         journal_pool_take_back(&p->journals, &data->journal, find_pool_limit(p));
     close_if_open(&data->result_fd);
@@ -65,9 +82,7 @@ static void perform(struct pipeline *p, const struct action *action)
     if (action->lane != NULL) {
         jobs_perform(p, action);
     } else if (action->type == DO_DELIVER) {
-        if (!action->interval->has_result)
-            close_if_open(&action->interval->data->result_fd);
-        p->sink->take(p->sink, action->interval);
+        deliver(p, action->interval);
     } else if (action->type == DO_RELEASE) {
         release(p, action->interval);
     } else if (action->type == DO_CLOSE && p->sink->close_process != NULL) {
@@ -135,6 +150,9 @@ void pipeline_wait(struct pipeline *p, uint64_t deadline_ns)
     uint64_t now = now_ns();
     if (now >= p->next_chores_ns)
         do_chores(p, now);
+    survey_take_if_due(p);
+    if (scheduler_is_busy(&p->scheduler)) /* the master may be waiting for room */
+        deadline_ns = MIN(deadline_ns, p->next_survey_ns);
     const uint64_t actions_before = p->actions_done;
     pipeline_dispatch(p);
     if (p->actions_done != actions_before) /* the source may be waiting for just that */

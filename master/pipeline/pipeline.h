@@ -4,6 +4,7 @@
 #define PIPELINE_PIPELINE_H
 
 #include "master/lanes/lanes.h"
+#include "master/os/gauges.h"
 #include "master/pipeline/journal_writer.h"
 #include "master/schedule/scheduler.h"
 
@@ -49,7 +50,8 @@ struct pipeline {
 
     struct journal_pool journals;
     GArray *events; /* struct event: the one in hand, and those that its actions have led to */
-    uint64_t next_chores_ns;
+    struct gauges gauges;
+    uint64_t next_chores_ns, next_survey_ns;
     uint64_t actions_done;
     bool has_spoiled_signature; /* for -fault miss, which spoils only one */
     bool is_broken;             /* by an invariant */

@@ -1,6 +1,7 @@
 #include "master/pipeline/source.h"
 
 #include "master/pipeline/jobs.h"
+#include "master/pipeline/survey.h"
 
 struct timeline *source_start_process(struct pipeline *p, pid_t pid, pid_t parent,
                                       uint64_t inheritance)
@@ -51,6 +52,7 @@ struct interval *source_open(struct pipeline *p, struct timeline *timeline, stru
     };
     struct interval *interval = g_new(struct interval, 1);
     *interval = (struct interval){data, timeline, .can_run = start != NULL,
+                                  .first_fork = survey_weigh(start),
                                   .starts_image = registers_start_image(&state->registers)};
     pipeline_post(p, (struct event){ON_OPEN, .interval = interval});
     return interval;
@@ -84,6 +86,7 @@ void source_seal(struct pipeline *p, struct interval *interval, struct end_recor
         data->retained_bytes -= MIN(data->retained_bytes, still_shared);
         end.slice_bytes = reference->written_bytes + reference->copied_bytes;
     }
+    end.fork = reference != NULL ? survey_weigh(reference) : interval->first_fork;
     end.journal_bytes = data->journal.bytes;
     end.held_bytes = data->retained_bytes + data->journal.bytes;
     if (pipeline_barrier_of(p, interval->timeline) != NULL)

@@ -83,7 +83,8 @@ static int copy_region(struct snapshot *snapshot, const struct original *master,
     struct ranges extents = {0};
     extents_of_region(master->views, region, &master->pagemap, &extents);
     if (err == 0)
-        err = snapshot_copy_extents(snapshot, master->tracee, &extents, region->protection);
+        err = snapshot_copy_extents(snapshot, master->tracee, &extents, region->protection,
+                                    master->request.most_copied_bytes);
     free(extents.items);
     return err;
 }

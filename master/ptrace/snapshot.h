@@ -25,6 +25,7 @@ struct snapshot_request {
     /* The master has its memory to itself, and is about to exit without writing to it, except for
      * its tid address. The snapshot may then take that memory over, and copy nothing. */
     bool is_last;
+    uint64_t most_copied_bytes; /* beyond which it fails with -ENOMEM */
 };
 
 /* `*signal` is as for tracee_begin_injection, and becomes 0 once it is queued again. The new
@@ -39,7 +40,8 @@ MUST_CHECK int snapshot_copy(struct snapshot *model, struct snapshot **copy);
 
 /* snapshot_pages.c: fills an all-zero region of the snapshot with the master's `extents`. */
 MUST_CHECK int snapshot_copy_extents(struct snapshot *snapshot, const struct tracee *master,
-                                     const struct ranges *extents, int protection);
+                                     const struct ranges *extents, int protection,
+                                     uint64_t most_bytes);
 
 struct snapshot *snapshot_hold(struct snapshot *snapshot);
 

@@ -1,6 +1,7 @@
 /* Copies into a snapshot the pages that a fork does not freeze. */
 #include "master/ptrace/snapshot.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 
@@ -73,7 +74,7 @@ static int copy_batch(struct copying *copying, const struct batch *batch)
 }
 
 int snapshot_copy_extents(struct snapshot *snapshot, const struct tracee *master,
-                          const struct ranges *extents, int protection)
+                          const struct ranges *extents, int protection, uint64_t most_bytes)
 {
     static uint8_t buffer[BATCH_PAGES][PAGE_BYTES];
     struct copying copying = {snapshot, master, .is_compared = protection & PROT_READ};
@@ -87,8 +88,8 @@ int snapshot_copy_extents(struct snapshot *snapshot, const struct tracee *master
             if (batch.count < BATCH_PAGES)
                 continue;
             int err = copy_batch(&copying, &batch);
-            if (err)
-                return err;
+            if (err || snapshot->copied_bytes > most_bytes)
+                return err ?: -ENOMEM;
             batch.count = 0;
         }
     }

@@ -110,6 +110,31 @@ bool direct_may_start(const struct scheduler *s, const struct interval *interval
 /* Those that have a lane, or wait for one. */
 size_t direct_count_intervals(const struct scheduler *s);
 
+/* room.c */
+
+event_handler on_survey;
+void room_update_budget(struct scheduler *s);
+
+/* For a snapshot or a slice that the last survey has not seen. */
+void room_note_fork(struct scheduler *s, struct amounts fork);
+
+bool room_admits_master(const struct scheduler *s);
+
+/* Whether the master is to wait while all lanes are busy, and not only once intervals queue up. */
+bool room_spares_backlog(const struct scheduler *s);
+
+/* For lanes beyond the first. */
+bool room_allows_lane(const struct scheduler *s);
+bool room_wants_lane_back(const struct scheduler *s);
+
+/* payoff.c */
+
+void payoff_note_opening(const struct interval *interval);
+void payoff_note_interval(struct scheduler *s, const struct interval *interval);
+bool payoff_is_lost(const struct scheduler *s, const struct timeline *timeline,
+                    const struct memory_use *use);
+bool payoff_may_try_again(const struct timeline *timeline, const struct memory_use *use);
+
 /* results.c */
 
 event_handler on_region_sum, on_finished;

@@ -58,6 +58,9 @@ void on_open(struct scheduler *s, const struct event *event)
     entry->master_start_ns = s->now_ns;
     entry->direct_cause = interval->direct_cause;
     timeline->live++;
+    payoff_note_opening(interval);
+    if (!timeline->flows_on)
+        room_note_fork(s, interval->first_fork);
     DL_APPEND(s->intervals, interval);
     if (s->is_abandoned)
         interval_move(interval, INTERVAL_ABANDONED);
@@ -133,6 +136,7 @@ static void describe_end(struct scheduler *s, const struct interval *interval)
     entry->copying_ns = end->copying_ns;
     entry->user_ns = end->user_ns;
     entry->written_bytes = end->written_bytes;
+    s->stats->slices_cramped += end->is_cramped;
     s->pacing.journal_bytes += end->journal_bytes;
     if (!interval_is_direct(interval))
         pacing_note_interval(&s->pacing, end->native_ns, end->snapshot_ns, end->copying_ns);
@@ -147,6 +151,9 @@ void on_seal(struct scheduler *s, const struct event *event)
     interval->is_sealed = true;
     interval->end = *end;
     describe_end(s, interval);
+    payoff_note_interval(s, interval);
+    room_note_fork(s, end->fork);
+    timeline->flows_on = end->flows_on;
     timeline->ended_at_exec = end->reason == REASON_EXEC;
     interval->longest_ns = MAX(timeline->longest_ns, end->native_ns);
     timeline->longest_ns =

@@ -31,6 +31,8 @@ enum {
     /* So many more may wait, if the master's core is the only one left to count them on. */
     INTERVALS_BEFORE_COUNTING = 3,
     MOST_BYTES_WRITTEN_IN_NS = 10, /* to pages that must first be copied or cleared */
+    BYTES_COMPARED_IN_NS = 4,
+    FEWEST_SHARES = 2, /* of the memory: the open interval's, and that of the one before */
 };
 
 void pacing_note_interval(struct pacing *pacing, uint64_t native_ns, uint64_t snapshot_ns,
@@ -54,6 +56,9 @@ void pacing_note_slice(struct pacing *pacing, struct slice_times slice)
     add_run(&pacing->recent, slice);
     if (slice.has_tool)
         add_run(&pacing->recent_with_tool, slice);
+    pacing->steady.native_ns += slice.native_ns - pacing->steady.native_ns / 8;
+    pacing->steady.user_ns +=
+        excess(slice.user_ns, slice.translation_ns) - pacing->steady.user_ns / 8;
     pacing->worst_slowdown = MAX(pacing->worst_slowdown, (slice.user_ns + slice.system_ns) /
                                                              (slice.native_ns + FIRST_SLICE_NS));
     pacing->slice_system_ns = (pacing->slice_system_ns + slice.system_ns) / 2;
@@ -131,6 +136,12 @@ uint64_t pacing_review_ns(const struct pacing *pacing, uint64_t room_bytes)
                  LONGEST_REVIEW_NS);
 }
 
+/* By summed resident sizes, a new page counts in the master, a snapshot and a slice. */
+uint64_t pacing_filling_ns(uint64_t bytes)
+{
+    return MAX(MILLISECOND_NS, bytes / 3 / MOST_BYTES_WRITTEN_IN_NS);
+}
+
 uint64_t pacing_turn_ns(const struct pacing *pacing)
 {
     return MIN(pacing_slice_ns(pacing), MAX(FIRST_SLICE_NS, 4 * boundary_cost_ns(pacing)));
@@ -145,10 +156,45 @@ uint64_t pacing_approach_ns(const struct pacing *pacing, double estimated_ns, ui
                           (double)pacing_slice_ns(pacing));
 }
 
+static uint64_t count_shares(const struct pacing *pacing, unsigned widenings)
+{
+    return MAX(FEWEST_SHARES, (MIN(pacing->lanes, LANES_TO_FEED) + 2) >> widenings);
+}
+
 /* Each written page is held twice: by the snapshot before, and by the slice. */
 uint64_t pacing_slice_bytes(const struct pacing *pacing)
 {
-    return pacing->memory_bytes / (2 * (MIN(pacing->lanes, LANES_TO_FEED) + 2));
+    return pacing->memory_bytes / (2 * count_shares(pacing, pacing->widenings));
+}
+
+uint64_t pacing_narrowest_slice_bytes(const struct pacing *pacing)
+{
+    return pacing->memory_bytes / (2 * count_shares(pacing, 0));
+}
+
+struct interval_costs pacing_find_costs(const struct pacing *pacing, uint64_t native_ns,
+                                        uint64_t copying_ns, uint64_t written_bytes)
+{
+    const double slowdown = (double)(pacing->steady.user_ns + FIRST_SLICE_NS) /
+                            (double)(pacing->steady.native_ns + FIRST_SLICE_NS);
+    const uint64_t direct_ns = (uint64_t)(fmax(1, slowdown) * (double)native_ns);
+    return (struct interval_costs){.master_ns = native_ns + copying_ns + pacing->snapshot_ns,
+                                   .slice_ns = direct_ns + copying_ns * 3 / 2 +
+                                               SNAPSHOT_COST_FACTOR * pacing->snapshot_ns +
+                                               written_bytes / BYTES_COMPARED_IN_NS,
+                                   .direct_ns = direct_ns};
+}
+
+/* A program mostly writes the same pages again, so an interval that may write twice as much is far
+ * more than twice as long. Where boundaries cost much, that gains more than the further lanes do.
+ */
+void pacing_review_width(struct pacing *pacing, struct interval_costs costs, bool is_cramped)
+{
+    const uint64_t boundary_ns = costs.slice_ns - costs.direct_ns;
+    if (is_cramped && boundary_ns > costs.direct_ns / 2)
+        pacing->widenings += count_shares(pacing, pacing->widenings) > FEWEST_SHARES;
+    else if (is_cramped && boundary_ns < costs.direct_ns / 32)
+        pacing->widenings -= pacing->widenings > 0;
 }
 
 /* A journal's file is used again, so the master pays for new pages only in the few that are in
@@ -167,6 +213,8 @@ bool pacing_admits_master(const struct pacing *pacing, struct backlog backlog)
 {
     if (backlog.unmerged == 0)
         return true;
+    if (backlog.is_costly && backlog.running + backlog.waiting >= pacing->lanes)
+        return false;
     /* The second limit holds while one slow slice keeps the later ones from being merged. */
     return backlog.waiting < MAX(2, pacing->lanes / 4) +
                                  (backlog.puts_off_counting ? INTERVALS_BEFORE_COUNTING : 0) &&

@@ -12,6 +12,7 @@ struct pacing {
     uint64_t lanes;
     uint64_t fixed_slice_ns; /* 0 for adaptive */
     uint64_t memory_bytes;
+    unsigned widenings; /* each halves the number of intervals that share that memory */
     bool is_recording, is_serial;
     uint64_t debugged_lanes; /* that search ahead for gdb; 0 without -appdebug */
 
@@ -23,6 +24,9 @@ struct pacing {
     struct recent_runs {
         uint64_t native_ns, cpu_ns, translation_ns; /* older runs count for less */
     } recent, recent_with_tool;
+    struct {
+        uint64_t native_ns, user_ns; /* without translating; these fade more slowly */
+    } steady;
 };
 
 struct slice_times {
@@ -35,10 +39,11 @@ struct slice_times {
 
 /* What is in flight, apart from the interval that the master is in. */
 struct backlog {
-    uint64_t waiting, unmerged;
+    uint64_t waiting, running, unmerged;
     uint64_t held_bytes;
     uint64_t behind_barrier; /* of the unmerged, those that wait for gdb and not for a lane */
     bool puts_off_counting;  /* of some that wait, for want of a core */
+    bool is_costly;          /* in memory, so that none is to wait */
 };
 
 /* The master stood still for `snapshot_ns` at the interval's end, and took `copying_ns` to copy the
@@ -59,6 +64,9 @@ uint64_t pacing_slice_ns(const struct pacing *pacing);
 /* How long the tracer may leave an open interval alone, if that may write `room_bytes` more. */
 uint64_t pacing_review_ns(const struct pacing *pacing, uint64_t room_bytes);
 
+/* How soon the program and its slices may have taken so much memory. */
+uint64_t pacing_filling_ns(uint64_t bytes);
+
 /* How long a thread may run without a call while others are ready. */
 uint64_t pacing_turn_ns(const struct pacing *pacing);
 
@@ -69,6 +77,20 @@ uint64_t pacing_approach_ns(const struct pacing *pacing, double estimated_ns,
 
 /* How much the master may write or journal before its slice is cut short. */
 uint64_t pacing_slice_bytes(const struct pacing *pacing);
+
+/* The same if all lanes are to be fed. */
+uint64_t pacing_narrowest_slice_bytes(const struct pacing *pacing);
+
+/* The likely CPU times of an interval with its boundary, and of a direct run in its place. */
+struct interval_costs {
+    uint64_t master_ns, slice_ns, direct_ns;
+};
+
+struct interval_costs pacing_find_costs(const struct pacing *pacing, uint64_t native_ns,
+                                        uint64_t copying_ns, uint64_t written_bytes);
+
+/* After each interval: shares the memory among fewer, or more. */
+void pacing_review_width(struct pacing *pacing, struct interval_costs costs, bool is_cramped);
 
 /* The size at which a journal ends its interval, even with memory to spare. */
 uint64_t pacing_journal_bytes(const struct pacing *pacing);

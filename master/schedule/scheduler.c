@@ -1,6 +1,8 @@
 /* Passes each event to its handler, and answers questions about the state as a whole. */
 #include "master/schedule/internal.h"
 
+#define NEW_LANE_BYTES (24 * MIB)
+
 /* How many more intervals may queue up once the user has asked the program to end. */
 enum {
     INTERVALS_FOR_ENDING = 8,
@@ -9,11 +11,13 @@ enum {
 void scheduler_init(struct scheduler *s, const struct options *options,
                     const struct windows *windows, struct run_stats *stats)
 {
-    *s = (struct scheduler){.options = options,
-                            .windows = windows,
-                            .stats = stats,
-                            .barrier = NO_END,
-                            .actions = g_array_new(FALSE, FALSE, sizeof(struct action))};
+    *s = (struct scheduler){
+        .options = options,
+        .windows = windows,
+        .stats = stats,
+        .memory = {{{BOUNDLESS, BOUNDLESS, BOUNDLESS}}, options->memory_bytes, NEW_LANE_BYTES},
+        .barrier = NO_END,
+        .actions = g_array_new(FALSE, FALSE, sizeof(struct action))};
 }
 
 static void on_begin(struct scheduler *s, const struct event *event)
@@ -22,15 +26,16 @@ static void on_begin(struct scheduler *s, const struct event *event)
     s->rules = *event->rules;
     s->pacing = (struct pacing){.lanes = slicing_of(s)->keeps_state ? 1 : options->lanes,
                                 .fixed_slice_ns = options->slice_ms * MILLISECOND_NS,
-                                .memory_bytes = options->memory_bytes,
                                 .is_recording = s->rules.sink.snapshots,
                                 .is_serial = slicing_of(s)->keeps_state,
                                 .debugged_lanes = options->debug.is_wanted ? options->lanes : 0};
+    room_update_budget(s);
 }
 
 static void on_share(struct scheduler *s, const struct event *event)
 {
-    s->pacing.memory_bytes = MAX(s->pacing.memory_bytes, event->bytes);
+    s->memory.allowed_bytes = MAX(s->memory.allowed_bytes, event->bytes);
+    room_update_budget(s);
     if (s->rules.policy != NULL && !slicing_of(s)->keeps_state)
         s->pacing.lanes = MAX(s->pacing.lanes, event->count);
 }
@@ -73,6 +78,7 @@ static event_handler *const handlers[] = {
     [ON_DISPATCH] = on_dispatch,
     [ON_TICK] = on_tick,
     [ON_SHARE] = on_share,
+    [ON_SURVEY] = on_survey,
     [ON_BARRIER] = on_barrier,
     [ON_HURRY] = on_hurry,
     [ON_ABANDON] = on_abandon,
@@ -108,7 +114,7 @@ const GArray *scheduler_step(struct scheduler *s, const struct event *event)
 
 bool scheduler_admits_master(const struct scheduler *s)
 {
-    struct backlog backlog = {0};
+    struct backlog backlog = {.is_costly = !s->is_hurried && room_spares_backlog(s)};
     EACH_INTERVAL (interval, s) {
         if (!interval->is_sealed)
             continue;
@@ -116,6 +122,7 @@ bool scheduler_admits_master(const struct scheduler *s)
         backlog.unmerged++;
         backlog.behind_barrier += is_held;
         backlog.waiting += interval->state == INTERVAL_WAITING && !is_held;
+        backlog.running += interval->state == INTERVAL_RUNNING;
         backlog.puts_off_counting |= interval->state == INTERVAL_WAITING &&
                                      s->pacing.lanes >= s->options->cores &&
                                      placement_may_spare_counting(s, interval);
@@ -127,7 +134,8 @@ bool scheduler_admits_master(const struct scheduler *s)
         backlog.waiting -= MIN(backlog.waiting, INTERVALS_FOR_ENDING);
         backlog.unmerged -= MIN(backlog.unmerged - backlog.behind_barrier, INTERVALS_FOR_ENDING);
     }
-    return pacing_admits_master(&s->pacing, backlog);
+    return pacing_admits_master(&s->pacing, backlog) &&
+           (backlog.unmerged == 0 || room_admits_master(s));
 }
 
 bool scheduler_is_busy(const struct scheduler *s)

@@ -18,6 +18,7 @@ enum event_type {
     ON_DISPATCH, /* is_alone: start what can be started. No other event starts a slice */
     ON_TICK,     /* a few times a second */
     ON_SHARE,    /* count (of lanes), bytes: a batch has more to give */
+    ON_SURVEY,   /* room, bytes (of the largest lane that is at work) */
     ON_BARRIER,  /* count: how many intervals gdb lets pass; NO_END once it has left */
     ON_HURRY,    /* cause (a signal's name), is_final, has_program_ended: the user wants an end */
     ON_ABANDON,  /* cause, or NULL if the statistics have it already */
@@ -58,6 +59,7 @@ struct event {
     const struct lane_message *message;
     struct call_log *log;
     struct successor successor;
+    struct amounts room;
     enum outcome outcome;
     const char *cause;
     const char *blame; /* a likelier cause, should the next run crash too; or NULL */
@@ -116,6 +118,31 @@ struct interval_limits {
 
 struct interval_limits scheduler_limit_interval(const struct scheduler *s,
                                                 const struct timeline *timeline);
+
+/* A process as it is now, and its open interval so far. */
+struct memory_use {
+    struct amounts fork;  /* what a snapshot of it would take */
+    struct amounts asked; /* what the call that it is about to make takes besides */
+    uint64_t written_bytes, native_ns, copying_ns, events;
+};
+
+enum memory_advice {
+    MEMORY_SUFFICES,
+    MEMORY_AWAIT_SLICES, /* those in flight hold what it needs */
+    MEMORY_LACKS_ROOM,   /* this and the next: it had better run directly */
+    MEMORY_SLOWS_SLICES,
+};
+
+enum memory_advice scheduler_advise_on_memory(const struct scheduler *s,
+                                              const struct timeline *timeline,
+                                              const struct memory_use *use);
+
+/* Whether a process that has gone direct on that advice may return to slices. */
+bool scheduler_has_memory_again(const struct scheduler *s, const struct timeline *timeline,
+                                const struct memory_use *use);
+
+/* How soon the room may be used up. */
+uint64_t scheduler_filling_ns(const struct scheduler *s);
 
 /* Whether the open interval's slice holds a lane that another process may need. */
 bool scheduler_is_followed(const struct interval *interval);

@@ -205,6 +205,7 @@ void on_launched(struct scheduler *s, const struct event *event)
     if (interval == NULL || lane->is_for_trials)
         return;
     lane->is_unused = false;
+    room_note_fork(s, interval->first_fork);
     s->forks_failing_since_ns = 0;
     *run_of(s, interval) = (struct slice_run){.lane = lane->number, .start_ns = s->now_ns};
     entry_of(s, interval)->runs++;

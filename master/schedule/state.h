@@ -2,6 +2,7 @@
 #ifndef SCHEDULE_STATE_H
 #define SCHEDULE_STATE_H
 
+#include "master/base/amounts.h"
 #include "master/base/options.h"
 #include "master/base/run_stats.h"
 #include "master/schedule/pacing.h"
@@ -30,7 +31,9 @@ struct interval_end {
     uint64_t native_ns, snapshot_ns, copying_ns; /* the master's CPU time */
     uint64_t user_ns;                            /* by the kernel's ticks; 0 if it is not known */
     uint64_t written_bytes;                      /* by the master */
-    uint64_t journal_bytes;
+    uint64_t journal_bytes, events;
+    bool is_cramped;                  /* it has ended early for lack of memory */
+    struct amounts fork;              /* what a fork of its reference takes */
     uint64_t held_bytes;              /* by its journal and its first snapshot */
     uint64_t slice_bytes;             /* what a slice must copy besides */
     const struct tally *stored_tally; /* from a recording; or NULL */
@@ -54,6 +57,7 @@ struct interval {
     bool starts_image; /* it is the first after an execve */
     /* If the program itself is to run in a lane, why; see direct.c. It is never freed. */
     const char *direct_cause;
+    struct amounts first_fork; /* what a fork of its first snapshot takes */
 
     uint64_t index, entry; /* its number in the timeline, and in the whole run */
     enum interval_state state;
@@ -91,6 +95,13 @@ struct recurring_loop {
     uint64_t seen_until, missing_until; /* the latest intervals that ended in it, and outside it */
 };
 
+/* How a process's slices compare with a direct run; see payoff.c. */
+struct payoff {
+    uint64_t work_ns;   /* what it would all have taken directly */
+    int64_t lead_ns;    /* of slices, since it last came to them */
+    uint64_t direct_ns; /* since it left them */
+};
+
 /* What the tool wants to be started after an execve; see struct sdbi_successor. */
 struct successor {
     char **words; /* NULL for superdbi's own */
@@ -112,10 +123,12 @@ struct timeline {
     uint64_t calls_end; /* the interval at whose start those are under way */
     uint64_t last_fork; /* the inheritance that ON_FORK has made; 0 if none is needed */
     struct recurring_loop loop;
+    struct payoff payoff;
     struct successor successor;
     bool has_cloned_lane; /* from its parent's */
     bool is_to_exit;      /* its tool has said so */
     bool ended_at_exec;   /* its latest interval has ended at an execve */
+    bool flows_on;        /* and its reference is the next one's first snapshot */
     bool has_ended;       /* it opens no more intervals */
     enum {
         REPORT_NOT_BEGUN,
@@ -195,6 +208,11 @@ struct scheduler {
 
     struct schedule_rules rules;
     struct pacing pacing;
+    struct {
+        struct amounts room;    /* at the last survey, less the forks since */
+        uint64_t allowed_bytes; /* by -spmem, or by a batch */
+        uint64_t lane_bytes;    /* the most that one has been seen to take */
+    } memory;
     struct timeline *timelines;
     struct interval *intervals; /* in the order of their opening */
     struct lane_slot *lanes;

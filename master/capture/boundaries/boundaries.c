@@ -1,10 +1,12 @@
 #include "master/capture/boundaries/boundaries.h"
 
+#include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/lifecycle/lifecycle.h"
 #include "master/capture/syscalls/syscall_table.h"
 #include "master/capture/turns/journalling.h"
 #include "master/capture/turns/turns.h"
 #include "master/os/host.h"
+#include "master/pipeline/survey.h"
 #include "tools/base/invariant.h"
 
 #include <errno.h>
@@ -18,6 +20,7 @@ static uint64_t find_review_delay_ns(const struct process *p, struct interval_li
 {
     const bool is_due = left.native_ns == 0;
     uint64_t longest_ns = pacing_review_ns(&p->tree->scheduler->pacing, is_due ? 0 : left.bytes);
+    longest_ns = MIN(longest_ns, scheduler_filling_ns(p->tree->scheduler));
     return MAX(p->thread_count * REVIEW_GAP_NS_A_THREAD,
                is_due ? longest_ns : CLAMP(left.native_ns, SHORTEST_REVIEW_NS, longest_ns));
 }
@@ -32,18 +35,21 @@ bool boundary_review(struct process *p, uint64_t now)
     struct interval_limits limits = scheduler_limit_interval(p->tree->scheduler, p->timeline);
     struct interval_limits left = {excess(limits.native_ns, usage.native_ns),
                                    excess(limits.bytes, usage.written_bytes + p->journal->bytes)};
+    const bool lacks_room = fallbacks_review_memory(p, usage);
     p->next_review_ns = now + find_review_delay_ns(p, left);
     if (pauses_hold(p))
         p->boundary_due = REASON_PAUSE;
     else if (left.native_ns == 0)
         p->boundary_due = REASON_TIMER;
-    else if (usage.written_bytes + p->journal->bytes > limits.bytes)
+    else if (lacks_room || usage.written_bytes + p->journal->bytes > limits.bytes)
         p->boundary_due = REASON_MEMORY;
     return true;
 }
 
 bool boundary_may_use_signature(const struct process *p)
 {
+    if (p->fallbacks.memory.cannot_fork)
+        return false;
     return p->boundary_due == REASON_PAUSE ||
            (p->boundary_due != REASON_NONE &&
             scheduler_limit_interval(p->tree->scheduler, p->timeline).native_ns != UINT64_MAX);
@@ -63,28 +69,61 @@ static bool leaves_memory_behind(const struct thread *t, enum reason reason)
            !p->tree->scheduler->rules.sink.snapshots && !tracee_holds_robust_locks(&t->tracee);
 }
 
-static struct snapshot *take_snapshot(struct thread *t, int signal, enum reason reason)
+/* Whether the process can go direct if it gets no snapshot here. At a call, its interval can end
+ * with no reference; and a lone thread can run on to its next call. */
+static bool may_do_without(const struct thread *t, const struct end_record *end, enum reason reason)
+{
+    return process_may_go_direct(t->process) && reason != REASON_SIGNAL && reason != REASON_DEATH &&
+           (end == NULL || end->kind != END_AT_SIGNATURE || process_runs_alone(t->process));
+}
+
+static int try_snapshot(struct thread *t, int *signal, enum reason reason,
+                        struct snapshot **snapshot)
 {
     struct process *p = t->process;
     const struct snapshot_request request = {.is_our_child =
                                                  p->pid == p->tree->root && !t->tracee.is_foreign,
-                                             .is_last = leaves_memory_behind(t, reason)};
+                                             .is_last = leaves_memory_behind(t, reason),
+                                             .most_copied_bytes = fallbacks_limit_copies(p)};
+    const uint64_t start = clock_ns(p->meter.clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    const int err = snapshot_take(&t->tracee, &p->mappings.views, request, signal, snapshot);
+    if (err && p->interval != NULL)
+        p->interval->data->is_forked_within = true;
+    if (err)
+        return err;
+    p->last_snapshot_ns = clock_ns(p->meter.clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start;
+    p->fallbacks.memory.copied_bytes = (*snapshot)->copied_bytes;
+    return 0;
+}
+
+/* Returns NULL if the process has been released, or is to go direct. */
+static struct snapshot *take_snapshot(struct thread *t, int signal, const struct end_record *end,
+                                      enum reason reason)
+{
+    struct process *p = t->process;
     struct snapshot *snapshot;
-    uint64_t start, failing_since_ns = 0;
-    int err;
+    uint64_t failing_since_ns = 0;
     p->mappings.views.tracers = process_memory_owner(p)->stub.ranges;
     patches_lift(process_patches(p), &t->tracee, PATCH_ANY);
-    do {
-        start = clock_ns(p->meter.clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-        err = snapshot_take(&t->tracee, &p->mappings.views, request, &signal, &snapshot);
-        if (err && p->interval != NULL)
-            p->interval->data->is_forked_within = true;
-    } while ((err == -EAGAIN || err == -ENOMEM) && tree_wait_for_room(p->tree, &failing_since_ns));
-    if (err)
-        release_after_failure(t, signal, "take a snapshot", err);
-    else
-        p->last_snapshot_ns = clock_ns(p->meter.clock) + clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start;
+    for (int err; (err = try_snapshot(t, &signal, reason, &snapshot)) != 0;) {
+        if (err == -ENOMEM && failing_since_ns != 0 && may_do_without(t, end, reason)) {
+            fallbacks_do_without_snapshot(p);
+            break;
+        }
+        if ((err != -EAGAIN && err != -ENOMEM) || !tree_wait_for_room(p->tree, &failing_since_ns)) {
+            release_after_failure(t, signal, "take a snapshot", err);
+            break;
+        }
+        survey_take(p->tree->pipeline);
+    }
     return snapshot;
+}
+
+/* After take_snapshot has given none. */
+static bool goes_on_without(const struct thread *t, const struct end_record *end)
+{
+    return thread_is_followed(t) && t->process->fallbacks.memory.cannot_fork &&
+           (end == NULL || end->kind != END_AT_SIGNATURE);
 }
 
 /* While another thread's call may write memory unseen, no snapshot can be a reference. This thread
@@ -136,16 +175,21 @@ static void open_interval(struct thread *t, struct snapshot *start)
 static bool end_and_open(struct thread *t, struct end_record *end, struct cause cause)
 {
     struct process *p = t->process;
-    bool pauses = pauses_hold(p), needs_snapshot = end != NULL || !pauses;
+    if (end == NULL && !pauses_hold(p))
+        fallbacks_expect_snapshot(p);
+    const bool needs_snapshot = end != NULL || !pauses_hold(p);
     struct usage usage = journalling_usage(p);
-    struct snapshot *snapshot =
-        needs_snapshot && !must_put_off(t, end, cause) ? take_snapshot(t, 0, cause.reason) : NULL;
-    if (needs_snapshot && (snapshot == NULL || must_put_off(t, end, cause))) {
+    struct snapshot *snapshot = needs_snapshot && !must_put_off(t, end, cause)
+                                    ? take_snapshot(t, 0, end, cause.reason)
+                                    : NULL;
+    if (needs_snapshot &&
+        (snapshot == NULL ? !goes_on_without(t, end) : must_put_off(t, end, cause))) {
         if (snapshot != NULL)
             p->interval->data->is_forked_within = true;
         snapshot_release(snapshot);
         return false;
     }
+    const bool pauses = snapshot == NULL || pauses_hold(p);
     if (end != NULL) {
         struct snapshot *reference = as_reference(t, end, snapshot);
         cause.flows_on &= !pauses && reference != NULL;
@@ -242,8 +286,9 @@ static void end_without_sequel(struct thread *t, struct end_record *end, struct 
                                int signal, bool with_reference)
 {
     struct usage usage = journalling_usage(t->process);
-    struct snapshot *reference = with_reference ? take_snapshot(t, signal, cause.reason) : NULL;
-    if (with_reference && reference == NULL)
+    struct snapshot *reference =
+        with_reference ? take_snapshot(t, signal, end, cause.reason) : NULL;
+    if (with_reference && reference == NULL && !goes_on_without(t, end))
         return;
     if (reference != NULL && (cause.reason == REASON_EXEC || cause.reason == REASON_EXIT))
         vforks_note_end(t, reference);

@@ -8,6 +8,7 @@
 void fallbacks_enter_call(struct thread *t)
 {
     struct process *p = t->process;
+    p->meter.events++;
     if (p->fallbacks.loop.state != LOOP_NONE)
         loops_enter_call(t);
     p->direct.withholds_pages |= t->rule.withholds_pages;
@@ -17,6 +18,8 @@ void fallbacks_enter_call(struct thread *t)
         rings_enter_call(t);
     else if (t->call.number == SYS_setrlimit || t->call.number == SYS_prlimit64)
         limits_enter_call(t);
+    else
+        memory_enter_call(t);
 }
 
 static bool starts_outsider(const struct thread *t)
@@ -106,12 +109,14 @@ void fallbacks_poll(struct process *p)
         loops_poll(p);
     if (p->mode == MODE_DIRECT && p->direct.term == TERM_LAPSED && p->threads != NULL)
         sharing_review(p);
+    if (p->mode == MODE_DIRECT && p->fallbacks.memory.is_short)
+        memory_poll(p);
 }
 
 bool fallbacks_hold(const struct process *p)
 {
     return p->fallbacks.loop.state != LOOP_NONE || p->fallbacks.has_heir ||
-           mappings_find_cause(p) != NULL;
+           p->fallbacks.memory.is_short || mappings_find_cause(p) != NULL;
 }
 
 void fallbacks_forget(struct process *p)

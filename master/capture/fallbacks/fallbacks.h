@@ -1,6 +1,6 @@
 /* Finds out that slices cannot follow a process, where a call's row alone does not tell: the
- * kernel, a device or another process writes its memory unseen, or its state recurs. A cause
- * finishes a sentence that starts "the program". */
+ * kernel, a device or another process writes its memory unseen, its state recurs, or memory is
+ * short. A cause finishes a sentence that starts "the program". */
 #ifndef FALLBACKS_FALLBACKS_H
 #define FALLBACKS_FALLBACKS_H
 
@@ -35,6 +35,16 @@ void fallbacks_note_release(struct process *p);
  * followed maps, it must be waiting for an outsider. */
 void fallbacks_look_for_polling(const struct thread *t);
 
+/* memory.c: these may have the process go direct. The first is for each review of an open interval,
+ * and returns whether that is to end, so that the process waits for the slices. The second comes
+ * before an interval is opened, and the third after a snapshot has found no memory. */
+bool fallbacks_review_memory(struct process *p, struct usage usage);
+void fallbacks_expect_snapshot(struct process *p);
+void fallbacks_do_without_snapshot(struct process *p);
+
+/* How much shared memory a snapshot may copy. */
+uint64_t fallbacks_limit_copies(const struct process *p);
+
 void fallbacks_poll(struct process *p);
 
 /* Whether any such cause still keeps a direct process from slices. */
@@ -59,6 +69,10 @@ bool rings_take_view(const struct thread *t, const struct view *view);
 
 /* limits.c: at the entry of setrlimit or prlimit64. */
 void limits_enter_call(struct thread *t);
+
+/* memory.c */
+void memory_enter_call(struct thread *t);
+void memory_poll(struct process *p);
 
 /* mappings.c */
 void mappings_finish_mmap(struct thread *t);

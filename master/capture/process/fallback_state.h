@@ -19,11 +19,20 @@ struct loop_stay {
     uint64_t start_cpu_ns, known_ns; /* the second is the CPU time for which it has surely run */
 };
 
+struct memory_stay {
+    bool is_short;         /* it runs directly for want of memory */
+    bool cannot_fork;      /* so its open interval can only end at a call */
+    uint64_t copied_bytes; /* into its latest snapshot */
+    uint64_t unseen_bytes; /* that its calls have asked for since the last look */
+    uint64_t next_review_ns;
+};
+
 struct fallback_state {
     GHashTable *rings; /* of io_uring that it has set up, by inode; NULL before the first */
     bool has_heir;     /* a process that is not followed may still have its shared memory */
     uint64_t next_census_ns;
     struct loop_stay loop;
+    struct memory_stay memory;
 };
 
 #endif

@@ -33,13 +33,18 @@ void tree_add_problem(struct process *p, const char *format, ...)
     free(problem);
 }
 
-bool tree_wait_for_room(struct tree *tree, uint64_t *failing_since_ns)
+void tree_await_slices(struct tree *tree)
 {
-    tree->stats->forks_failed++;
     do
         pipeline_serve_lanes(tree->pipeline);
     while (scheduler_is_busy(tree->scheduler));
     children_await_dying();
+}
+
+bool tree_wait_for_room(struct tree *tree, uint64_t *failing_since_ns)
+{
+    tree->stats->forks_failed++;
+    tree_await_slices(tree);
     if (*failing_since_ns == 0)
         *failing_since_ns = now_ns();
     return !tree->scheduler->is_abandoned && now_ns() - *failing_since_ns < FORK_PATIENCE_NS;

@@ -399,7 +399,10 @@ struct thread *tree_find_thread(const struct tree *tree, pid_t tid);
 void tree_add_problem(struct process *p, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* After a fork has failed: lets the slices in flight finish. `*failing_since_ns` is 0 at first.
+/* Lets the slices in flight finish, and their processes die. */
+void tree_await_slices(struct tree *tree);
+
+/* The same after a fork has failed. `*failing_since_ns` is 0 at first.
  * Returns false once it is of no use to try again. */
 bool tree_wait_for_room(struct tree *tree, uint64_t *failing_since_ns);
 

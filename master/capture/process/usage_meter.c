@@ -35,6 +35,7 @@ void usage_meter_init(struct usage_meter *meter, pid_t pid)
 void usage_meter_restart(struct usage_meter *meter)
 {
     meter->start = read_counts(meter);
+    meter->events = 0;
 }
 
 /* A write to a shared page is a fault that leaves the resident size as it is. A new huge page is
@@ -53,5 +54,6 @@ struct usage usage_meter_read(const struct usage_meter *meter)
         .user_ns = excess(now.user_ns, meter->start.user_ns),
         .copying_ns = copying_ns,
         .written_bytes = MAX(faults, growth) * PAGE_BYTES,
+        .events = meter->events,
     };
 }

@@ -13,13 +13,14 @@ struct usage_meter {
     pid_t pid;
     clockid_t clock;
     struct usage_counts start;
+    uint64_t events; /* calls and clock readings since then, which its user counts */
 };
 
 struct usage {
     uint64_t native_ns; /* CPU time, without that of copying the pages that a snapshot shares */
     uint64_t user_ns;   /* counted in ticks, so a pause of the virtual machine adds one at most */
     uint64_t copying_ns;
-    uint64_t written_bytes;
+    uint64_t written_bytes, events;
 };
 
 void usage_meter_init(struct usage_meter *meter, pid_t pid);

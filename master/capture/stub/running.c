@@ -162,6 +162,7 @@ static uint64_t note_record(struct thread *t, const uint8_t *at, uint64_t room)
     memcpy(&event, at + sizeof header, sizeof event);
     stats->syscalls += event.kind == EVENT_SYSCALL;
     stats->events_logged++;
+    t->process->meter.events++;
     t->process->stub.credit += t->process->stub.credit < CREDIT_LIMIT ? CREDIT_FOR_LOGGING : 0;
     if (event.kind == EVENT_SYSCALL)
         LOG(LOG_SYSCALLS, "%d: call %" PRIu64 " = %" PRId64 ", logged by the stub", t->tracee.pid,

@@ -92,6 +92,15 @@ static inline int transfer_descriptor(struct transfer transfer, const uint64_t *
     return argument != 0 ? (int)args[argument - 1] : -1;
 }
 
+#define LARGE_TRANSFER_BYTES (4 * MIB)
+
+/* Whether the call may fill so much memory that the tracer has to see it first. */
+static inline bool transfer_is_large_read(struct transfer transfer, const uint64_t *args)
+{
+    return transfer.shape == MOVES_BUFFER && transfer.from != 0 &&
+           args[transfer.data + 1] >= LARGE_TRANSFER_BYTES;
+}
+
 static inline int transfer_flags(struct transfer transfer, const uint64_t *args)
 {
     return transfer.flags != 0 ? (int)args[transfer.flags] : 0;

@@ -72,9 +72,8 @@ void journalling_seal(struct process *p, struct end_record *end, struct cause ca
             put_thread(t, THREAD_ENDS_LAST);
     }
     struct interval *interval = p->interval;
-    p->tree->stats->slices_cramped +=
-        cause.reason == REASON_MEMORY &&
-        p->journal->bytes <= pacing_journal_bytes(&p->tree->scheduler->pacing);
+    const bool is_cramped = cause.reason == REASON_MEMORY &&
+                            p->journal->bytes <= pacing_journal_bytes(&p->tree->scheduler->pacing);
     p->interval = NULL;
     p->journal = NULL;
     p->journalled = NULL;
@@ -83,6 +82,8 @@ void journalling_seal(struct process *p, struct end_record *end, struct cause ca
         (struct interval_end){.reason = cause.reason,
                               .detail = cause.detail,
                               .flows_on = cause.flows_on,
+                              .is_cramped = is_cramped,
+                              .events = usage.events,
                               .native_ns = usage.native_ns,
                               .snapshot_ns = p->last_snapshot_ns,
                               .copying_ns = usage.copying_ns,

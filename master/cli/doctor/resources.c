@@ -12,7 +12,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LITTLE_MEMORY_BYTES GIB
 #define STRICT_OVERCOMMIT 2
 
 /* A lane that boots reserves every gap in its address space. There is always one this wide. */
@@ -40,22 +39,6 @@ struct probe_result probe_cpus(void)
         usable < allowed   ? "raise cpu.max, as with Docker's --cpus"
         : allowed < online ? "widen the set, as with taskset or sbatch's -c"
                            : "record here, and replay on a host with more cores"};
-}
-
-struct probe_result probe_memory(void)
-{
-    uint64_t usable = host_available_memory();
-    /* The host's own figure moves a little between two readings. */
-    bool is_confined =
-        usable + usable / 16 < read_setting("/proc", "meminfo", "MemAvailable:", 0) * KIB;
-    char *fact = g_strdup_printf("%s available%s; half is the default of -spmem", name_size(usable),
-                                 is_confined ? " under a cgroup's limit" : "");
-    if (usable >= LITTLE_MEMORY_BYTES)
-        return probe_passes(fact);
-    return (struct probe_result){
-        HEALTH_LIMITED, fact, "a program that writes much memory gets short slices, and waits",
-        is_confined ? "raise memory.max, as with Docker's --memory or sbatch's --mem"
-                    : "end other programs, or lower -spmp"};
 }
 
 static const char *explain_lack_of_addresses(void)

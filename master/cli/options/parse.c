@@ -5,6 +5,7 @@
 #include "master/cli/options/tool_probes.h"
 #include "master/cli/options/words.h"
 #include "master/os/executable.h"
+#include "master/os/gauges.h"
 #include "master/os/host.h"
 
 #include <errno.h>
@@ -133,7 +134,7 @@ void options_parse_for(enum subcommand subcommand, struct options *options, char
     if (options->lanes == 0)
         options->lanes = options->cores;
     if (options->memory_bytes == 0)
-        options->memory_bytes = host_available_memory() / 2;
+        options->memory_bytes = gauges_available_memory() / 2;
 }
 
 char **options_parse_plain(enum subcommand subcommand, struct options *options, char **argv)

@@ -61,7 +61,7 @@ static bool may_add_lane(const struct scheduler *s)
         count++;
         are_cheap &= lane->warmth.is_known && warmth_ns(lane) < LEAST_LEAD_NS;
     }
-    return count < s->options->cores || are_cheap;
+    return (count < s->options->cores || are_cheap) && (count == 0 || room_allows_lane(s));
 }
 
 struct lane_slot *warm_pick_lane(struct scheduler *s, struct interval *interval)
@@ -104,8 +104,27 @@ static struct lane_slot *find_place(struct scheduler *s, const struct lane_slot 
     return behind == NULL && may_add_lane(s) ? slots_find_cold(s) : behind;
 }
 
+/* The warmest stays. */
+static void give_lanes_back(struct scheduler *s)
+{
+    const struct lane_slot *kept = NULL;
+    EACH_LANE (lane, s) {
+        const struct interval *interval = lane->work.interval;
+        if (lane->state != SLOT_COLD && !lane->is_for_trials &&
+            !(interval != NULL && interval_is_direct(interval)) &&
+            (kept == NULL || warmth_ns(lane) > warmth_ns(kept)))
+            kept = lane;
+    }
+    EACH_LANE (lane, s) {
+        if (lane->state == SLOT_IDLE && lane != kept)
+            slot_discard(s, lane);
+    }
+}
+
 void warm_review(struct scheduler *s)
 {
+    if (room_wants_lane_back(s))
+        give_lanes_back(s);
     if (!s->awaits_clone)
         return;
     s->awaits_clone = false;

@@ -147,7 +147,7 @@ static bool may_log(const struct stub_plan *plan, const struct call *call)
     if (rule->closes)
         return control->may_close;
     return (control->runs_alone || !plan->needs_solitude || has_zero_timeout(rule, call)) &&
-           !stub_gives_mask(rule, args) &&
+           !stub_gives_mask(rule, args) && !transfer_is_large_read(rule->transfer, args) &&
            (rule->transfer.from == 0 ||
             descriptor_has(stub_input(rule, args), control->input_needs)) &&
            (rule->file.kind == FILE_UNUSED ||

@@ -1,0 +1,183 @@
+/* Keeps snapshots, slices and lanes within the memory that is left.
+ *
+ * The room is measured, and so allows for the program's growth and for others. What the intervals
+ * in flight have yet to take is worked out. A process always keeps enough in hand to end its
+ * interval and have that replayed, since only then can it go direct. */
+#include "master/schedule/internal.h"
+
+/* For what the program and its slices take between two surveys. */
+#define RESERVE_BYTES (24 * MIB)
+#define LEAST_BUDGET_BYTES (16 * MIB)
+#define LARGEST_LANE_BYTES (512 * MIB) /* any more is likely the program's own shared memory */
+/* A fork of so much is worth a wait of the master's, since schedulers count each one in full. */
+#define LARGE_FORK_BYTES (128 * MIB)
+
+enum {
+    ROOM_FOR_A_LANE = 4, /* in lanes, since all of them grow */
+};
+
+/* What intervals have yet to take, by one gauge. */
+struct claims {
+    uint64_t snapshots, slices, largest_slice;
+};
+
+static uint64_t find_slice_bytes(const struct scheduler *s, enum gauge gauge, uint64_t fork_bytes,
+                                 uint64_t written_bytes)
+{
+    return fork_bytes + (gauge == GAUGE_REAL     ? written_bytes
+                         : gauge == GAUGE_SUMMED ? s->memory.lane_bytes
+                                                 : 0);
+}
+
+static void add_slice(struct claims *claims, uint64_t bytes)
+{
+    claims->slices += bytes;
+    claims->largest_slice = MAX(claims->largest_slice, bytes);
+}
+
+/* `use` is the latest that is known of the interval. */
+static void add_interval(const struct scheduler *s, struct claims *claims, enum gauge gauge,
+                         const struct interval *interval, const struct memory_use *use)
+{
+    const uint64_t fork_bytes = use->fork.bytes[gauge];
+    const uint64_t bytes = find_slice_bytes(s, gauge, fork_bytes, use->written_bytes);
+    claims->snapshots += interval->is_sealed ? 0 : fork_bytes;
+    if (interval->state == INTERVAL_RUNNING) /* its process has been forked */
+        claims->snapshots += excess(bytes, interval->first_fork.bytes[gauge]);
+    else if (interval->state < INTERVAL_DONE)
+        add_slice(claims, bytes);
+}
+
+/* `timeline` and `use` may be NULL. If the process has no open interval, one is allowed for. */
+static struct claims sum_claims(const struct scheduler *s, enum gauge gauge,
+                                const struct timeline *timeline, const struct memory_use *use)
+{
+    struct claims claims = {0};
+    bool is_open = false;
+    EACH_INTERVAL (interval, s) {
+        if (interval_is_direct(interval))
+            continue;
+        const bool is_own = !interval->is_sealed && interval->timeline == timeline;
+        const struct memory_use known = {.fork = interval->is_sealed ? interval->end.fork
+                                                                     : interval->first_fork,
+                                         .written_bytes = interval->end.written_bytes};
+        add_interval(s, &claims, gauge, interval, is_own ? use : &known);
+        is_open |= is_own;
+    }
+    if (timeline != NULL && !is_open) {
+        claims.snapshots += 2 * use->fork.bytes[gauge];
+        add_slice(&claims, find_slice_bytes(s, gauge, use->fork.bytes[gauge], 0));
+    }
+    if (!slicing_of(s)->keeps_state)
+        claims.slices = MIN(claims.slices, s->pacing.lanes * claims.largest_slice);
+    return claims;
+}
+
+/* With a `margin`, the claims may grow by that many quarters. */
+static bool fits(const struct scheduler *s, const struct timeline *timeline,
+                 const struct memory_use *use, uint64_t margin)
+{
+    for (enum gauge gauge = 0; gauge < GAUGES; gauge++) {
+        if (s->memory.room.bytes[gauge] == BOUNDLESS)
+            continue;
+        const struct claims claims = sum_claims(s, gauge, timeline, use);
+        const uint64_t needed = claims.snapshots + claims.slices + RESERVE_BYTES +
+                                (use != NULL ? use->asked.bytes[gauge] : 0);
+        if (needed + needed / 4 * margin > s->memory.room.bytes[gauge])
+            return false;
+    }
+    return true;
+}
+
+static const struct interval *find_latest(const struct scheduler *s)
+{
+    return s->intervals != NULL ? s->intervals->prev : NULL;
+}
+
+/* A recording asks before it opens its next interval, which will be much like its latest. */
+bool room_admits_master(const struct scheduler *s)
+{
+    const struct interval *latest = find_latest(s);
+    return latest != NULL && latest->is_sealed && s->rules.tells_forks_late
+               ? fits(s, latest->timeline, &(struct memory_use){.fork = latest->end.fork}, 0)
+               : fits(s, NULL, NULL, 1);
+}
+
+/* The open interval of a lone process starts as soon as a lane is free, and the master with it. So
+ * the lanes stay busy with no interval in waiting. */
+bool room_spares_backlog(const struct scheduler *s)
+{
+    const struct interval *latest = find_latest(s);
+    return s->is_alone && s->pacing.lanes <= FEW_LANES && !slicing_of(s)->keeps_state &&
+           !s->rules.sink.snapshots && s->barrier == NO_END && latest != NULL &&
+           latest->first_fork.bytes[GAUGE_SUMMED] >= LARGE_FORK_BYTES &&
+           !scheduler_is_placing(s, latest->timeline);
+}
+
+bool room_allows_lane(const struct scheduler *s)
+{
+    return amounts_least(s->memory.room) / ROOM_FOR_A_LANE >= s->memory.lane_bytes;
+}
+
+bool room_wants_lane_back(const struct scheduler *s)
+{
+    return s->memory.room.bytes[GAUGE_REAL] < RESERVE_BYTES + s->memory.lane_bytes;
+}
+
+/* As at the start, half of what there is without snapshots and slices is for those. */
+void room_update_budget(struct scheduler *s)
+{
+    uint64_t free_bytes = s->memory.room.bytes[GAUGE_REAL] / 2;
+    EACH_INTERVAL (interval, s)
+        free_bytes += interval->end.held_bytes / 2;
+    s->pacing.memory_bytes = MIN(s->memory.allowed_bytes, MAX(free_bytes, LEAST_BUDGET_BYTES));
+}
+
+void on_survey(struct scheduler *s, const struct event *event)
+{
+    s->memory.room = event->room;
+    s->memory.lane_bytes = MAX(s->memory.lane_bytes, MIN(event->bytes, LARGEST_LANE_BYTES));
+    room_update_budget(s);
+}
+
+void room_note_fork(struct scheduler *s, struct amounts fork)
+{
+    for (enum gauge gauge = 0; gauge < GAUGES; gauge++) {
+        uint64_t *room = &s->memory.room.bytes[gauge];
+        *room = *room != BOUNDLESS ? excess(*room, fork.bytes[gauge]) : BOUNDLESS;
+    }
+}
+
+/* A direct process takes a lane of its own. For a small one, that is more than its slices take. */
+static bool saves_by_going_direct(const struct scheduler *s, const struct memory_use *use)
+{
+    uint64_t largest = 0;
+    for (enum gauge gauge = 0; gauge < GAUGES; gauge++) {
+        if (s->memory.room.bytes[gauge] != BOUNDLESS)
+            largest = MAX(largest, use->fork.bytes[gauge] + use->asked.bytes[gauge]);
+    }
+    return s->is_alone || slicing_of(s)->keeps_state ||
+           MAX(largest, use->fork.bytes[GAUGE_SUMMED]) >= s->memory.lane_bytes;
+}
+
+enum memory_advice scheduler_advise_on_memory(const struct scheduler *s,
+                                              const struct timeline *timeline,
+                                              const struct memory_use *use)
+{
+    if (saves_by_going_direct(s, use) && !fits(s, timeline, use, 0))
+        return scheduler_is_busy(s) ? MEMORY_AWAIT_SLICES : MEMORY_LACKS_ROOM;
+    const bool may_have_lane = direct_count_intervals(s) == 0 || room_allows_lane(s);
+    return may_have_lane && payoff_is_lost(s, timeline, use) ? MEMORY_SLOWS_SLICES
+                                                             : MEMORY_SUFFICES;
+}
+
+bool scheduler_has_memory_again(const struct scheduler *s, const struct timeline *timeline,
+                                const struct memory_use *use)
+{
+    return payoff_may_try_again(timeline, use) && fits(s, timeline, use, 4);
+}
+
+uint64_t scheduler_filling_ns(const struct scheduler *s)
+{
+    return pacing_filling_ns(amounts_least(s->memory.room));
+}
