@@ -150,9 +150,8 @@ void pipeline_wait(struct pipeline *p, uint64_t deadline_ns)
     uint64_t now = now_ns();
     if (now >= p->next_chores_ns)
         do_chores(p, now);
-    survey_take_if_due(p);
-    if (scheduler_is_busy(&p->scheduler)) /* the master may be waiting for room */
-        deadline_ns = MIN(deadline_ns, p->next_survey_ns);
+    const uint64_t next_survey_ns = survey_take_if_older(p, UINT64_MAX);
+    deadline_ns = MIN(deadline_ns, next_survey_ns);
     const uint64_t actions_before = p->actions_done;
     pipeline_dispatch(p);
     if (p->actions_done != actions_before) /* the source may be waiting for just that */

@@ -39,6 +39,12 @@ struct barrier {
     bool is_waiting;             /* the debugger, for the open interval to be sealed */
 };
 
+/* See survey.h. */
+struct survey {
+    struct gauges gauges;
+    uint64_t last_ns, gap_ns, least_gap_ns;
+};
+
 struct pipeline {
     struct scheduler scheduler;
     struct event_loop loop;
@@ -50,8 +56,8 @@ struct pipeline {
 
     struct journal_pool journals;
     GArray *events; /* struct event: the one in hand, and those that its actions have led to */
-    struct gauges gauges;
-    uint64_t next_chores_ns, next_survey_ns;
+    struct survey survey;
+    uint64_t next_chores_ns;
     uint64_t actions_done;
     bool has_spoiled_signature; /* for -fault miss, which spoils only one */
     bool is_broken;             /* by an invariant */

@@ -6,7 +6,9 @@
 
 void survey_start(struct pipeline *p);
 void survey_take(struct pipeline *p);
-void survey_take_if_due(struct pipeline *p);
+
+/* Or if one is due in any case; but not if they come to cost much. Returns when the next is due. */
+uint64_t survey_take_if_older(struct pipeline *p, uint64_t age_ns);
 
 /* What one more fork of the snapshot takes. Takes NULL too. */
 struct amounts survey_weigh(const struct snapshot *snapshot);

@@ -123,6 +123,9 @@ bool room_admits_master(const struct scheduler *s);
 /* Whether the master is to wait while all lanes are busy, and not only once intervals queue up. */
 bool room_spares_backlog(const struct scheduler *s);
 
+/* See struct interval_facts. */
+uint64_t room_find_spare_for_look(const struct scheduler *s);
+
 /* For lanes beyond the first. */
 bool room_allows_lane(const struct scheduler *s);
 bool room_wants_lane_back(const struct scheduler *s);

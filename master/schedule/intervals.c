@@ -156,8 +156,10 @@ void on_seal(struct scheduler *s, const struct event *event)
     timeline->flows_on = end->flows_on;
     timeline->ended_at_exec = end->reason == REASON_EXEC;
     interval->longest_ns = MAX(timeline->longest_ns, end->native_ns);
-    timeline->longest_ns =
-        end->flows_on && end->kind == END_AT_SIGNATURE ? interval->longest_ns : 0;
+    interval->most_written_bytes = MAX(timeline->most_written_bytes, end->written_bytes);
+    const bool is_timed = end->flows_on && end->kind == END_AT_SIGNATURE;
+    timeline->longest_ns = is_timed ? interval->longest_ns : 0;
+    timeline->most_written_bytes = is_timed ? interval->most_written_bytes : 0;
     if (interval->state == INTERVAL_ABANDONED) {
         release(s, interval);
     } else if (may_deliver(s, interval)) {

@@ -136,10 +136,11 @@ uint64_t pacing_review_ns(const struct pacing *pacing, uint64_t room_bytes)
                  LONGEST_REVIEW_NS);
 }
 
-/* By summed resident sizes, a new page counts in the master, a snapshot and a slice. */
+/* By summed resident sizes, a new page counts in the master, a snapshot and a slice. And a busy
+ * host may wake the tracer late. */
 uint64_t pacing_filling_ns(uint64_t bytes)
 {
-    return MAX(MILLISECOND_NS, bytes / 3 / MOST_BYTES_WRITTEN_IN_NS);
+    return MAX(MILLISECOND_NS, bytes / 8 / MOST_BYTES_WRITTEN_IN_NS);
 }
 
 uint64_t pacing_turn_ns(const struct pacing *pacing)

@@ -39,11 +39,12 @@ struct slice_times {
 
 /* What is in flight, apart from the interval that the master is in. */
 struct backlog {
-    uint64_t waiting, running, unmerged;
+    uint64_t waiting, unmerged;
     uint64_t held_bytes;
     uint64_t behind_barrier; /* of the unmerged, those that wait for gdb and not for a lane */
     bool puts_off_counting;  /* of some that wait, for want of a core */
-    bool is_costly;          /* in memory, so that none is to wait */
+    uint64_t running;
+    bool is_costly; /* in memory, so that none is to wait */
 };
 
 /* The master stood still for `snapshot_ns` at the interval's end, and took `copying_ns` to copy the

@@ -21,12 +21,14 @@ struct claims {
     uint64_t snapshots, slices, largest_slice;
 };
 
-static uint64_t find_slice_bytes(const struct scheduler *s, enum gauge gauge, uint64_t fork_bytes,
-                                 uint64_t written_bytes)
+/* A slice writes what the master has. If it looks ahead, it may copy as many pages again. */
+static uint64_t find_slice_bytes(const struct scheduler *s, enum gauge gauge,
+                                 struct amounts first_fork, const struct memory_use *use)
 {
-    return fork_bytes + (gauge == GAUGE_REAL     ? written_bytes
-                         : gauge == GAUGE_SUMMED ? s->memory.lane_bytes
-                                                 : 0);
+    const uint64_t copies = MIN(use->written_bytes, first_fork.bytes[GAUGE_SUMMED]);
+    return use->fork.bytes[gauge] + (gauge == GAUGE_REAL     ? use->written_bytes + copies
+                                     : gauge == GAUGE_SUMMED ? s->memory.lane_bytes
+                                                             : 0);
 }
 
 static void add_slice(struct claims *claims, uint64_t bytes)
@@ -39,9 +41,8 @@ static void add_slice(struct claims *claims, uint64_t bytes)
 static void add_interval(const struct scheduler *s, struct claims *claims, enum gauge gauge,
                          const struct interval *interval, const struct memory_use *use)
 {
-    const uint64_t fork_bytes = use->fork.bytes[gauge];
-    const uint64_t bytes = find_slice_bytes(s, gauge, fork_bytes, use->written_bytes);
-    claims->snapshots += interval->is_sealed ? 0 : fork_bytes;
+    const uint64_t bytes = find_slice_bytes(s, gauge, interval->first_fork, use);
+    claims->snapshots += interval->is_sealed ? 0 : use->fork.bytes[gauge];
     if (interval->state == INTERVAL_RUNNING) /* its process has been forked */
         claims->snapshots += excess(bytes, interval->first_fork.bytes[gauge]);
     else if (interval->state < INTERVAL_DONE)
@@ -66,27 +67,34 @@ static struct claims sum_claims(const struct scheduler *s, enum gauge gauge,
     }
     if (timeline != NULL && !is_open) {
         claims.snapshots += 2 * use->fork.bytes[gauge];
-        add_slice(&claims, find_slice_bytes(s, gauge, use->fork.bytes[gauge], 0));
+        add_slice(&claims, find_slice_bytes(s, gauge, use->fork, use));
     }
     if (!slicing_of(s)->keeps_state)
         claims.slices = MIN(claims.slices, s->pacing.lanes * claims.largest_slice);
     return claims;
 }
 
-/* With a `margin`, the claims may grow by that many quarters. */
-static bool fits(const struct scheduler *s, const struct timeline *timeline,
-                 const struct memory_use *use, uint64_t margin)
+/* The least that any gauge has left once all claims are met; 0 if they do not fit. They are taken
+ * to grow by an eighth, and by as many more as `margin` says. */
+static uint64_t find_spare_bytes(const struct scheduler *s, const struct timeline *timeline,
+                                 const struct memory_use *use, uint64_t margin)
 {
+    struct amounts spare = s->memory.room;
     for (enum gauge gauge = 0; gauge < GAUGES; gauge++) {
-        if (s->memory.room.bytes[gauge] == BOUNDLESS)
+        if (spare.bytes[gauge] == BOUNDLESS)
             continue;
         const struct claims claims = sum_claims(s, gauge, timeline, use);
         const uint64_t needed = claims.snapshots + claims.slices + RESERVE_BYTES +
                                 (use != NULL ? use->asked.bytes[gauge] : 0);
-        if (needed + needed / 4 * margin > s->memory.room.bytes[gauge])
-            return false;
+        spare.bytes[gauge] = excess(spare.bytes[gauge], needed + needed / 8 * (1 + margin));
     }
-    return true;
+    return amounts_least(spare);
+}
+
+static bool fits(const struct scheduler *s, const struct timeline *timeline,
+                 const struct memory_use *use, uint64_t margin)
+{
+    return find_spare_bytes(s, timeline, use, margin) > 0;
 }
 
 static const struct interval *find_latest(const struct scheduler *s)
@@ -112,6 +120,11 @@ bool room_spares_backlog(const struct scheduler *s)
            !s->rules.sink.snapshots && s->barrier == NO_END && latest != NULL &&
            latest->first_fork.bytes[GAUGE_SUMMED] >= LARGE_FORK_BYTES &&
            !scheduler_is_placing(s, latest->timeline);
+}
+
+uint64_t room_find_spare_for_look(const struct scheduler *s)
+{
+    return RESERVE_BYTES / 2 + find_spare_bytes(s, NULL, NULL, 0) / (4 * s->pacing.lanes);
 }
 
 bool room_allows_lane(const struct scheduler *s)
@@ -174,10 +187,17 @@ enum memory_advice scheduler_advise_on_memory(const struct scheduler *s,
 bool scheduler_has_memory_again(const struct scheduler *s, const struct timeline *timeline,
                                 const struct memory_use *use)
 {
-    return payoff_may_try_again(timeline, use) && fits(s, timeline, use, 4);
+    return payoff_may_try_again(timeline, use) && fits(s, timeline, use, 8);
 }
 
-uint64_t scheduler_filling_ns(const struct scheduler *s)
+bool scheduler_wants_small_lanes(const struct scheduler *s)
 {
-    return pacing_filling_ns(amounts_least(s->memory.room));
+    const struct amounts *room = &s->memory.room;
+    return MIN(room->bytes[GAUGE_REAL], room->bytes[GAUGE_SUMMED]) < RESERVE_BYTES;
+}
+
+uint64_t scheduler_filling_ns(const struct scheduler *s, const struct timeline *timeline,
+                              const struct memory_use *use)
+{
+    return pacing_filling_ns(find_spare_bytes(s, timeline, use, 0));
 }

@@ -181,6 +181,8 @@ struct interval_facts scheduler_tell_facts(const struct scheduler *s, const stru
     struct interval_facts facts = {.hands_down_calls = inheritance_needs_calls(s, interval)};
     if (interval->is_sealed && !interval->is_audited && !lane->is_for_trials) {
         facts.user_ns = MIN(interval->end.native_ns, interval->end.user_ns ?: UINT64_MAX);
+        facts.spare_bytes = room_find_spare_for_look(s);
+        facts.written_bytes = interval->most_written_bytes;
         facts.longest_ns = interval->longest_ns;
         facts.is_interrupted = !interval->end.flows_on;
     }

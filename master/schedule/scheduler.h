@@ -141,8 +141,12 @@ enum memory_advice scheduler_advise_on_memory(const struct scheduler *s,
 bool scheduler_has_memory_again(const struct scheduler *s, const struct timeline *timeline,
                                 const struct memory_use *use);
 
-/* How soon the room may be used up. */
-uint64_t scheduler_filling_ns(const struct scheduler *s);
+/* Whether direct runs had better translate their code anew than keep it all. */
+bool scheduler_wants_small_lanes(const struct scheduler *s);
+
+/* How soon the process may have used up what it can spare. */
+uint64_t scheduler_filling_ns(const struct scheduler *s, const struct timeline *timeline,
+                              const struct memory_use *use);
 
 /* Whether the open interval's slice holds a lane that another process may need. */
 bool scheduler_is_followed(const struct interval *interval);

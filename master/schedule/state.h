@@ -65,7 +65,7 @@ struct interval {
     struct lane_slot *lane; /* while it runs */
     bool is_sealed;
     struct interval_end end;
-    uint64_t longest_ns; /* see struct interval_facts */
+    uint64_t longest_ns, most_written_bytes; /* see struct interval_facts */
 
     struct position position; /* at its start, once it is placed */
     struct tally tally;
@@ -117,8 +117,9 @@ struct timeline {
     uint64_t opened, placed, merged; /* how many of its intervals have come so far */
     size_t live;                     /* how many are not released */
     struct position position;        /* as far as it has been counted */
-    double ns_for_an_offset; /* native time for each instruction in the gate, of late; or 0 */
-    uint64_t longest_ns;     /* of the latest intervals that have ended at timer boundaries */
+    double ns_for_an_offset;     /* native time for each instruction in the gate, of late; or 0 */
+    uint64_t longest_ns;         /* of the latest intervals that have ended at timer boundaries */
+    uint64_t most_written_bytes; /* likewise */
     struct call_history calls;
     uint64_t calls_end; /* the interval at whose start those are under way */
     uint64_t last_fork; /* the inheritance that ON_FORK has made; 0 if none is needed */

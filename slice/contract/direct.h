@@ -125,7 +125,8 @@ struct mailbox {
 
     /* From the tracer, at any time. */
     volatile uint32_t wants_yield;
-    volatile bool heeds_spins; /* it wants HAND_OVER_SPIN */
+    volatile bool heeds_spins;  /* it wants HAND_OVER_SPIN */
+    volatile bool lacks_memory; /* the code cache is to stay small */
 
     /* From the tracer, before each entry. The lane empties the list. */
     uint32_t faults_at;    /* the instructions that the program has asked the kernel to trap */

@@ -96,11 +96,13 @@ enum steering {
 
 /* What the tracer knows of an interval beside its journal. All is 0 until the interval ends. */
 struct interval_facts {
-    uint64_t user_ns;      /* the master's time in user mode, as far as it is known */
-    uint64_t longest_ns;   /* of this interval and those that led up to it by timers alone */
-    bool is_interrupted;   /* a signal or another thread follows its end */
-    bool is_spoiled;       /* -fault miss: the slice is to miss its end */
-    bool hands_down_calls; /* a child that was forked in it needs the call history at its end */
+    uint64_t user_ns;       /* the master's time in user mode, as far as it is known */
+    uint64_t longest_ns;    /* of this interval and those that led up to it by timers alone */
+    uint64_t written_bytes; /* the most that one of those has */
+    uint64_t spare_bytes;   /* the memory that looking ahead may take besides */
+    bool is_interrupted;    /* a signal or another thread follows its end */
+    bool is_spoiled;        /* -fault miss: the slice is to miss its end */
+    bool hands_down_calls;  /* a child that was forked in it needs the call history at its end */
 };
 
 /* How the processor of a recording may differ from the host's. All is 0 in a live run. */

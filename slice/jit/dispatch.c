@@ -11,6 +11,7 @@
 
 enum {
     GROWTH_PER_DELIVERY = 16,
+    BLOCKS_WORTH_FREEING = 1 << 15, /* some 24 MB */
     ENTRIES_PER_TIMING = 127,
     OUTDATINGS_PER_FLUSH = 16,
 };
@@ -64,6 +65,12 @@ static bool has_outlived_deferring(const struct translator *t)
     return t->has_deferred && !t->defers_sums;
 }
 
+static bool must_give_memory_back(const struct cache *cache)
+{
+    return runtime.lacks_memory != NULL && *runtime.lacks_memory && runtime.is_direct &&
+           utarray_len(&cache->translations) > BLOCKS_WORTH_FREEING;
+}
+
 /* Translates the code at the pc, and links the exit `came_by` so that it is not taken again. */
 static bool prepare_entry(struct jit *jit, struct exit came_by)
 {
@@ -75,8 +82,8 @@ static bool prepare_entry(struct jit *jit, struct exit came_by)
     if (looks_up_first_tag)
         cache->looks_up_tags = t->checks_targets = true;
     /* A tool that instruments anew may use new tags, and so leave the old blocks behind. */
-    if (cache_is_full(cache) || has_outlived_deferring(t) || looks_up_first_tag ||
-        jit->blocks_outdated >= OUTDATINGS_PER_FLUSH) {
+    if (cache_is_full(cache) || must_give_memory_back(cache) || has_outlived_deferring(t) ||
+        looks_up_first_tag || jit->blocks_outdated >= OUTDATINGS_PER_FLUSH) {
         engine_flush(jit);
         came_by.branch = 0;
     }

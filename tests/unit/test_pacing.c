@@ -88,16 +88,27 @@ static void test_master_waits_for_lanes_and_memory(void **state)
 {
     (void)state;
     struct pacing pacing = {.lanes = 2, .memory_bytes = GIB};
-    assert_true(pacing_admits_master(&pacing, (struct backlog){1, 3, 100 * MIB, 0, false}));
-    assert_false(pacing_admits_master(&pacing, (struct backlog){3, 5, 100 * MIB, 0, false}));
-    assert_false(pacing_admits_master(&pacing, (struct backlog){0, 100, 100 * MIB, 0, false}));
-    assert_false(pacing_admits_master(&pacing, (struct backlog){0, 1, GIB - MIB, 0, false}));
-    assert_true(pacing_admits_master(&pacing, (struct backlog){0, 0, 2 * GIB, 0, false}));
-    assert_true(pacing_admits_master(&pacing, (struct backlog){3, 5, 100 * MIB, 0, true}));
-    assert_false(pacing_admits_master(&pacing, (struct backlog){9, 10, 100 * MIB, 0, true}));
+    assert_true(pacing_admits_master(
+        &pacing, (struct backlog){1, 3, 100 * MIB, 0, .puts_off_counting = false}));
+    assert_false(pacing_admits_master(
+        &pacing, (struct backlog){3, 5, 100 * MIB, 0, .puts_off_counting = false}));
+    assert_false(pacing_admits_master(
+        &pacing, (struct backlog){0, 100, 100 * MIB, 0, .puts_off_counting = false}));
+    assert_false(pacing_admits_master(
+        &pacing, (struct backlog){0, 1, GIB - MIB, 0, .puts_off_counting = false}));
+    assert_true(pacing_admits_master(
+        &pacing, (struct backlog){0, 0, 2 * GIB, 0, .puts_off_counting = false}));
+    assert_true(pacing_admits_master(
+        &pacing, (struct backlog){3, 5, 100 * MIB, 0, .puts_off_counting = true}));
+    assert_false(pacing_admits_master(
+        &pacing, (struct backlog){9, 10, 100 * MIB, 0, .puts_off_counting = true}));
+    assert_true(pacing_admits_master(&pacing, (struct backlog){0, 1, .running = 1, true}));
+    assert_false(pacing_admits_master(&pacing, (struct backlog){0, 2, .running = 2, true}));
     pacing.debugged_lanes = 8;
-    assert_true(pacing_admits_master(&pacing, (struct backlog){0, 9, MIB, 9, false}));
-    assert_false(pacing_admits_master(&pacing, (struct backlog){0, 10, MIB, 10, false}));
+    assert_true(
+        pacing_admits_master(&pacing, (struct backlog){0, 9, MIB, 9, .puts_off_counting = false}));
+    assert_false(pacing_admits_master(
+        &pacing, (struct backlog){0, 10, MIB, 10, .puts_off_counting = false}));
 }
 
 static void test_slices_shrink_towards_a_window(void **state)

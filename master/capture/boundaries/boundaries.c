@@ -20,7 +20,7 @@ static uint64_t find_review_delay_ns(const struct process *p, struct interval_li
 {
     const bool is_due = left.native_ns == 0;
     uint64_t longest_ns = pacing_review_ns(&p->tree->scheduler->pacing, is_due ? 0 : left.bytes);
-    longest_ns = MIN(longest_ns, scheduler_filling_ns(p->tree->scheduler));
+    longest_ns = MIN(longest_ns, MAX(MILLISECOND_NS, p->fallbacks.memory.filling_ns));
     return MAX(p->thread_count * REVIEW_GAP_NS_A_THREAD,
                is_due ? longest_ns : CLAMP(left.native_ns, SHORTEST_REVIEW_NS, longest_ns));
 }

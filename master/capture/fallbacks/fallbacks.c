@@ -109,7 +109,7 @@ void fallbacks_poll(struct process *p)
         loops_poll(p);
     if (p->mode == MODE_DIRECT && p->direct.term == TERM_LAPSED && p->threads != NULL)
         sharing_review(p);
-    if (p->mode == MODE_DIRECT && p->fallbacks.memory.is_short)
+    if (p->mode == MODE_DIRECT)
         memory_poll(p);
 }
 

@@ -48,9 +48,11 @@ static enum memory_advice ask_after_survey(const struct process *p, const struct
 }
 
 /* A lack counts only once the processes that have been killed are gone. */
-static enum memory_advice ask(const struct process *p, const struct memory_use *use)
+static enum memory_advice ask(struct process *p, const struct memory_use *use)
 {
-    survey_take_if_due(p->tree->pipeline);
+    uint64_t *filling_ns = &p->fallbacks.memory.filling_ns;
+    survey_take_if_older(p->tree->pipeline, *filling_ns / 2);
+    *filling_ns = scheduler_filling_ns(p->tree->scheduler, p->timeline, use);
     const enum memory_advice advice =
         scheduler_advise_on_memory(p->tree->scheduler, p->timeline, use);
     if (advice != MEMORY_LACKS_ROOM)
@@ -60,7 +62,7 @@ static enum memory_advice ask(const struct process *p, const struct memory_use *
 }
 
 /* For a process that stands still. */
-static enum memory_advice ask_patiently(const struct process *p, const struct memory_use *use)
+static enum memory_advice ask_patiently(struct process *p, const struct memory_use *use)
 {
     const enum memory_advice advice = ask(p, use);
     if (advice != MEMORY_AWAIT_SLICES)
@@ -75,7 +77,7 @@ static void follow(struct process *p, enum memory_advice advice)
         go_direct(p, advice == MEMORY_SLOWS_SLICES ? SLOW_CAUSE : NO_ROOM_CAUSE);
 }
 
-/* A serial tool's interval may have no slice yet, but gets no boundary either. */
+/* A serial tool's interval ends between calls only for a pause. */
 bool fallbacks_review_memory(struct process *p, struct usage usage)
 {
     if (p->direct.cause != NULL)
@@ -204,7 +206,11 @@ void memory_enter_call(struct thread *t)
 void memory_poll(struct process *p)
 {
     struct memory_stay *stay = &p->fallbacks.memory;
-    if (recent_ns() < stay->next_review_ns)
+    if (p->direct.mailbox != NULL)
+        p->direct.mailbox->lacks_memory = scheduler_wants_small_lanes(p->tree->scheduler);
+    else if (stay->is_short)
+        children_await_dying(); /* its last snapshots, before it grows */
+    if (!stay->is_short || recent_ns() < stay->next_review_ns)
         return;
     stay->next_review_ns = recent_ns() + RETURN_REVIEW_NS;
     const struct memory_use use = find_use(p, (struct usage){0});

@@ -24,6 +24,7 @@ struct memory_stay {
     bool cannot_fork;      /* so its open interval can only end at a call */
     uint64_t copied_bytes; /* into its latest snapshot */
     uint64_t unseen_bytes; /* that its calls have asked for since the last look */
+    uint64_t filling_ns;   /* how soon it may have used up what it can spare */
     uint64_t next_review_ns;
 };
 

@@ -23,7 +23,8 @@ static const char *plural(uint64_t count)
 static void print_lack_of_memory(const struct run_stats *stats)
 {
     unsigned slices = stats->slices->len;
-    if (2 * stats->slices_cramped > slices)
+    g_autoptr(GArray) stretches = stats_list_direct_stretches(stats);
+    if (2 * stats->slices_cramped > slices && stretches->len == 0)
         fprintf(stderr,
                 "superdbi: note: %" PRIu64 " of %u slices ended early for lack of memory; a larger "
                 "-spmem would be faster\n",

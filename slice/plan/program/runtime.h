@@ -24,11 +24,12 @@ struct sdbi_context {
 };
 
 struct runtime {
-    bool has_program;  /* this process holds the program's memory */
-    bool ended;        /* the tool wants no more of its slice */
-    bool wants_engine; /* the engine has work to do as soon as a routine returns */
-    bool is_hidden;    /* the program is outside the windows */
-    bool is_direct;    /* it is the program itself, and no copy */
+    bool has_program;                  /* this process holds the program's memory */
+    bool ended;                        /* the tool wants no more of its slice */
+    bool wants_engine;                 /* the engine has work to do as soon as a routine returns */
+    bool is_hidden;                    /* the program is outside the windows */
+    bool is_direct;                    /* it is the program itself, and no copy */
+    const volatile bool *lacks_memory; /* in a direct run: the mailbox's */
     uint64_t reinstrumentations;
     sdbi_resumption since;    /* for the next thread_resume */
     sdbi_context *changeable; /* while the tool may set the program's registers; or NULL */

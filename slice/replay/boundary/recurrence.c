@@ -8,6 +8,7 @@
 #include "tools/base/clock.h"
 
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #define FIRST_CREDIT_NS (150 * (int64_t)MILLISECOND_NS)
 #define LONGEST_LOOK_NS \
@@ -77,13 +78,26 @@ static enum stop_kind run_for(struct run_on *run, uint64_t instructions)
     }
 }
 
+/* A lost pass copies no more pages than the master has, and needs next to no new ones. */
+static bool takes_too_much(const struct interval_facts *facts, const struct rusage *start)
+{
+    struct rusage now;
+    getrusage(RUSAGE_SELF, &now);
+    return (uint64_t)(now.ru_maxrss - start->ru_maxrss) * KIB > facts->spare_bytes ||
+           (uint64_t)(now.ru_minflt - start->ru_minflt) * PAGE_BYTES >
+               facts->written_bytes + facts->spare_bytes;
+}
+
 static bool comes_back(struct run_on *run, int64_t length_ns)
 {
+    struct rusage start;
+    getrusage(RUSAGE_SELF, &start);
     const struct slice_counters *counters = run->search.comparison->counters;
     int64_t deadline = read_running_ns(counters) + length_ns;
     enum stop_kind stop;
     uint64_t stride = FIRST_STRIDE;
-    while ((stop = run_for(run, stride)) == STOP_COUNTDOWN && read_running_ns(counters) < deadline)
+    while ((stop = run_for(run, stride)) == STOP_COUNTDOWN &&
+           read_running_ns(counters) < deadline && !takes_too_much(&run->job->facts, &start))
         stride = MIN(2 * stride, LONGEST_STRIDE);
     return stop == STOP_PROBE;
 }

@@ -57,6 +57,7 @@ struct mailbox *direct_open_door(void (*start)(void), void (*flush)(void), uint6
     mailbox.note_count = mailbox.briefing.version = mailbox.wants_yield = 0;
     mailbox.intercepted = interception_mask();
     mailbox.is_at_rest = true;
+    runtime.lacks_memory = &mailbox.lacks_memory;
     variants_run_directly(&mailbox.wants_yield);
     return &mailbox;
 }

@@ -115,7 +115,7 @@ static void test_memory_limit_cuts_early(void **state)
     assert_exact(&tight);
     assert_int_equal(number_in(roomy.stats, "slices"), 1);
     assert_true(boundaries_for(&tight, "memory") > 1);
-    assert_says(&tight, "a larger -spmem would be faster");
+    assert_says(&tight, "-spmem");
     assert_null(strstr(roomy.errors, "-spmem"));
     assert_int_equal(number_in(tight.report, "instructions"),
                      number_in(roomy.report, "instructions"));

@@ -75,6 +75,12 @@ static void choose_tools_fate(struct world *w, struct process *p, struct interva
     p->has_tool &= data->request == TOOL_REQUEST_NONE;
 }
 
+static struct amounts weigh_fork(struct world *w)
+{
+    const uint64_t bytes = w->scenario.is_surveyed ? roll(w, 200) * MIB : 0;
+    return (struct amounts){{bytes / 8, bytes, bytes}};
+}
+
 static void open_interval(struct world *w, struct process *p)
 {
     struct interval_data *data = &p->intervals[p->opened];
@@ -95,7 +101,8 @@ static void open_interval(struct world *w, struct process *p)
     p->position = windows_advance(p->position, &data->tally);
     p->opened++;
     p->is_parked = !w->scenario.is_replay;
-    *data->interval = (struct interval){data, &p->timeline, true, .starts_image = starts_image};
+    *data->interval = (struct interval){data, &p->timeline, true, .starts_image = starts_image,
+                                        .first_fork = weigh_fork(w)};
     world_post(w, (struct event){ON_OPEN, .interval = data->interval});
 }
 
@@ -113,6 +120,7 @@ static void seal_interval(struct world *w, struct process *p, struct interval_da
     struct interval_end end = {.kind = END_AT_SIGNATURE,
                                .reason = data->ends_at_exec ? REASON_EXEC : REASON_TIMER,
                                .native_ns = (1 + roll(w, 20)) * MILLISECOND_NS,
+                               .fork = weigh_fork(w),
                                .held_bytes = data->held_bytes,
                                .slice_bytes = data->slice_bytes,
                                .stored_tally = is_stored ? &data->tally : NULL};

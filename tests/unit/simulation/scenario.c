@@ -62,6 +62,7 @@ void scenario_choose(struct world *w)
     scenario->is_serial = scenario->tool == TOOL_FORKING || happens(w, 20);
     scenario->is_debugged = happens(w, 8);
     scenario->is_shared = happens(w, 10);
+    scenario->is_surveyed = happens(w, 25);
     scenario->failure_chance = happens(w, 35) ? 0 : 1 + (unsigned)roll(w, 25);
     scenario->fails_once = happens(w, 60);
     scenario->is_interrupted = !scenario->fails_once && happens(w, 10);

@@ -118,8 +118,18 @@ static bool debugger_step(struct world *w)
     return true;
 }
 
+/* Mostly too little for a further lane or interval. */
+static void survey(struct world *w)
+{
+    struct amounts room = {{BOUNDLESS, BOUNDLESS, BOUNDLESS}};
+    room.bytes[roll(w, GAUGES)] = roll(w, 200) * MIB;
+    world_post(w, (struct event){ON_SURVEY, .room = room, .bytes = roll(w, 40) * MIB});
+}
+
 static void meddle(struct world *w)
 {
+    if (w->scenario.is_surveyed && happens(w, 3))
+        survey(w);
     if (w->scenario.is_shared && roll(w, 200) == 0) {
         w->memory_allowed += MIB;
         world_post(

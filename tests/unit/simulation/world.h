@@ -27,7 +27,7 @@ struct scenario {
     struct schedule_rules rules;
     unsigned failure_chance;
     bool fails_once; /* no interval fails twice, and nothing fails that cannot be run again */
-    bool is_debugged, is_shared, is_interrupted;
+    bool is_debugged, is_shared, is_interrupted, is_surveyed;
     uint64_t forks_fail_from, forks_fail_until; /* in ns */
 };
 
