@@ -187,7 +187,9 @@ enum memory_advice scheduler_advise_on_memory(const struct scheduler *s,
 bool scheduler_has_memory_again(const struct scheduler *s, const struct timeline *timeline,
                                 const struct memory_use *use)
 {
-    return payoff_may_try_again(timeline, use) && fits(s, timeline, use, 8);
+    struct memory_use sliced = *use; /* with no lane in it */
+    sliced.fork.bytes[GAUGE_SUMMED] = excess(use->fork.bytes[GAUGE_SUMMED], s->memory.lane_bytes);
+    return payoff_may_try_again(timeline, &sliced) && fits(s, timeline, &sliced, 4);
 }
 
 bool scheduler_wants_small_lanes(const struct scheduler *s)

@@ -3,7 +3,7 @@
 #include "master/capture/fallbacks/fallbacks.h"
 
 #include "master/os/children.h"
-#include "master/os/host.h"
+#include "master/os/proc.h"
 #include "master/pipeline/survey.h"
 
 #include <linux/sched.h>
@@ -22,6 +22,10 @@ static struct memory_use find_use(const struct process *p, struct usage usage)
                              .native_ns = usage.native_ns, .copying_ns = usage.copying_ns,
                              .events = usage.events};
     use.fork.bytes[GAUGE_REAL] += p->fallbacks.memory.copied_bytes;
+    if (usage.written_bytes > 0 && views_are_copied(&p->mappings.views, ALL_ADDRESSES)) {
+        const uint64_t shared_bytes = proc_status_number(p->pid, "\nRssShmem:", 10) * KIB;
+        use.fork.bytes[GAUGE_REAL] += MIN(usage.written_bytes, shared_bytes);
+    }
     return use;
 }
 

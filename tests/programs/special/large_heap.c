@@ -41,7 +41,8 @@ static void read_at_one_stroke(void)
 
 static void map_full_file(void)
 {
-    static char piece[1 << 20] = {1};
+    static char piece[1 << 20];
+    memset(piece, 1, sizeof piece);
     int fd = make_file("heap", 0);
     for (size_t done = 0; done < HEAP_BYTES; done += sizeof piece)
         CHECK(write(fd, piece, sizeof piece) == sizeof piece);
