@@ -4,7 +4,7 @@
 #define PIPELINE_PIPELINE_H
 
 #include "master/lanes/lanes.h"
-#include "master/os/gauges.h"
+#include "master/os/memory/gauges.h"
 #include "master/pipeline/journal_writer.h"
 #include "master/schedule/scheduler.h"
 

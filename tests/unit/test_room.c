@@ -1,5 +1,5 @@
 /* The gauges of memory, on made-up hosts; and what the scheduler makes of their readings. */
-#include "master/os/gauges.h"
+#include "master/os/memory/gauges.h"
 #include "master/schedule/policies/policies.h"
 
 #include <setjmp.h>

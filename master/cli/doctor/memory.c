@@ -1,7 +1,7 @@
 /* The probe of memory: how much a run may take, who says so, and what that means for a program. */
 #include "master/cli/doctor/probes.h"
-#include "master/os/gauges.h"
 #include "master/os/host.h"
+#include "master/os/memory/gauges.h"
 
 #define LITTLE_MEMORY_BYTES GIB
 

@@ -5,8 +5,8 @@
 #include "master/cli/options/tool_probes.h"
 #include "master/cli/options/words.h"
 #include "master/os/executable.h"
-#include "master/os/gauges.h"
 #include "master/os/host.h"
+#include "master/os/memory/gauges.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "master/os/gauges.h"
+#include "master/os/memory/gauges.h"
 
 #include "master/os/proc.h"
 #include "slice/contract/machine.h"

@@ -1,7 +1,7 @@
 /* How much more memory a run may take: by the host, its control groups, the job's scheduler and the
  * kernel's commit limit. */
-#ifndef OS_GAUGES_H
-#define OS_GAUGES_H
+#ifndef MEMORY_GAUGES_H
+#define MEMORY_GAUGES_H
 
 #include "master/base/amounts.h"
 
