@@ -75,8 +75,19 @@ static int serve_slurm(const struct batch_request *request)
     return EXIT_SUCCESS;
 }
 
+/* Jansson would leave out what does not fit, and so lose rows or take runs for unfinished. */
+static void *allocate_json(size_t bytes)
+{
+    void *memory = malloc(bytes);
+    if (memory == NULL)
+        FATAL("there is no memory for the records of so many runs; raise `ulimit -v`, or split the "
+              "batch");
+    return memory;
+}
+
 int batch_main(char **argv)
 {
+    json_set_alloc_funcs(allocate_json, free);
     signal(SIGCHLD, SIG_DFL);
     if (g_strcmp0(argv[1], SLURM_BACKLOG_WORD) == 0 && argv[2] != NULL)
         return slurm_work_off(argv[2]);

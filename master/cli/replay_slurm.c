@@ -7,6 +7,8 @@
 #include "master/recording/store/part.h"
 #include "master/recording/store/recording.h"
 
+#include <sys/wait.h>
+
 /* The command line, sorted by who gets each word. The lists end with NULL. */
 struct request {
     char **analysis; /* the recording, and the options that decide the parts' contents */
@@ -161,24 +163,34 @@ static char **make_tasks(GArray *tasks, const struct request *request,
     return g_strv_builder_end(parts);
 }
 
-/* A dry run checks the options. Returns whether this host can load the tool. */
-static bool try_options(const struct request *request)
+/* Returns false if it has failed for lack of something on this host. */
+static bool try_here(char **words, bool *has_succeeded)
+{
+    int status;
+    g_autofree char *errors = NULL;
+    GError *error = NULL;
+    if (!g_spawn_sync(NULL, words, NULL, G_SPAWN_DEFAULT, NULL, NULL, NULL, &errors, &status,
+                      &error))
+        FATAL("%s", error->message);
+    g_autofree char *complaint = WIFSIGNALED(status)
+                                     ? g_strdup_printf("%ssuperdbi: %s died of SIG%s\n", errors,
+                                                       words[1], sigabbrev_np(WTERMSIG(status)))
+                                     : g_strdup(errors);
+    *has_succeeded = status == 0;
+    if (status != 0 && slurm_excuse_host(complaint))
+        return false;
+    fputs(complaint, stderr);
+    return true;
+}
+
+static void try_options(const struct request *request)
 {
     g_autofree char *self = host_own_path();
     g_auto(GStrv) words = JOIN(LIST(self, "replay", "-elsewhere", "-partial=part"), request->speed,
                                request->analysis, request->reports, request->tool);
-    int status = -1;
-    g_autofree char *complaint = NULL;
-    GError *error = NULL;
-    if (!g_spawn_sync(NULL, words, NULL, G_SPAWN_DEFAULT, NULL, NULL, NULL, &complaint, &status,
-                      &error))
-        FATAL("%s", error->message);
-    if (status != 0 && slurm_excuse_host(complaint))
-        return false;
-    fputs(complaint, stderr);
-    if (status != 0)
+    bool are_right;
+    if (try_here(words, &are_right) && !are_right)
         FATAL("nothing was submitted");
-    return true;
 }
 
 static bool are_done(const GArray *tasks)
@@ -194,7 +206,7 @@ int slurm_replay(const struct slurm_options *slurm, const struct options *option
 {
     static struct request request;
     sort_request(&request, options);
-    bool can_merge = try_options(&request);
+    try_options(&request);
     GError *error = NULL;
     struct recording *recording = recording_open(request.options.directory, &error);
     if (recording == NULL)
@@ -205,12 +217,13 @@ int slurm_replay(const struct slurm_options *slurm, const struct options *option
     g_autoptr(GArray) tasks = slurm_new_tasks();
     g_auto(GStrv) parts = make_tasks(tasks, &request, recording, folder);
     recording_free(recording);
-    char **merge = JOIN(LIST(self, "merge"), request.reports, request.tool, LIST("--"), parts);
-    if (can_merge && are_done(tasks) && !slurm_has_jobs(&queue))
-        return merge_main(merge + 1);
+    g_auto(GStrv) merge =
+        JOIN(LIST(self, "merge"), request.reports, request.tool, LIST("--"), parts);
+    bool is_merged;
+    if (are_done(tasks) && !slurm_has_jobs(&queue) && try_here(merge, &is_merged))
+        return is_merged ? EXIT_SUCCESS : EXIT_SUPERDBI_FAILED;
     g_autoptr(GString) command = g_string_new(NULL);
     slurm_quote(command, (const char *const *)merge);
-    g_strfreev(merge);
     slurm_submit(&queue, slurm,
                  &(struct slurm_work){.name = "superdbi-replay",
                                       .tasks = (const struct slurm_task *)tasks->data,

@@ -6,7 +6,7 @@
 #   real.sh open               let jobs start
 #   real.sh drain              run all jobs, and close again
 #   real.sh cancel             drop them all, and close again
-#   real.sh site SETTING...    restart with these lines of slurm.conf, and no submit limits
+#   real.sh site SETTING...    restart with these lines of slurm.conf, no jobs and no submit limits
 #   real.sh limit HOLDER N     let `user`, `account` or `qos` have so many jobs
 #   real.sh silence, answer    stop the controller; start it again
 set -euo pipefail
@@ -199,6 +199,7 @@ site)
         limit $holder -1 || true # which fails if it changes nothing
     done
     silence
+    rm -f "$home"/state/job_state* # ended jobs would count against MaxJobCount
     printf '%s\n' "${@:2}" >"$home/site.conf"
     answer
     ;;

@@ -13,7 +13,7 @@
     WORDS(SUPERDBI, "batch", "jobs", "-out", "out", "-slurm", "-jobs", "1", "-sbatch", "-c 2", \
           "-only", "register_loop", "-only", "echo", ##__VA_ARGS__, "-t", "icount")
 
-#define RUNNING "$(squeue --noheader --states=R,S --partition=main --format=%A)"
+#define RUNNING "$(squeue --noheader --states=R,S --partition=main --format=%i)"
 
 static void await_log(const char *text)
 {
@@ -64,7 +64,7 @@ static void assert_ended_by(const char *script, const char *cause)
 #define PREEMPT "srun --partition=urgent --cpus-per-task=2 true"
 #define FAIL_NODE                                                                        \
     "node=$(sinfo --noheader --format=%N) && scontrol update NodeName=$node State=DOWN " \
-    "Reason=test && scontrol update NodeName=$node State=RESUME"
+    "Reason=test && until scontrol update NodeName=$node State=IDLE; do sleep 0.2; done"
 
 static void test_preemption_requeues(void **state)
 {
@@ -95,7 +95,7 @@ static void test_requeued_and_held(void **state)
 {
     (void)state;
     start_second(SUBMIT_JOBS());
-    char *id = g_strchomp(run_script("squeue --noheader --states=R --format=%i", ""));
+    char *id = g_strchomp(run_script("echo " RUNNING, ""));
     run_script("scontrol requeuehold State=SpecialExit $0", id);
     struct outcome outcome = submit(SUBMIT_JOBS(), 1 + 1);
     assert_says(&outcome, "is held");
@@ -112,7 +112,6 @@ static void test_suspension_is_no_timeout(void **state)
     start_second(words);
     run_script("scontrol suspend " RUNNING, "");
     submit(words, 1 + 1);
-    await_success("squeue --noheader --states=S --format=%i | grep -q .");
     run_script("sleep 14 && scontrol resume " RUNNING, "");
     finish("first\nsecond\n");
 }

@@ -126,6 +126,9 @@ int slurm_work_off(const char *path)
         if (tasks->len > 0) {
             run_here(g_array_index(tasks, struct slurm_task, 0).command);
             g_array_remove_index(tasks, 0);
+            /* In case this job is requeued. */
+            slurm_write_backlog(path, &submitter, (struct slurm_task *)tasks->data, tasks->len,
+                                NULL);
         }
         if (tasks->len == 0) {
             status = run_here(submitter.work.merge);

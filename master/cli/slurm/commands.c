@@ -57,12 +57,12 @@ bool slurm_excuse_host(const char *complaint)
 {
     /* A library that the dynamic linker has looked for has no slash in its name. */
     static const char lacks[] = ": [^/\\s]+: cannot open shared object|version `[^']*' not found|"
-                                "ISA level|SIGILL|failed to map segment|(?i)allocate|"
-                                "out of memory|Resource temporarily unavailable";
+                                "ISA level|SIG(ILL|XCPU|KILL)|failed to map segment|(?i)allocate|"
+                                "(no|out of) memory|Resource temporarily unavailable";
     if (!g_regex_match_simple(lacks, complaint, G_REGEX_RAW, 0))
         return false;
     fprintf(stderr,
-            "superdbi: note: the tool cannot be tried on this host, so that is left to the "
+            "superdbi: note: the tool cannot work on this host, so that is left to the "
             "jobs. Here it says:\n%s%s",
             complaint, g_str_has_suffix(complaint, "\n") ? "" : "\n");
     return true;

@@ -76,8 +76,8 @@ void slurm_quote(GString *command, const char *const *words);
 #define SLURM_BACKLOG_WORD "-backlog"
 int slurm_work_off(const char *path);
 
-/* Whether a dry run has failed for lack of what the nodes may well have: a library, an instruction,
- * memory or a process. If so, tells the user. */
+/* Whether a dry run or a merge has failed for lack of what the nodes may well have: a library, an
+ * instruction, memory or a process. If so, tells the user. */
 bool slurm_excuse_host(const char *complaint);
 
 #endif
