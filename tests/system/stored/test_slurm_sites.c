@@ -196,6 +196,13 @@ static void test_library_only_on_nodes(void **state)
     assert_each_runs_once(1);
 }
 
+static void place_on_other_host(const char *time)
+{
+    run_script(
+        "sed -i 's/\"host\": \"/&other-/; s/\"time\": [0-9]*/\"time\": '$0/ out/local/job.json",
+        time);
+}
+
 /* /dev/shm stands for a node's own disk. */
 static void test_inputs_only_on_nodes(void **state)
 {
@@ -205,6 +212,12 @@ static void test_inputs_only_on_nodes(void **state)
     submit(SUBMIT_JOBS(), 2 + 1);
     tell_cluster("drain");
     write_text(local, "changed");
+    submit(SUBMIT_JOBS(), 1 + 1);
+    tell_cluster("drain");
+    write_text(local, "this host's own");
+    place_on_other_host("9999999999");
+    submit(SUBMIT_JOBS(), 0);
+    place_on_other_host("1");
     submit(SUBMIT_JOBS(), 1 + 1);
     tell_cluster("drain");
     unlink(local);

@@ -53,18 +53,23 @@ void node_place_inputs(json_t *inputs, const char *out)
         if (find_device(path) == find_device(out))
             continue;
         json_object_set_new(input, "mount", json_string(mount));
-        if (is_local(path))
-            json_object_set_new(input, "host", json_string(g_get_host_name()));
+        if (!is_local(path))
+            continue;
+        json_object_set_new(input, "host", json_string(g_get_host_name()));
+        json_object_set_new(input, "time", json_integer(time(NULL)));
     }
 }
 
-/* A site may give each job a /tmp of its own, so even its own host need not have a local file. */
+/* A site may give each job a /tmp of its own, so even its own host need not have a local file.
+ * Another host's file counts once it has changed, as an update of all nodes changes it. */
 bool node_hides_input(const char *path, const json_t *input)
 {
     const char *host = member_text(input, "host"), *mount = member_text(input, "mount");
-    bool is_absent = access(path, F_OK) != 0;
+    struct stat status;
+    bool is_absent = stat(path, &status) != 0;
     if (host != NULL)
-        return is_absent || strcmp(host, g_get_host_name()) != 0;
+        return is_absent || (strcmp(host, g_get_host_name()) != 0 &&
+                             status.st_ctime <= member_integer(input, "time"));
     g_autofree char *here = mount != NULL && is_absent ? find_mount(path) : NULL;
     return here != NULL && strcmp(here, mount) != 0;
 }
