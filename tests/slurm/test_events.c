@@ -88,7 +88,7 @@ static void test_node_failure(void **state)
 static void test_time_limit(void **state)
 {
     (void)state;
-    assert_ended_by("scontrol update JobId=" RUNNING " TimeLimit=1", "time limit");
+    assert_ended_by("scontrol update JobId=" RUNNING " EndTime=now+2", "time limit");
 }
 
 static void test_requeued_and_held(void **state)

@@ -16,15 +16,16 @@
 bool slurm_write_backlog(const char *path, const struct submitter *submitter,
                          const struct slurm_task *tasks, size_t count, GError **error)
 {
-    g_autofree char **keys = g_new0(char *, count + 1), **commands = g_new0(char *, count + 1);
-    for (size_t i = 0; i < count; i++) {
-        keys[i] = tasks[i].key;
-        commands[i] = tasks[i].command;
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+    g_autoptr(GPtrArray) commands = g_ptr_array_new();
+    for (size_t i = 0; i <= count; i++) {
+        g_ptr_array_add(keys, i < count ? tasks[i].key : NULL);
+        g_ptr_array_add(commands, i < count ? tasks[i].command : NULL);
     }
     const struct slurm_work *work = &submitter->work;
-    g_autoptr(GVariant) whole =
-        g_variant_new(BACKLOG_FORMAT, submitter->environment, submitter->sbatch_words, keys,
-                      commands, work->name, work->merge, work->at_once, (gboolean)work->quiet);
+    g_autoptr(GVariant) whole = g_variant_new(
+        BACKLOG_FORMAT, submitter->environment, submitter->sbatch_words, keys->pdata,
+        commands->pdata, work->name, work->merge, work->at_once, (gboolean)work->quiet);
     return g_file_set_contents_full(path, g_variant_get_data(whole),
                                     (gssize)g_variant_get_size(whole),
                                     G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
@@ -80,7 +81,7 @@ static bool hand_on(struct submitter *submitter, const struct slurm_queue *queue
                     bool has_worked, GError **error)
 {
     const struct slurm_job *last = slurm_find_last(queue->merges);
-    if (last != NULL && strcmp(last->id, getenv("SLURM_JOB_ID")) != 0)
+    if (last != NULL && strcmp(last->id, submitter->own_id) != 0)
         return true;
     drop_queued(tasks, queue);
     submitter->site = slurm_read_site(submitter->environment);
@@ -112,12 +113,13 @@ static bool try_to_hand_on(struct submitter *submitter, GArray *tasks, bool has_
 
 int slurm_work_off(const char *path)
 {
-    if (getenv("SLURM_JOB_ID") == NULL)
+    static struct submitter submitter;
+    submitter.own_id = getenv("SLURM_JOB_ID");
+    if (submitter.own_id == NULL)
         FATAL(SLURM_BACKLOG_WORD " is for the jobs that -slurm submits");
     if (access(path, F_OK) != 0) /* it was requeued as it ended */
         return EXIT_SUCCESS;
     g_autofree char *submission = g_path_get_dirname(path);
-    static struct submitter submitter = {.is_in_job = true};
     submitter.folder = g_path_get_dirname(submission);
     g_autoptr(GArray) tasks = read_backlog(path, &submitter);
     int status = EXIT_SUCCESS;

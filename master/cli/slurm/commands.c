@@ -8,7 +8,7 @@ char **slurm_make_environment(void)
 {
     /* These would narrow squeue's answer, pass for the new job's allocation or limits, or do what
      * -sbatch refuses. */
-    static const char *const misleading[] = {"^SQUEUE_", "^SLURM_(MEM_PER|CPUS|RLIMIT|ARRAY)_",
+    static const char *const misleading[] = {"^SQUEUE_", "^SLURM_(MEM_PER|CPUS|RLIMIT|ARRAY|STEP)_",
                                              "^SBATCH_(ARRAY_INX|WAIT|ERROR)$"};
     char **environment = g_get_environ();
     g_auto(GStrv) names = g_listenv();

@@ -8,6 +8,8 @@
 #define KEYS_FILE "keys"       /* line N has the key of task N */
 #define BACKLOG_FILE "backlog" /* of a merge that has tasks to submit first */
 
+/* A merge has one key. BACKLOG_FILE follows it if it had one, since that file may go between
+ * squeue's answer and a look at the folder. */
 #define MERGE_KEY_PREFIX "merge-"
 
 /* Half of the memory is for snapshots and slices, as on any host. Slurm gives it in MiB. */
@@ -50,7 +52,7 @@ struct submitter {
     char **environment, **sbatch_words;
     struct slurm_work work;
     struct slurm_site site;
-    bool is_in_job; /* so that what it submits waits for its end */
+    char *own_id; /* in a job, whose end its tasks wait for; or NULL */
 };
 
 /* sbatch with the user's options, to which the caller adds its own. */

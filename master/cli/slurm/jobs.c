@@ -122,10 +122,11 @@ char *slurm_submit_merge(const struct submitter *submitter, const struct slurm_t
     g_autofree char *body =
         g_strdup_printf("exec %s\n", count > 0 ? resumption->str : submitter->work.merge);
     g_autofree char *key = slurm_make_merge_key(&submitter->work);
+    g_autofree char *keys = g_strjoin("\n", key, count > 0 ? BACKLOG_FILE : NULL, NULL);
     g_autofree char *name = g_strconcat(submitter->work.name, "-merge", NULL);
     struct submitter renamed = *submitter;
     renamed.work.name = name;
-    char *id = submit_script(&renamed, (struct script){folder, body, key, "merge.log", NULL},
+    char *id = submit_script(&renamed, (struct script){folder, body, keys, "merge.log", NULL},
                              awaited, error);
     if (id == NULL || submitter->work.quiet)
         return id;

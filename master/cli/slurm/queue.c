@@ -35,9 +35,8 @@ static void take_job(struct slurm_queue *queue, const char *line, GHashTable *ke
     size_t index = strtoul(fields[FIELD_INDEX], NULL, 10);
     const char *key = index < g_strv_length(keys) ? keys[index] : line;
     bool is_merge = g_str_has_prefix(key, MERGE_KEY_PREFIX);
-    g_autofree char *backlog = g_build_filename(submission, BACKLOG_FILE, NULL);
     struct slurm_job job = {.number = strtoul(basename(submission), NULL, 10),
-                            .has_backlog = is_merge && access(backlog, F_OK) == 0};
+                            .has_backlog = g_strv_contains((const char **)keys, BACKLOG_FILE)};
     g_strlcpy(job.id, fields[FIELD_ID], sizeof job.id);
     GHashTable *jobs = is_merge ? queue->merges : queue->tasks;
     const struct slurm_job *other = g_hash_table_lookup(jobs, key);

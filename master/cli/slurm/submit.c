@@ -45,8 +45,8 @@ static bool submit_arrays(const struct submitter *submitter, const struct slurm_
         g_autoptr(GPtrArray) before = g_ptr_array_new();
         if (awaited->len - earlier >= abreast)
             g_ptr_array_add(before, awaited->pdata[awaited->len - abreast]);
-        else if (submitter->is_in_job)
-            g_ptr_array_add(before, getenv("SLURM_JOB_ID"));
+        else if (submitter->own_id != NULL)
+            g_ptr_array_add(before, submitter->own_id);
         char *id = slurm_submit_tasks(submitter, tasks + *count, size, before, error);
         if (id == NULL)
             return false;

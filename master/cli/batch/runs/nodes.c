@@ -11,21 +11,25 @@
 #define OUT_OF_MEMORY "Slurm ended it for its memory; ask for more with -sbatch --mem=SIZE"
 #define ZFS_MAGIC 0x2fc12fc1
 
-/* That of the nearest folder above, if the file is not there. */
+/* 0 if the file is not there. */
 static dev_t find_device(const char *path)
 {
-    g_autofree char *above = g_path_get_dirname(path);
     struct stat status;
-    return stat(path, &status) == 0   ? status.st_dev
-           : strcmp(above, path) != 0 ? find_device(above)
-                                      : 0;
+    return stat(path, &status) == 0 ? status.st_dev : 0;
 }
 
+/* Where the file system that has the file, or would have it, is mounted; escaped as in a URL. */
 static char *find_mount(const char *path)
 {
-    g_autofree char *above = g_path_get_dirname(path);
-    bool is_top = strcmp(above, path) == 0 || find_device(above) != find_device(path);
-    return is_top ? g_uri_escape_string(path, "/", FALSE) : find_mount(above);
+    g_autofree char *mount = g_strdup(path);
+    for (;;) {
+        g_autofree char *above = g_path_get_dirname(mount);
+        dev_t device = find_device(mount);
+        if (strcmp(above, mount) == 0 || (device != 0 && device != find_device(above)))
+            return g_uri_escape_string(mount, "/", FALSE);
+        g_free(mount);
+        mount = g_steal_pointer(&above);
+    }
 }
 
 /* A node's root may come over the network, and is still not the login node's. */
