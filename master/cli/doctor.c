@@ -36,7 +36,7 @@ static const struct subject subjects[] = {
     {"CPUs", probe_cpus},
     {"memory", probe_memory},
     {"addresses", probe_address_space},
-    {"segments", probe_segments},
+    {"seccomp", probe_filters},
     {"processes", probe_processes},
     {"descriptors", probe_descriptors},
     {"file size", probe_file_size},

@@ -96,6 +96,7 @@ static void attach_to_program(struct live *live)
 {
     struct run *run = &live->run;
     run->facts.executable = attachment_prepare(&run->options, &live->executable_fd);
+    host_heed_address_limit(run->options.pid);
     start_helpers(live, run->options.pid);
     live->tracer.attachment = &live->attachment;
     attachment_begin(&live->attachment, &live->tracer.tree);

@@ -116,6 +116,7 @@ void lane_discard(struct lane *lane)
     if (lane->segment != NULL)
         shmdt(lane->segment);
     lane->segment = NULL;
+    close_if_open(&lane->file);
     lane->state = LANE_COLD;
 }
 
@@ -126,7 +127,7 @@ static void lose(struct lane *lane, const char *cause)
     lane->client->on_lost(lane, cause);
 }
 
-/* Keeps the tool's descriptors for the next job. Returns the result's descriptor, or -1. */
+/* Keeps the tool's descriptors for the next job. Returns any that came before them, or -1. */
 static int take_back(struct lane *lane, const struct lane_message *message,
                      const struct descriptors *received)
 {
@@ -150,15 +151,16 @@ static void on_booted(struct lane *lane, const struct lane_message *message,
 {
     struct lane *booted = lane->clone != NULL ? lane->clone : lane;
     booted->entry = message->entry;
-    booted->segment = keep_alive(booted->entry.segment);
-    bool is_alive = booted->segment != NULL;
+    const bool is_file = booted->entry.segment < 0;
+    booted->segment = is_file ? NULL : keep_alive(booted->entry.segment);
+    bool is_alive = is_file || booted->segment != NULL;
     if (is_alive && booted == lane && lane->entry.shared_segment >= 0)
         is_alive = keep_alive(lane->entry.shared_segment) != NULL;
     if (booted != lane)
         end_process(lane);
     else if (message->has_children)
         g_array_append_val(lane->pool->lifelines, (int){fcntl(lane->socket, F_DUPFD_CLOEXEC, 0)});
-    take_back(booted, message, received);
+    booted->file = take_back(booted, message, received);
     if (is_alive)
         lane->client->on_message(lane, message, -1);
     else
@@ -210,9 +212,7 @@ static void on_connection(struct watcher *watcher)
 {
     struct lanes *lanes = CONTAINER_OF(watcher, struct lanes, watcher);
     for (int socket; (socket = accept4(lanes->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
-        struct ucred peer = {0};
-        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-        struct lane *lane = find_unconnected(lanes, peer.pid);
+        struct lane *lane = find_unconnected(lanes, channel_peer(socket));
         if (lane == NULL || event_loop_watch(lanes->loop, socket, &lane->watcher) != 0) {
             close(socket);
             return;
@@ -236,12 +236,11 @@ void lanes_on_exit(struct lanes *lanes, pid_t pid)
 void lanes_add(struct lanes *lanes, struct lane *lane, const struct lane_client *client,
                bool has_tool)
 {
-    *lane =
-        (struct lane){lanes, client, has_tool, .socket = -1, .watcher = {on_input}, .orders = -1};
+    *lane = (struct lane){
+        lanes, client, has_tool, .file = -1, .socket = -1, .watcher = {on_input}, .orders = -1};
     LL_PREPEND(lanes->list, lane);
 }
 
-/* An abstract address leaves no file behind. The kernel picks a free one. */
 int lanes_open(struct lanes *lanes)
 {
     lanes->lifelines = g_array_new(FALSE, FALSE, sizeof(int));
@@ -251,12 +250,10 @@ int lanes_open(struct lanes *lanes)
         lanes->directory = open("/", O_PATH | O_CLOEXEC);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof address;
-    lanes->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (lanes->listener < 0 ||
-        bind(lanes->listener, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
-        getsockname(lanes->listener, (struct sockaddr *)&address, &size) != 0 ||
-        listen(lanes->listener, SOMAXCONN) != 0)
-        return -errno;
+    lanes->listener = channel_listen();
+    if (lanes->listener < 0)
+        return lanes->listener;
+    getsockname(lanes->listener, (struct sockaddr *)&address, &size);
     memcpy(lanes->address, address.sun_path + 1, sizeof lanes->address - 1);
     return event_loop_watch(lanes->loop, lanes->listener, &lanes->watcher);
 }

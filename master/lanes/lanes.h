@@ -45,7 +45,8 @@ struct lane {
         LANE_BUSY
     } state;
     struct lane_entry entry;
-    void *segment; /* attached only to keep it alive */
+    void *segment; /* attached only to keep it alive; or NULL */
+    int file;      /* in the place of that; or -1 */
     struct descriptors tool_fds;
     struct descriptor_numbers tool_numbers;
 

@@ -1,10 +1,12 @@
 /* The three ways into a lane: booting it, adopting it from a snapshot's child, and adopting it from
  * a fork of the tracer. */
 #include "master/lanes/lanes.h"
+#include "master/lanes/mapping.h"
 #include "master/os/children.h"
 #include "master/os/dead_man_switch.h"
 #include "master/os/host.h"
 #include "master/ptrace/affinity.h"
+#include "master/ptrace/lending.h"
 #include "tools/base/invariant.h"
 #include "tools/base/log.h"
 
@@ -64,7 +66,7 @@ static void give_job(struct lane *lane, struct job job, pid_t pid)
     job.careful |= lanes->options->careful;
     job.patience_s = lanes->options->patience_s;
     job.log_mask = log_mask;
-    job.segment = lane->entry.segment;
+
     job.cpuid_core = lanes->cpuid_core;
     job.is_stored = lanes->recorded != NULL;
     job.stored.processor = lanes->recorded_processor;
@@ -75,11 +77,32 @@ static void give_job(struct lane *lane, struct job job, pid_t pid)
     affinity_set_free(pid);
 }
 
+/* Returns the process's descriptor of the file. Unlike a segment, that covers only some of the
+ * range, so the kernel would not find the program's mappings in the way. */
+static long inject_file(const struct lane *lane, struct tracee *process)
+{
+    const struct extent core = lane->entry.core;
+    if (lane_find_clash(process->pid) != 0)
+        return -EEXIST;
+    const long fd =
+        tracee_open_memory(process) ?: lending_give(process, lane->file, core.range.start);
+    close_if_open(&process->memory_fd);
+    if (fd < 0)
+        return fd;
+    const long result =
+        TRACEE_CALL(process, SYS_mmap, core.range.start, range_bytes(core.range), LANE_PROTECTION,
+                    MAP_SHARED | MAP_FIXED, (uint64_t)fd, core.offset);
+    return result < 0 ? result : fd;
+}
+
 int lane_start_slice(struct lane *lane, struct job job, struct tracee *process,
                      const struct slice_inputs *inputs, int orders)
 {
-    long attached =
-        TRACEE_CALL(process, SYS_shmat, (uint64_t)lane->entry.segment, LANE_START, SHM_EXEC);
+    const long attached =
+        lane->file >= 0
+            ? inject_file(lane, process)
+            : TRACEE_CALL(process, SYS_shmat, (uint64_t)lane->entry.segment, LANE_START, SHM_EXEC);
+    process->regs.rdi = lane->file >= 0 ? (uint64_t)attached : UINT64_MAX;
     process->regs.rip = lane->entry.pc;
     process->regs.rsp = lane->entry.stack_pointer;
     process->regs.fs_base = lane->entry.fs_base;
@@ -102,18 +125,20 @@ int lane_start_slice(struct lane *lane, struct job job, struct tracee *process,
     return 0;
 }
 
-static _Noreturn void enter_lane(struct lane_entry entry)
+static _Noreturn void enter_lane(struct lane_entry entry, int file)
 {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     setpgid(0, 0); /* see children.h */
-    if (shmat(entry.segment, (void *)LANE_START, SHM_EXEC) != (void *)LANE_START)
+    if (lane_map_core(&entry, file, true) == MAP_FAILED)
         _exit(EXIT_FAILURE);
-    closefrom(0);
-    __asm__ volatile("syscall; mov %0, %%rsp; jmp *%1"
+    const int kept = file >= 0 ? dup2(file, 0) : -1;
+    closefrom(kept + 1);
+    register long argument __asm__("r12") = kept;
+    __asm__ volatile("syscall; mov %0, %%rsp; mov %2, %%rdi; jmp *%1"
                      :
-                     : "b"(entry.stack_pointer), "d"(entry.pc), "a"(SYS_arch_prctl),
+                     : "b"(entry.stack_pointer), "d"(entry.pc), "r"(argument), "a"(SYS_arch_prctl),
                        "D"(ARCH_SET_FS), "S"(entry.fs_base)
                      : "memory");
     __builtin_unreachable();
@@ -124,7 +149,7 @@ int lane_start_job(struct lane *lane, struct job job)
     struct dead_man_switch_copies copies = dead_man_switch_expect_copies();
     pid_t pid = fork();
     if (pid == 0)
-        enter_lane(lane->entry);
+        enter_lane(lane->entry, lane->file);
     int err = pid < 0 ? -errno : 0;
     dead_man_switch_await_closing(copies);
     if (err)

@@ -226,12 +226,22 @@ void host_require_proc(void)
 
 void host_raise_limits(void)
 {
-    const enum __rlimit_resource raised[] = {RLIMIT_NOFILE, RLIMIT_FSIZE};
+    const enum __rlimit_resource raised[] = {RLIMIT_AS,    RLIMIT_CPU,    RLIMIT_DATA,
+                                             RLIMIT_FSIZE, RLIMIT_NOFILE, RLIMIT_NPROC};
     struct rlimit limit;
     for (size_t i = 0; i < COUNT_OF(raised); i++) {
         if (getrlimit(raised[i], &limit) == 0)
             setrlimit(raised[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
     }
+}
+
+/* Lanes inherit our limit, and keep to the addresses that they use under any. */
+void host_heed_address_limit(pid_t pid)
+{
+    struct rlimit its, own;
+    if (prlimit(pid, RLIMIT_AS, NULL, &its) == 0 && its.rlim_max != RLIM_INFINITY &&
+        getrlimit(RLIMIT_AS, &own) == 0 && own.rlim_max == RLIM_INFINITY)
+        setrlimit(RLIMIT_AS, &(struct rlimit){INT64_MAX, INT64_MAX});
 }
 
 bool host_allows_descriptors(int count)

@@ -96,8 +96,13 @@ struct proc_fault host_examine_proc(void);
 /* Exits if host_examine_proc finds a fault. */
 void host_require_proc(void);
 
-/* Raises the soft limits on descriptors and on the size of files to the hard ones. */
+/* Raises the soft limits that would hinder superdbi's own processes to the hard ones. Call it once
+ * the program has been forked. */
+
 void host_raise_limits(void);
+
+/* If that process has a hard limit on its addresses, has lanes made so that its slices fit. */
+void host_heed_address_limit(pid_t pid);
 
 /* Whether so many descriptors can be open at once. */
 bool host_allows_descriptors(int count);

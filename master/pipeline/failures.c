@@ -1,32 +1,23 @@
 /* Why a slice cannot run, as far as the host can tell; and the failures that -fault asks for. */
 #include "master/pipeline/jobs.h"
 
+#include "master/lanes/mapping.h"
+#include "master/os/host.h"
 #include "tools/base/invariant.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>
-#include <unistd.h>
-
-/* The first address of the snapshot's that a lane needs, or 0. */
-static guest_addr find_clash(const struct snapshot *snapshot)
-{
-    struct regions regions = {0};
-    guest_addr clash = 0;
-    (void)!address_space_read(snapshot->tracee.pid, &regions);
-    EACH_ITEM (region, &regions) {
-        if (clash == 0 && ranges_overlap(region->range, (struct range){LANE_START, SCRATCH_START}))
-            clash = MAX(region->range.start, LANE_START);
-    }
-    g_free(regions.items);
-    return clash;
-}
 
 struct event failures_explain_start(const struct interval *interval, int err)
 {
-    guest_addr clash = find_clash(interval->data->inputs.start);
+    guest_addr clash = lane_find_clash(interval->data->inputs.start->tracee.pid);
     g_autofree char *cause =
-        clash != 0 ? g_strdup_printf("the program uses %#" PRIx64 ", where lanes lie", clash)
-                   : g_strdup_printf("it cannot be started in a lane: %s", strerror(-err));
+        clash != 0
+            ? g_strdup_printf("the program uses %#" PRIx64 ", where lanes lie", clash)
+            : g_strdup_printf("it cannot be started in a lane: %s%s", strerror(-err),
+                              err == -ENOMEM
+                                  ? "; `ulimit -v` may leave no room for one beside the program"
+                                  : "");
     return (struct event){ON_LAUNCH_FAILED,
                           .outcome = clash != 0 ? OUTCOME_UNSUPPORTED : OUTCOME_CRASHED,
                           .cause = g_intern_string(cause),
@@ -37,15 +28,10 @@ struct event failures_explain_start(const struct interval *interval, int err)
 const char *failures_blame_limit(const struct interval *interval)
 {
     const struct snapshot *start = interval != NULL ? interval->data->inputs.start : NULL;
-    struct rlimit files, space, own_space;
-    if (start == NULL || prlimit(start->tracee.pid, RLIMIT_NOFILE, NULL, &files) != 0 ||
-        prlimit(start->tracee.pid, RLIMIT_AS, NULL, &space) != 0 ||
-        getrlimit(RLIMIT_AS, &own_space) != 0)
-        return NULL;
-    if (files.rlim_max <= LANE_DESCRIPTOR_LIMIT)
+    struct rlimit files;
+    if (start != NULL && prlimit(start->tracee.pid, RLIMIT_NOFILE, NULL, &files) == 0 &&
+        files.rlim_max <= LANE_DESCRIPTOR_LIMIT)
         return "the program's hard RLIMIT_NOFILE leaves no room for a slice";
-    if (space.rlim_max < MIN(own_space.rlim_max, LANE_BYTES))
-        return "the program's hard RLIMIT_AS leaves no room for a slice";
     return NULL;
 }
 
@@ -67,5 +53,5 @@ void failures_inject(const struct scheduler *s, const struct interval *interval,
     uint8_t byte;
     if (tracee_open_memory(process) == 0 && tracee_read(process, address, &byte, 1) == 0)
         tracee_write(process, address, &(uint8_t){(uint8_t)~byte}, 1);
-    close(process->memory_fd);
+    close_if_open(&process->memory_fd);
 }

@@ -173,7 +173,8 @@ void jobs_dismiss_proxy(struct proxy *proxy)
 static void take_proxy(struct scheduled_lane *own, guest_addr mailbox, int socket)
 {
     const struct interval *interval = own->slot->work.interval;
-    interval->data->proxy = (struct proxy){socket, own->lane.pid, own->lane.entry, mailbox};
+    interval->data->proxy =
+        (struct proxy){socket, own->lane.pid, own->lane.entry, mailbox, &own->lane.file};
     own->hosts_program = true;
     if (interval->is_sealed)
         jobs_dismiss_proxy(&interval->data->proxy);

@@ -14,6 +14,7 @@ struct proxy {
     pid_t pid;
     struct lane_entry entry;
     guest_addr mailbox;
+    const int *file; /* the lane's descriptor, which is -1 for a segment or once the lane is lost */
 };
 
 /* What an interval holds, from its opening to its release. */

@@ -14,6 +14,9 @@
 #define SYSCALL_HAND_OVER 0x5db1
 #define SYSCALL_LEAVE_HANDLER 0x5db2 /* with its ucontext */
 
+/* With the start and the end of a further extent, which the tracer is to map in the program. */
+#define SYSCALL_GROW 0x5db3
+
 #ifndef __ASSEMBLER__
 
 #include "slice/contract/briefing.h"
@@ -112,6 +115,7 @@ struct mailbox {
     struct range signal_stack;
     guest_addr shared_memory; /* where the tool's shared segment belongs, if it has one */
     struct outside_mappings outside;
+    guest_addr extents; /* the lane's struct extents */
 
     /* From the lane, at each hand-over. */
     enum hand_over reason;

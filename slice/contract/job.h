@@ -1,30 +1,20 @@
 /* How the tracer boots a lane, hands it a job, and hears how that went.
  *
- * A lane is one shared segment, which lies at LANE_START in whichever process runs it. It is booted
- * by `superdbi-boot LANE_PROGRAM ADDRESS WINDOWS OUTPUT PID PARENT TOOL [tool options] -- PROGRAM
- * [ARGS...]`. WINDOWS is the descriptor of the packed windows. For a tool with sdbi_main, OUTPUT is
- * its standard output (otherwise -1), and PID and PARENT are the program's. A process adopts a lane
- * by attaching the segment and jumping to its entry. It connects to the tracer's abstract socket
- * ADDRESS, and ends after LANE_FINISHED. A job that takes too long is sent SIGXCPU, whose value is
- * the number of blocks after which it must give up.
+ * A lane is booted by `superdbi-boot LANE_PROGRAM ADDRESS WINDOWS OUTPUT PID PARENT TOOL [tool
+ * options] -- PROGRAM [ARGS...]`. WINDOWS is the descriptor of the packed windows. For a tool with
+ * sdbi_main, OUTPUT is its standard output (otherwise -1), and PID and PARENT are the program's. A
+ * process adopts a lane by mapping its memory and jumping to its entry. It connects to the tracer's
+ * abstract socket ADDRESS, and ends after LANE_FINISHED. A job that takes too long is sent SIGXCPU,
+ * whose value is the number of blocks after which it must give up.
  */
 #ifndef CONTRACT_JOB_H
 #define CONTRACT_JOB_H
 
 #include "merge/contract/windows.h"
-#include "slice/contract/machine.h"
+#include "slice/contract/lane_memory.h"
 
 #include <limits.h>
 #include <sys/time.h>
-
-/* Far from every place where the kernel puts a program's mappings, at any stack limit. */
-#define LANE_START ((uint64_t)0x3f0000000000)
-#define LANE_BYTES (103 * GIB)
-
-/* Above the lane, the master has scratch buffers for blocking calls. Slices leave those alone. */
-#define SCRATCH_START (LANE_START + 128 * GIB)
-#define RESERVED_END (SCRATCH_START + 256 * GIB)
-#define RESERVED_RANGE ((struct range){LANE_START, RESERVED_END})
 
 enum {
     /* A tool's descriptors below this number pass from slice to slice. */
@@ -32,12 +22,6 @@ enum {
     /* For a tool that looks at the program's process, the numbers below this are the program's. */
     LANE_SHARED_DESCRIPTORS = 128,
     EXPLANATION_BYTES = 3000,
-};
-
-struct lane_entry {
-    int segment;
-    int shared_segment; /* of sdbi_shared_memory, or -1 */
-    uint64_t pc, stack_pointer, fs_base;
 };
 
 /* The numbers that the tool knows its descriptors by. The descriptors come last in a message. */
@@ -124,7 +108,7 @@ struct job {
     bool breaks_invariant; /* on purpose, for -fault */
     bool has_calls;        /* the tracer has a call history for it: LANE_NEEDS_CALLS */
     bool writes_perf_map;
-    int segment; /* of the lane, which may be a clone */
+
     uint32_t log_mask;
     int cpuid_core;
     bool is_stored; /* it comes from a recording, so the kernel knows no names for its files */
@@ -210,7 +194,7 @@ struct slice_counters {
 };
 
 enum lane_message_kind {
-    LANE_BOOTED,          /* the process then waits to be killed */
+    LANE_BOOTED, /* with its file first, if it has one; the process then waits to be killed */
     LANE_NEEDS_JOURNAL,   /* answered once the journal is longer than `argument` */
     LANE_NEEDS_FILE,      /* answered with the descriptor of object `argument` */
     LANE_NEEDS_INODE,     /* the same, for the file with that inode */

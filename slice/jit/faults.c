@@ -308,7 +308,8 @@ static bool end_foreseen_repeat(struct jit *jit, ucontext_t *interrupted)
 bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interrupted)
 {
     greg_t *registers = interrupted->uc_mcontext.gregs;
-    if (info->si_signo == SIGTRAP && end_foreseen_repeat(jit, interrupted))
+    if ((info->si_signo == SIGTRAP && end_foreseen_repeat(jit, interrupted)) ||
+        cache_catch_lookup(&jit->translator.cache, (uint64_t)info->si_addr, registers))
         return true;
     uint64_t original = copies_find_original(&jit->translator.cache, (uint64_t)registers[REG_RIP]);
     if (step_past_alignment_check(jit, info, interrupted) ||

@@ -13,6 +13,7 @@
 
 #include <argz.h>
 #include <asm/prctl.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,17 +78,25 @@ void lane_finish(struct lane_message *message, int result_fd)
         huge_pages_note_job((uint64_t)usage.ru_minflt);
     if (runtime.has_program && !has_replayed)
         message->spun = variant_sums.spun;
-    message->may_be_in_swap = segments_may_be_in_swap();
+    message->may_be_in_swap = copying_may_meet_swap();
     message->counters = lane.counters;
     tracer_finish_job(message, result_fd);
 }
 
+void lane_fail_to_start(const char *cause)
+{
+    fprintf(stderr, "superdbi: a lane cannot start: %s\n", cause);
+    _exit(EXIT_FAILURE);
+}
+
 void lane_fail(enum outcome outcome, const char *text)
 {
+    const int cause = errno;
     struct lane_message message = {.outcome = outcome,
                                    .has_overrun = runtime.has_program && !lane.job->is_direct &&
                                                   slice_has_overrun()};
     snprintf(message.explanation, sizeof message.explanation, "%s", text);
+    backing_explain_lack(cause, message.explanation, sizeof message.explanation);
     if (is_sound(outcome))
         variants_end();
     lane_finish(&message, -1);
@@ -216,11 +225,13 @@ static _Noreturn void run_report(const struct job *job)
  */
 static _Noreturn void run_copy(void)
 {
-    struct lane_entry entry = lane.entry;
-    int err = segments_copy(&entry.segment, !lane.has_main);
+    struct backing clone;
+    int err = copying_clone(&clone, !lane.has_main);
     if (err)
         slice_fail(OUTCOME_CRASHED, "a lane cannot be copied: %s", strerror(-err));
-    tracer_finish_boot(entry, lane_commits());
+    struct lane_entry entry = lane.entry;
+    entry.segment = clone.segment;
+    tracer_finish_boot(entry, clone.fd, lane_commits());
 }
 
 static void send_log_line(enum log_subsystem subsystem, const char *line)
@@ -230,8 +241,9 @@ static void send_log_line(enum log_subsystem subsystem, const char *line)
     tracer_tell(&message, -1);
 }
 
-void lane_adopt(void)
+void lane_adopt(int file)
 {
+    const int err = backing_adopt(file, lane.entry.core);
     make_process_ours();
     lane.counters = (struct slice_counters){0};
     tracer_connect();
@@ -241,7 +253,10 @@ void lane_adopt(void)
     lane.job = &job;
     sources_begin_job();
     log_start(job.log_mask, send_log_line);
-    runtime.has_program = job.kind == JOB_SLICE;
+    runtime.has_program = job.kind == JOB_SLICE && err == 0;
+    errno = -err;
+    if (err)
+        slice_fail(OUTCOME_CRASHED, "its lane cannot be mapped: %s", strerror(-err));
     if (job.kind == JOB_CLONE)
         run_copy();
     runtime.is_direct = job.is_direct;
@@ -252,7 +267,7 @@ void lane_adopt(void)
         huge_pages_forget();
     }
     lane.has_lost_arenas = false;
-    if (segments_attach_shared() != 0 || outside_lay_all() != 0)
+    if (shared_memory_attach() != 0 || outside_lay_all() != 0)
         slice_fail(OUTCOME_CRASHED, "the tool's shared memory cannot be attached");
     variants_run_directly(NULL);
     if (job.is_direct)

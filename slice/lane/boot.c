@@ -1,12 +1,12 @@
 /* superdbi-boot LANE_PROGRAM ARGS...: starts the lane's program with all its memory at LANE_START.
  *
- * The kernel cannot be told where to put a program. So this program fills every gap outside that
- * range, loads a second copy of the dynamic linker, and jumps to it as execve would. The lane's
- * program gets the segment's id as its first argument.
+ * The kernel cannot be told where to put a program. So this program loads a second copy of the
+ * dynamic linker there, and jumps to it as execve would. A seccomp filter then catches each mmap
+ * from that range which leaves the place to the kernel, and a handler here chooses it.
  */
-#include "slice/contract/address_space.h"
 #include "slice/lane/layout.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
@@ -16,55 +16,82 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define BOOT_STACK_BYTES (16 * MIB)
-#define HIGHEST_GAP_END ((uint64_t)0x7ffffffff000)
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#define BOOT_STACK (LANE_IMAGE + HUGE_PAGE_BYTES) /* behind the dynamic linker */
+#define BOOT_STACK_BYTES (10 * MIB)
+
+_Static_assert(LANE_IMAGE >> 32 == (LANE_END - 1) >> 32, "the filter tests the high half");
 
 static void require(bool succeeded, const char *action)
 {
     if (succeeded)
         return;
-    fprintf(stderr,
-            "superdbi: a lane cannot %s: %s; lanes need System V shared memory with "
-            "kernel.shmmax above 103 GiB, no `ulimit -v`, and vm.overcommit_memory below 2\n",
-            action, strerror(errno));
+    fprintf(stderr, "superdbi: a lane cannot %s: %s\n", action, strerror(errno));
     exit(EXIT_FAILURE);
 }
 
 static void *map_at(uint64_t address, uint64_t size, int protection, int fd, uint64_t offset)
 {
-    int flags = MAP_PRIVATE | MAP_NORESERVE | (address != 0 ? MAP_FIXED : 0);
-    void *mapped = mmap((void *)address, size, protection, flags | (fd < 0 ? MAP_ANONYMOUS : 0), fd,
-                        (off_t)offset);
-    require(mapped != MAP_FAILED, "reserve addresses");
+    const int flags = MAP_PRIVATE | MAP_NORESERVE | MAP_FIXED | (fd < 0 ? MAP_ANONYMOUS : 0);
+    void *mapped = mmap((void *)address, size, protection, flags, fd, (off_t)offset);
+    require(mapped != MAP_FAILED, "map its program");
     return mapped;
 }
 
-/* Where vm.mmap_min_addr lets mappings start. An unlimited stack sends the kernel down there. */
-static uint64_t find_lowest_address(void)
+/* The thread pointer is the lane's here, so nothing of this program's C library may be called. */
+static void place_mapping(int signal, siginfo_t *info, void *context)
 {
-    uint64_t address = PAGE_BYTES;
-    while (mmap((void *)address, PAGE_BYTES, PROT_NONE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED &&
-           (errno == EPERM || errno == EACCES))
-        address += PAGE_BYTES;
-    return address;
+    static _Atomic uint64_t next = BOOT_STACK + BOOT_STACK_BYTES;
+    (void)signal;
+    (void)info;
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    const uint64_t size = page_ceiling((uint64_t)registers[REG_RSI]);
+    uint64_t place = next;
+    do {
+        registers[REG_RAX] = -ENOMEM;
+        if (size > LANE_END - place)
+            return;
+    } while (!atomic_compare_exchange_weak(&next, &place, place + size));
+    register greg_t flags __asm__("r10") = registers[REG_R10] | MAP_FIXED;
+    register greg_t fd __asm__("r8") = registers[REG_R8];
+    register greg_t offset __asm__("r9") = registers[REG_R9];
+    __asm__ volatile("syscall"
+                     : "=a"(registers[REG_RAX])
+                     : "a"(SYS_mmap), "D"(place), "S"(size), "d"(registers[REG_RDX]), "r"(flags),
+                       "r"(fd), "r"(offset)
+                     : "rcx", "r11", "memory");
 }
 
-static void leave_room_in_lane_only(void)
+/* Programs that the tool starts inherit the filter, but have no code in the lane's range. */
+static void catch_mappings(void)
 {
-    struct regions regions = {0};
-    errno = -address_space_read(0, &regions);
-    require(errno == 0, "read its mappings");
-    regions_push(&regions, (struct region){.range = {HIGHEST_GAP_END, HIGHEST_GAP_END}});
-    uint64_t gap = find_lowest_address();
-    EACH_ITEM (region, &regions) {
-        if (region->range.start > gap)
-            map_at(gap, region->range.start - gap, PROT_NONE, -1, 0);
-        if (region->range.end > gap)
-            gap = region->range.end;
-    }
-    free(regions.items);
-    munmap((void *)LANE_IMAGE, LANE_END - LANE_IMAGE);
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 5),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+                 offsetof(struct seccomp_data, instruction_pointer) + sizeof(uint32_t)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, LANE_IMAGE >> 32, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[3])),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, MAP_FIXED | MAP_FIXED_NOREPLACE, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const struct sigaction action = {.sa_sigaction = place_mapping, .sa_flags = SA_SIGINFO};
+    sigset_t trap;
+    sigemptyset(&trap);
+    sigaddset(&trap, SIGSYS);
+    require(sigaction(SIGSYS, &action, NULL) == 0 && sigprocmask(SIG_UNBLOCK, &trap, NULL) == 0 &&
+                prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+                prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                      &(struct sock_fprog){COUNT_OF(code), code}) == 0,
+            "install its seccomp filter");
 }
 
 static int note_linker_path(struct dl_phdr_info *object, size_t size, void *path)
@@ -152,19 +179,14 @@ static void push_auxiliary_vector(struct stack *stack, const Elf64_Ehdr *linker)
     push_word(stack, 0);
 }
 
-static void *build_stack(const char *linker_path, const Elf64_Ehdr *linker, int segment, int argc,
-                         char **argv)
+static void *build_stack(const char *linker_path, const Elf64_Ehdr *linker, int argc, char **argv)
 {
-    char *bottom = map_at(0, BOOT_STACK_BYTES, PROT_READ | PROT_WRITE, -1, 0);
+    char *bottom = map_at(BOOT_STACK, BOOT_STACK_BYTES, PROT_READ | PROT_WRITE, -1, 0);
     struct stack stack = {bottom + BOOT_STACK_BYTES, (uint64_t *)bottom};
 
-    char segment_text[16];
-    snprintf(segment_text, sizeof segment_text, "%d", segment);
-    push_word(&stack, (uint64_t)argc + 1);
+    push_word(&stack, (uint64_t)argc);
     push_string(&stack, linker_path);
-    push_string(&stack, argv[1]);
-    push_string(&stack, segment_text);
-    for (int i = 2; i < argc; i++)
+    for (int i = 1; i < argc; i++)
         push_string(&stack, argv[i]);
     push_word(&stack, 0);
     for (char **variable = environ; *variable != NULL; variable++)
@@ -188,12 +210,9 @@ int main(int argc, char **argv)
     const char *linker_path = NULL;
     dl_iterate_phdr(note_linker_path, &linker_path);
 
-    int segment, err = segment_create(&segment, LANE_START, LANE_BYTES, SHM_EXEC);
-    errno = -err;
-    require(err == 0, segment < 0 ? "create its segment" : "attach its segment");
-    leave_room_in_lane_only();
     const Elf64_Ehdr *linker = load_linker(linker_path);
-    void *stack = build_stack(linker_path, linker, segment, argc, argv);
+    void *stack = build_stack(linker_path, linker, argc, argv);
+    catch_mappings();
     /* rdx names a function to run at exit, and there is none. */
     __asm__ volatile("mov %0, %%rsp; jmp *%1"
                      :

@@ -1,7 +1,8 @@
 /* The lane's own mmap and its kin, which take the place of libc's for mimalloc and for tools.
- * They hand out parts of the segment, since nothing outside it reaches the next slice. */
+ * They hand out parts of the lane, since nothing outside it reaches the next slice. */
 #include "slice/lane/lane.h"
 
+#include <errno.h>
 #include <string.h>
 #include <superdbi.h>
 #include <sys/mman.h>
@@ -13,9 +14,12 @@
 #define GRANULE_PAGES (GRANULE_BYTES / PAGE_BYTES)
 #define GRANULE_COUNT (LANE_HEAP_BYTES / GRANULE_BYTES)
 
+/* mimalloc wants its segments aligned, and would otherwise ask for twice as much. */
+#define SEGMENT_BYTES (32 * MIB)
+
 /* For each granule, how many of its first pages are in use. No two mappings share a granule. */
 static uint8_t pages_used[GRANULE_COUNT];
-/* In the place of that: a shared mapping has lain there, and still hides the segment in some
+/* In the place of that: a shared mapping has lain there, and still hides the heap in some
  * process. Only another may take it. */
 #define COVERED UINT8_MAX
 static size_t granule_limit = GRANULE_COUNT;
@@ -33,9 +37,13 @@ static size_t granules_for(uint64_t bytes)
 static void *take_granules(size_t size, bool to_cover)
 {
     size_t count = granules_for(size), run = 0;
+ const size_t alignment = size % SEGMENT_BYTES == 0 ? SEGMENT_BYTES / GRANULE_BYTES : 1;
     for (size_t i = 0; i < granule_limit; i++) {
-        run = pages_used[i] == 0 || (to_cover && pages_used[i] == COVERED) ? run + 1 : 0;
+        const bool is_free = pages_used[i] == 0 || (to_cover && pages_used[i] == COVERED);
+ run = is_free && (run > 0 || i % alignment == 0) ? run + 1 : 0;
         if (run == count && count > 0) {
+            if (!backing_provide(LANE_HEAP, (i + 1) * GRANULE_BYTES))
+                break;
             memset(&pages_used[i + 1 - count], GRANULE_PAGES, count - 1);
             pages_used[i] = (uint8_t)((size - 1) % GRANULE_BYTES / PAGE_BYTES + 1);
             return (void *)(LANE_HEAP + (i + 1 - count) * GRANULE_BYTES);
@@ -140,7 +148,7 @@ SDBI_PUBLIC int munmap(void *address, size_t size)
     return zero_pages(address, size);
 }
 
-/* The kernel's would take the pages out of the segment. */
+/* The kernel's would take the pages out of the lane. */
 SDBI_PUBLIC void *mremap(void *address, size_t size, size_t new_size, int flags, ...)
 {
     const size_t kept = page_ceiling(new_size);

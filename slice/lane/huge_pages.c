@@ -1,6 +1,6 @@
 /* Turns the busiest parts of a lane's arenas, stack and heap into huge pages.
  *
- * Each job is a new process, which takes a fault for every page of the segment that it touches.
+ * Each job is a new process, which takes a fault for every page of the lane that it touches.
  * That is half the cost of a short slice. A huge page takes one fault, but costs memory, and time
  * to make. So a part gets one when the faults that it has caused have cost about as much.
  */

@@ -4,7 +4,7 @@
 
 #include "slice/contract/direct.h"
 #include "slice/jit/jit.h"
-#include "slice/lane/layout.h"
+#include "slice/lane/backing.h"
 #include "slice/replay/base/source.h"
 
 struct lane {
@@ -26,8 +26,8 @@ static inline bool lane_commits(void)
 }
 
 /* Where an adopting process starts: on the lane's stack, with its fs and every signal
- * blocked. */
-_Noreturn void lane_adopt(void);
+ * blocked. `file` is the lane's, or -1. */
+_Noreturn void lane_adopt(int file);
 
 /* Call these around the run of a slice. */
 void lane_begin_slice(void);
@@ -41,6 +41,9 @@ bool lane_has_stray_thread(void);
 #define STRAY_THREAD                                                            \
     "the tool has left a thread running, which would be lost; join it, or use " \
     "PIN_SpawnInternalThread"
+
+/* For a lane that cannot boot, even before main. */
+_Noreturn void lane_fail_to_start(const char *cause);
 
 /* Ends the job, or the boot, with no result. */
 void lane_fail(enum outcome outcome, const char *text) __attribute__((noreturn));
@@ -62,6 +65,9 @@ void signals_offer_handler(struct mailbox *mailbox);
 
 /* Has the program's threads run the job, makes their system calls, and finishes the job. */
 _Noreturn void proxy_serve(int orders_fd);
+
+/* Whether the caller runs in a thread of the program. */
+bool proxy_is_serving(void);
 
 /* In a thread of the program, leaves the rest of lane_finish to the proxy. Otherwise it returns. */
 void proxy_take_over(const struct lane_message *message, int result_fd);
@@ -106,8 +112,9 @@ void tracer_tell(const struct lane_message *message, int fd);
 int tracer_await_answer(struct lane_answer *answer);
 int tracer_ask(enum lane_message_kind kind, uint64_t argument, struct lane_answer *answer);
 
-/* Announces the lane, and waits until the tracer has attached its segment. Allocates nothing. */
-_Noreturn void tracer_finish_boot(struct lane_entry entry, bool commits_in_lane);
+/* Announces the lane, and waits until the tracer holds its memory. `file` is -1 for a segment.
+ * Allocates nothing. */
+_Noreturn void tracer_finish_boot(struct lane_entry entry, int file, bool commits_in_lane);
 
 /* Sends `message` with the result, unless that is -1, and the tool's descriptors. */
 _Noreturn void tracer_finish_job(struct lane_message *message, int result_fd);
@@ -149,23 +156,23 @@ void huge_pages_note_job(uint64_t faults);
 /* For a copy of a lane that lacks the arenas. */
 void huge_pages_forget(void);
 
-/* segments.c */
+/* copying.c. Functions that return an int return 0 or -errno. */
 
-/* These return 0 or -errno. */
-
-/* Copies the booted image into the segment, where the heap already is. Nothing may allocate after
- * this, or the copied allocator would not match the heap. */
-int segments_fill(int segment);
+/* Copies the booted image to where the heap already is. Nothing may allocate after this, or the
+ * copied allocator would not match the heap. */
+int copying_fill(void);
 
 /* Makes a copy of the lane that this process has adopted, but for its stack. */
-int segments_copy(int *segment, bool with_arenas);
+int copying_clone(struct backing *clone, bool with_arenas);
 
-/* In a proxy: the lane goes on in a copy of itself, in a file; and then in its segment again. */
-int segments_move_to_file(int fd, uint64_t offset);
-int segments_move_back(void);
-/* Call in each process that adopts the lane. */
-int segments_attach_shared(void);
+/* In a proxy: the lane goes on in a copy of itself, in that file; and then at home again. */
+int copying_move_to_file(int fd, uint64_t offset);
+int copying_move_back(void);
 
-bool segments_may_be_in_swap(void);
+/* Whether copying would have to read all of the lane. */
+bool copying_may_meet_swap(void);
+
+/* shared_memory.c: call in each process that adopts the lane. Returns 0 or -errno. */
+int shared_memory_attach(void);
 
 #endif

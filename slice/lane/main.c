@@ -1,4 +1,4 @@
-/* superdbi-lane SEGMENT WORDS...: sets a lane up, and leaves it in its segment for slices to adopt.
+/* superdbi-lane WORDS...: sets a lane up, and leaves it in its shared memory for slices to adopt.
  * superdbi-boot has put all of this process's memory in the lane's range, and passed its own words
  * on. */
 #include "slice/lane/lane.h"
@@ -14,8 +14,7 @@
 #include <unistd.h>
 
 enum {
-    WORD_SEGMENT = 1,
-    WORD_ADDRESS,
+    WORD_ADDRESS = 1,
     WORD_WINDOWS,
     WORD_OUTPUT,
     WORD_PID,
@@ -24,15 +23,9 @@ enum {
     WORD_TOOL,
 };
 
-_Static_assert(VARIANTS *JIT_ARENA_BYTES <= LANE_STACK_GUARD - LANE_ARENAS, "the arenas fit");
+_Static_assert(VARIANTS *JIT_ARENA_BYTES <= LANE_HEAP - LANE_ARENAS, "the arenas fit");
 
 struct lane lane;
-
-static _Noreturn void fail(const char *cause)
-{
-    fprintf(stderr, "superdbi: a lane cannot start: %s\n", cause);
-    _exit(EXIT_FAILURE);
-}
 
 static int read_number(const char *word)
 {
@@ -48,27 +41,28 @@ static void finish_boot(void)
 {
     marks_init(tool_windows());
     if (!variants_init((uint8_t *)LANE_ARENAS, lane.tool, tool_windows(), &lane.counters))
-        fail("the processor lacks XSAVE, or memory has run out");
+        lane_fail_to_start("the processor lacks XSAVE, or memory has run out");
     fflush(NULL);
-    int err = segments_fill(lane.entry.segment);
+    int err = copying_fill();
     if (err)
-        fail(strerror(-err));
-    tracer_finish_boot(lane.entry, lane_commits());
+        lane_fail_to_start(strerror(-err));
+    tracer_finish_boot(lane.entry, backing.fd, lane_commits());
 }
 
 int main(int argc, char **argv)
 {
     if (argc <= WORD_TOOL || !range_contains((struct range){LANE_IMAGE, LANE_END}, (uint64_t)&lane))
-        fail("superdbi-lane is started by superdbi");
+        lane_fail_to_start("superdbi-lane is started by superdbi");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     lane.tracer = getppid();
     lane.entry = (struct lane_entry){
-        .segment = read_number(argv[WORD_SEGMENT]),
+
         .shared_segment = -1,
         .pc = (uint64_t)lane_adopt,
         .stack_pointer = LANE_STACK_TOP - sizeof(uint64_t), /* as if after a call */
         .fs_base = (uint64_t)__builtin_thread_pointer(),
     };
+    runtime.provide = backing_begin() ? NULL : backing_provide;
     runtime.pid = read_number(argv[WORD_PID]);
     runtime.parent = read_number(argv[WORD_PARENT]);
     lane.shares_descriptors = read_number(argv[WORD_SHARES_DESCRIPTORS]) != 0;

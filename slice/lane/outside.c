@@ -4,9 +4,11 @@
 
 #include "slice/plan/program/runtime.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <superdbi.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -136,11 +138,9 @@ bool outside_unmap(struct range range)
     return true;
 }
 
-/* The engine attaches its own segments within the lane, or just above it. */
 SDBI_PUBLIC void *shmat(int segment, const void *address, int flags)
 {
-    if ((uint64_t)address - LANE_START <= LANE_BYTES)
-        return (void *)syscall(SYS_shmat, segment, address, flags);
+
     if (address != NULL || !lane.has_main) {
         errno = EINVAL;
         return MAP_FAILED;

@@ -3,7 +3,6 @@
  * own, and no sandbox of the program's sees it. See slice/contract/direct.h. */
 #include "slice/lane/lane.h"
 
-#include "slice/lane/layout.h"
 #include "slice/plan/program/runtime.h"
 #include "slice/replay/base/source.h"
 #include "slice/replay/debug/debuggee.h"
@@ -35,6 +34,11 @@ static void run_in_program(void)
     lane_end_slice(direct_run(lane.tool, lane.job));
 }
 
+bool proxy_is_serving(void)
+{
+    return proxy.is_serving;
+}
+
 void proxy_take_over(const struct lane_message *message, int result_fd)
 {
     if (!proxy.is_serving)
@@ -62,7 +66,7 @@ static _Noreturn void finish_without_program(void)
 
 static int move_lane(const struct proxy_order *order, struct descriptors *file)
 {
-    const int err = file->count > 0 ? segments_move_to_file(file->fds[0], order->offset) : -EMFILE;
+    const int err = file->count > 0 ? copying_move_to_file(file->fds[0], order->offset) : -EMFILE;
     descriptors_close(file);
     proxy.has_moved |= err == 0;
     return err;
@@ -121,6 +125,7 @@ void proxy_serve(int orders_fd)
     signals_offer_handler(mailbox);
     mailbox->shared_memory = LANE_SHARED;
     mailbox->outside = *outside_list();
+    mailbox->extents = (uint64_t)&extents;
     const int theirs = tracer_move_aside(ends[1]);
     proxy.is_serving = true;
     proxy_writes_begin();
@@ -128,7 +133,7 @@ void proxy_serve(int orders_fd)
                 theirs);
     make_calls(socket);
     proxy.is_serving = false;
-    if (proxy.has_moved && segments_move_back() != 0)
+    if (proxy.has_moved && copying_move_back() != 0)
         lane_fail(OUTCOME_CRASHED, "its lane cannot be moved back");
     const int write_error = proxy_writes_end();
     if (write_error != 0)

@@ -130,7 +130,9 @@ int64_t proxy_make_call(struct proxy_order *order, int memory)
 {
     uint64_t *gpr = order->registers.gpr;
     const uint64_t number = gpr[RAX];
-    if (number == SYS_mmap || number == SYS_mremap || number == SYS_shmat)
+    const bool grows_lane =
+        number == SYS_mmap && is_in_lane(gpr[RDI]) && backing.fd >= 0 && (int)gpr[R8] == backing.fd;
+    if ((number == SYS_mmap && !grows_lane) || number == SYS_mremap || number == SYS_shmat)
         return -ENOMEM; /* the address would be the proxy's, and mean other memory in the program */
     if ((number == SYS_close && shared_descriptors_is_reserved((int)gpr[RDI])) ||
         ((number == SYS_dup2 || number == SYS_dup3) &&

@@ -1,6 +1,7 @@
 /* The connection to the tracer, and the tool's descriptors, which travel over it. */
 #include "slice/lane/lane.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -92,12 +93,12 @@ static _Noreturn void send_last(struct lane_message *message, struct descriptors
     __builtin_unreachable();
 }
 
-void tracer_finish_boot(struct lane_entry entry, bool commits_in_lane)
+void tracer_finish_boot(struct lane_entry entry, int file, bool commits_in_lane)
 {
     struct lane_message message = {
         .kind = LANE_BOOTED, .entry = entry, .commits_in_lane = commits_in_lane};
     message.has_children = waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
-    send_last(&message, &(struct descriptors){0}, SYS_pause);
+    send_last(&message, &(struct descriptors){file >= 0, {file}}, SYS_pause);
 }
 
 void tracer_finish_job(struct lane_message *message, int result_fd)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 void channel_wrap(struct envelope *envelope, const void *message, size_t size, const int *fds,
@@ -81,6 +82,27 @@ int channel_receive_with(int socket, void *message, size_t size, struct payload 
                                  : -ENOMEM;
     descriptors_close(&received);
     return err;
+}
+
+int channel_listen(void)
+{
+    const struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (listener >= 0 &&
+        bind(listener, (const struct sockaddr *)&address, sizeof address.sun_family) == 0 &&
+        listen(listener, SOMAXCONN) == 0)
+        return listener;
+    const int err = -errno;
+    if (listener >= 0)
+        close(listener);
+    return err;
+}
+
+pid_t channel_peer(int socket)
+{
+    struct ucred peer = {0};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer.pid;
 }
 
 void descriptors_close(struct descriptors *descriptors)

@@ -37,6 +37,13 @@ MUST_CHECK int channel_send(int socket, const void *message, size_t size, const 
 MUST_CHECK int channel_receive(int socket, void *message, size_t size,
                                struct descriptors *received);
 
+/* Returns a socket that listens, without blocking, at an abstract address of the kernel's choice,
+ * which leaves no file behind; or -errno. */
+MUST_CHECK int channel_listen(void);
+
+/* The process that has connected, or 0. */
+pid_t channel_peer(int socket);
+
 /* Bytes of any length that go with a message. With none, `bytes` is NULL. */
 struct payload {
     void *bytes;

@@ -12,7 +12,7 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+
 
 static struct configs configs;
 static struct hierarchy hierarchy = {.write_log = sdbi_data_write};
@@ -37,6 +37,8 @@ static void run_with_taps(const sdbi_miss *misses, size_t count)
     taps_run(misses, count, run_misses);
 }
 
+
+
 static void take_misses(const sdbi_miss *misses, size_t count)
 {
     addons_run(&hierarchy, misses, count, configs.detailed != NULL ? run_with_taps : run_misses);
@@ -46,11 +48,6 @@ static void setup(void)
 {
     configs_build(&configs, &hierarchy);
     addons_start(&hierarchy, &configs);
-    /* calloc would touch it all. */
-    hierarchy.rows = mmap(NULL, PLACES_MAX * sizeof *hierarchy.rows, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (hierarchy.rows == MAP_FAILED)
-        sdbi_refuse("there is no memory for a table of %d source lines", PLACES_MAX);
     slice_counts = sdbi_slice_table(hierarchy_columns(&hierarchy), SDBI_SUM);
     total_counts = sdbi_total_table(hierarchy_columns(&hierarchy), SDBI_SUM);
     region_counts = sdbi_total_table(hierarchy_columns(&hierarchy), SDBI_SUM);
@@ -73,6 +70,15 @@ static void count_access(sdbi_point point, const sdbi_row *row, sdbi_cache_kind 
         sdbi_count(point, &accesses_of_turn[kind], 1);
 }
 
+static void index_row(const sdbi_row *row)
+{
+    static size_t room;
+    if (row->number >= PLACES_MAX)
+        sdbi_refuse("the program has more than %d source lines", PLACES_MAX);
+    hierarchy.rows = grow_array(hierarchy.rows, &room, row->number, sizeof *hierarchy.rows);
+    hierarchy.rows[row->number] = row->columns;
+}
+
 static void instrument_access(sdbi_insn *insn, size_t index, const sdbi_row *row)
 {
     sdbi_memory operand = sdbi_insn_memory(insn, index);
@@ -87,9 +93,7 @@ static void instrument(sdbi_block *block)
     sdbi_insn *insn;
     for (size_t i = 0; (insn = sdbi_block_insn(block, i)) != NULL; i++) {
         const sdbi_row *row = rows[i] = places_row(slice_counts, sdbi_insn_address(insn));
-        if (row->number >= PLACES_MAX)
-            sdbi_refuse("the program has more than %d source lines", PLACES_MAX);
-        hierarchy.rows[row->number] = row->columns;
+        index_row(row);
         count_access(sdbi_before(insn), row, SDBI_CACHE_FETCH);
         feeds_add_fetch(insn, row->number);
         for (size_t index = 0; index < sdbi_insn_memory_count(insn); index++)
@@ -215,7 +219,7 @@ static void reduce(void *total, const void *slice)
 {
     (void)slice;
     for (const sdbi_row *row = NULL; (row = sdbi_table_next(slice_counts, row)) != NULL;)
-        hierarchy.rows[row->number] = row->columns;
+        index_row(row);
     if (has_several_cores(&hierarchy))
         find_core_rows();
     ADDONS_CALL(before_reduce);

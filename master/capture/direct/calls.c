@@ -55,11 +55,6 @@ static enum reason find_reason_to_end(const struct thread *t)
 static bool meets_lane(const struct thread *t)
 {
     const struct call *call = &t->call;
-    const struct range lane = {LANE_START, LANE_START + LANE_BYTES};
-    if (call->number == SYS_prlimit64 || call->number == SYS_getrlimit ||
-        call->number == SYS_setrlimit)
-        return (int)call->args[call->number == SYS_prlimit64] == RLIMIT_AS &&
-               !t->process->direct.keeps_lane;
     if (t->rule.transfer.from != 0)
         return t->process->direct.maps_fd == (int)call->args[t->rule.transfer.from - 1] + 1 &&
                !t->process->direct.keeps_lane;
@@ -67,8 +62,8 @@ static bool meets_lane(const struct thread *t)
         return false;
     const bool names_pages = t->rule.handling == HANDLE_MAPPING || call->number == SYS_madvise ||
                              call->number == SYS_msync || call->number == SYS_mincore;
-    return names_pages && (ranges_overlap(own_code_find_remapped(call, false), lane) ||
-                           ranges_overlap(own_code_find_remapped(call, true), lane));
+    return names_pages && (ranges_overlap(own_code_find_remapped(call, false), LANE_SPAN) ||
+                           ranges_overlap(own_code_find_remapped(call, true), LANE_SPAN));
 }
 
 static void note_opened_file(const struct thread *t)

@@ -17,7 +17,7 @@ void fallbacks_enter_call(struct thread *t)
     else if (t->call.number == SYS_io_uring_enter || t->call.number == SYS_io_uring_register)
         rings_enter_call(t);
     else if (t->call.number == SYS_setrlimit || t->call.number == SYS_prlimit64)
-        limits_enter_call(t);
+        process_limit_enter_call(t);
     else
         memory_enter_call(t);
 }

@@ -67,8 +67,8 @@ void rings_drop_mirrors(const struct thread *t); /* after a call that changes ma
 /* After an mmap. Returns whether the view is of a ring that only the process's calls write. */
 bool rings_take_view(const struct thread *t, const struct view *view);
 
-/* limits.c: at the entry of setrlimit or prlimit64. */
-void limits_enter_call(struct thread *t);
+/* process_limit.c: at the entry of setrlimit or prlimit64. */
+void process_limit_enter_call(struct thread *t);
 
 /* memory.c */
 void memory_enter_call(struct thread *t);

@@ -1,6 +1,7 @@
 #include "master/capture/lifecycle/lifecycle.h"
 
 #include "master/capture/fallbacks/fallbacks.h"
+#include "master/capture/process/limits.h"
 #include "master/capture/residence/residence.h"
 #include "master/capture/stub/stub.h"
 #include "master/capture/syscalls/syscall_table.h"
@@ -86,9 +87,9 @@ int lifecycle_replace_image(struct thread *t)
     fallbacks_forget(p);
     shared_memory_forget(&p->shared_memory);
     t->has_dispatch = false;
-    p->scratch.mapped_bytes = p->scratch.lane = 0;
-    attaching_restore_limit(p);
+    p->scratch.mapped_bytes = p->scratch.lane_bytes = p->scratch.lane = 0;
     p->scratch.is_parents = false;
+    limits_make_room(p, 0);
     return lifecycle_open_memory(t);
 }
 
@@ -148,13 +149,15 @@ static struct process *make_child_process(struct process *parent, pid_t pid, uin
     p->serves_files = parent->serves_files;
     p->scratch.mapped_bytes = process_scratch(parent)->mapped_bytes;
     p->scratch.lane = process_scratch(parent)->lane;
+    p->scratch.lane_bytes = process_scratch(parent)->lane_bytes;
+    p->limits = parent->limits;
     p->scratch.is_parents = (flags & CLONE_VM) != 0;
     p->inheritance = parent->timeline != NULL && p->mode != MODE_RELEASED
                          ? source_fork(p->tree->pipeline, parent->timeline, process_has_tool(p))
                          : parent->inheritance;
     fallback_inherit(p, parent);
     if (p->mode == MODE_RELEASED) {
-        attaching_restore_limit(p);
+        limits_apply(p);
         if (parent->mode == MODE_ANALYSED)
             parent->mappings.views.outside_child = pid;
         return p;

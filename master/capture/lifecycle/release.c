@@ -4,6 +4,7 @@
 
 #include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/lifecycle/lifecycle.h"
+#include "master/capture/process/limits.h"
 #include "master/capture/residence/residence.h"
 #include "master/capture/stub/stub.h"
 #include "master/capture/transparency/own_code.h"
@@ -152,7 +153,7 @@ static void release_one(struct process *p, const char *cause)
     journalling_close(p, REASON_RELEASE);
     visit_cut_short(p);
     residence_seal(p, REASON_RELEASE, -1);
-    attaching_restore_limit(p);
+
     halt_holder(p);
     if (p->thread_count >
         1) /* another thread may restart a call before the holder's stop is seen */
@@ -160,6 +161,7 @@ static void release_one(struct process *p, const char *cause)
     fallbacks_note_release(p);
     fallbacks_forget(p);
     p->mode = MODE_RELEASED;
+    limits_apply(p);
     if (p->tree->is_attached)
         p->leave_by_ns = now_ns() + TRANSFER_PATIENCE_NS;
     EACH_NODE (t, p->threads) {

@@ -55,8 +55,8 @@ struct direct {
     bool keeps_lane;      /* it could attach no other */
     bool withholds_pages; /* by userfaultfd, so that a page fault may wait for another thread */
     bool has_run_unseen;  /* an instruction that the JIT cannot run; a problem names the first */
-    bool has_wider_limit; /* RLIMIT_AS, by the size of a lane */
-    bool awaits_return;   /* as in the mailbox, at the last hand-over */
+
+    bool awaits_return; /* as in the mailbox, at the last hand-over */
     bool has_told_of_wait;
     int maps_fd; /* 1 more than a descriptor of its `maps` in /proc; or 0 */
 
@@ -68,11 +68,12 @@ struct direct {
     uint64_t native_until_ns;
 
     /* Once the interval has a lane. */
-    void *lane; /* where the tracer has attached it; or NULL */
+    uint8_t *core; /* of the lane, where the tracer has mapped it; or NULL */
     struct mailbox *mailbox;
+    const struct extents *extents;
     pid_t proxy;
-    int lane_name; /* 1 more than its segment; or if it has moved to a file, a negative number */
-    bool is_in_file;
+    int64_t lane_name;      /* 1 more than its segment, or the negated inode of its file */
+    bool has_moved;         /* to a file that the process has made */
     struct watcher watcher; /* of the proxy */
     bool awaits_proxy, has_lost_proxy;
     long query_by_name;    /* the call for which the proxy has got only the name of a file; or 0 */

@@ -21,6 +21,7 @@
 #include "master/pipeline/source.h"
 #include "master/ptrace/advance.h"
 #include "master/ptrace/affinity.h"
+#include <sys/resource.h>
 
 #define UNKNOWN_TID_ADDRESS UINT64_MAX
 
@@ -75,7 +76,20 @@ struct thread_settings {
     bool hides_fixed_addresses; /* it has that flag now, and has not asked for it */
     bool has_own_persona;       /* it has called personality, so gets that flag only for execve */
     bool reads_imply_exec;
-    bool is_strict; /* in seccomp's strict mode; see direct/sandboxes.c */
+    bool is_strict;  /* in seccomp's strict mode; see direct/sandboxes.c */
+    bool sets_limit; /* its call is to set `wanted_limit`, which the tracer does for it */
+    struct rlimit wanted_limit;
+};
+
+enum {
+    NOTED_LIMITS = 4,
+};
+
+/* See limits.h. */
+struct own_limits {
+    uint64_t lowered[NOTED_LIMITS]; /* RLIM_INFINITY, less the hard limit that it has set */
+    uint64_t room,
+        widening; /* of the soft limit on addresses: what is wanted, and what it has got */
 };
 
 struct memory_settings {
@@ -293,6 +307,7 @@ struct process {
     struct shared_memory shared_memory;
     bool may_write_asleep;       /* the kernel may, for one of its threads; see sharers.c */
     struct scratch_area scratch; /* this and the next: a vfork's child uses its parent's */
+    struct own_limits limits;
     struct memory_settings settings;
     struct stub stub;
     struct patches *patches; /* likewise */

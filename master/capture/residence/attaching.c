@@ -1,8 +1,11 @@
 /* Puts an interval's lane into the program's address space, and takes it out again. */
 #include "master/capture/residence/residence.h"
 
+#include "master/capture/process/limits.h"
+#include "master/lanes/mapping.h"
 #include "master/os/host.h"
 #include "master/os/proc.h"
+#include "master/ptrace/lending.h"
 #include "slice/contract/address_space.h"
 #include "tools/base/channel.h"
 
@@ -10,24 +13,11 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
+
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-
-static bool uses_lanes_addresses(pid_t tid)
-{
-    struct regions regions = {0};
-    bool is_found = false;
-    (void)!address_space_read(tid, &regions);
-    EACH_ITEM (region, &regions)
-        is_found |=
-            region->protection != PROT_NONE &&
-            ranges_overlap(region->range, (struct range){LANE_START, LANE_START + LANE_BYTES});
-    free(regions.items);
-    return is_found;
-}
 
 static bool has_other_segments(pid_t tid)
 {
@@ -75,46 +65,111 @@ static long map_outside(struct tracee *t, pid_t proxy, struct outside_mapping ma
     return result;
 }
 
-static long attach_segments(struct thread *t)
+/* What the tool shares with other processes lies over the heap. */
+static long attach_shared(struct thread *t)
 {
     const struct direct *direct = &t->process->direct;
     const struct proxy *proxy = &direct->interval->data->proxy;
     const struct mailbox *mailbox = direct->mailbox;
-    long result = attach_segment(&t->tracee, proxy->entry.segment, LANE_START);
-    if (result >= 0 && proxy->entry.shared_segment >= 0)
+    long result = 0;
+    if (proxy->entry.shared_segment >= 0)
         result = attach_segment(&t->tracee, proxy->entry.shared_segment, mailbox->shared_memory);
     for (size_t i = 0; i < MIN(mailbox->outside.count, OUTSIDE_MAPPINGS_MAX) && result >= 0; i++)
         result = map_outside(&t->tracee, proxy->pid, mailbox->outside.list[i]);
     return result;
 }
 
+/* The program may keep no descriptor of the lane's file, and may later be unable to open one. But
+ * mremap with no old size maps a shared page's file anew, from that page on. So the page at
+ * LANE_CURSOR maps the file where the next extent starts. */
+static long lay_extent(struct thread *thread, struct range range)
+{
+    const uint64_t flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+    struct tracee *t = &thread->tracee;
+    limits_make_room(thread->process, range_bytes(range));
+    long result =
+        TRACEE_CALL(t, SYS_mremap, LANE_CURSOR, 0, range_bytes(range), flags, range.start);
+    if (result >= 0)
+        result = TRACEE_CALL(t, SYS_mremap, range.end - PAGE_BYTES, 0, 2 * PAGE_BYTES, flags,
+                             LANE_CURSOR - PAGE_BYTES);
+    process_scratch(thread->process)->lane_bytes += result >= 0 ? range_bytes(range) : 0;
+    return result;
+}
+
+static long lay_new_extents(struct thread *t)
+{
+    const struct extents *extents = t->process->direct.extents;
+    long result = 0;
+    for (size_t i = 0; i < MIN(extents->count, EXTENTS_MAX) && result >= 0; i++) {
+        if (extents->list[i].offset >= process_scratch(t->process)->lane_bytes)
+            result = lay_extent(t, extents->list[i].range);
+    }
+    return result;
+}
+
+int attaching_grow(struct thread *t, struct range extent)
+{
+    if (extent.start < LANE_START || extent.start >= extent.end || extent.end > LANE_END)
+        return -EINVAL;
+    const int err = tracee_begin_injection(&t->tracee, 0);
+    if (err)
+        return err;
+    const long result = lay_extent(t, extent);
+    return tracee_end_injection(&t->tracee) ?: (int)MIN(result, 0);
+}
+
+int64_t attaching_name_file(int file)
+{
+    struct stat status = {0};
+    fstat(file, &status);
+    return -(int64_t)status.st_ino;
+}
+
 /* Has the proxy copy the lane into the file, and follows it there. */
 static int move_lane(struct direct *direct, int file, uint64_t offset)
 {
-    static int moves;
-    const int socket = direct->interval->data->proxy.socket;
+    const struct proxy *proxy = &direct->interval->data->proxy;
+    const struct extent core = proxy->entry.core;
     const struct proxy_order order = {PROXY_MOVE, .offset = offset};
+    const off_t size = *proxy->file >= 0 ? lseek(*proxy->file, 0, SEEK_END) : (off_t)LANE_BYTES;
     int64_t result = -EPIPE;
-    if (ftruncate(file, (off_t)(offset + LANE_BYTES)) != 0)
+    if (ftruncate(file, (off_t)offset + size) != 0)
         return -errno;
-    if (channel_send(socket, &order, sizeof order, &file, 1) == 0)
-        (void)!TEMP_FAILURE_RETRY(recv(socket, &result, sizeof result, 0));
+    if (channel_send(proxy->socket, &order, sizeof order, &file, 1) == 0)
+        (void)!TEMP_FAILURE_RETRY(recv(proxy->socket, &result, sizeof result, 0));
     if (result < 0)
         return (int)result;
-    direct->is_in_file = true;
-    direct->lane_name = --moves;
-    if (mmap(direct->lane, LANE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
-             (off_t)offset) == MAP_FAILED)
+    direct->has_moved = true;
+    direct->lane_name = attaching_name_file(file);
+    if (mmap(direct->core, range_bytes(core.range), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+             file, (off_t)(offset + core.offset)) == MAP_FAILED)
         FATAL("cannot map a lane: %s", strerror(errno));
-    madvise(direct->lane, LANE_BYTES, MADV_DONTFORK);
+    madvise(direct->core, range_bytes(core.range), MADV_DONTFORK);
     return 0;
 }
 
-/* Another IPC namespace does not have the segment, and any path may be out of the process's reach.
- * So the process makes a file in memory, to which the lane moves for the rest of the interval. */
-static long attach_by_file(struct thread *thread)
+/* Closes `fd`. */
+static long attach_file(struct thread *thread, long fd, uint64_t offset)
 {
     struct tracee *t = &thread->tracee;
+
+    const long result = TRACEE_CALL(t, SYS_mmap, LANE_CURSOR, PAGE_BYTES, LANE_PROTECTION,
+                                    MAP_SHARED | MAP_FIXED, (uint64_t)fd, offset);
+    TRACEE_CALL(t, SYS_close, (uint64_t)fd);
+    TRACEE_CALL(t, SYS_madvise, LANE_CURSOR, PAGE_BYTES,
+                MADV_DONTDUMP); /* its copies inherit that */
+    return result < 0 ? result : lay_new_extents(thread);
+}
+
+/* Another IPC namespace lacks the segment, and another network's cannot be sent the file.
+ * So the process makes a file in memory, to which the lane moves for the rest of the interval. */
+static long attach_by_moving(struct thread *thread)
+{
+    struct tracee *t = &thread->tracee;
+    struct direct *direct = &thread->process->direct;
+    if (direct->interval->data->proxy.entry.shared_segment >= 0 ||
+        direct->mailbox->outside.count > 0)
+        return -EXDEV;
     char name[] = "superdbi", path[CALL_PATH_BYTES];
     const long fd = tracee_call_with(t, SYS_memfd_create, (const uint64_t[6]){0, MFD_CLOEXEC}, 0,
                                      name, sizeof name);
@@ -122,57 +177,61 @@ static long attach_by_file(struct thread *thread)
         return fd;
     call_descriptor_path(t, (uint64_t)fd, path);
     int file = open(path, O_RDWR | O_CLOEXEC);
-    const uint64_t offset = t->has_filter ? tracee_passphrase() : 0; /* the call's last argument */
-    long result = file >= 0 ? move_lane(&thread->process->direct, file, offset) : -errno;
-    if (result == 0)
-        result =
-            TRACEE_CALL(t, SYS_mmap, LANE_START, LANE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
-                        MAP_SHARED | MAP_FIXED, (uint64_t)fd, offset);
+    const uint64_t offset = t->has_filter ? tracee_passphrase() : 0; /* mmap's last argument */
+    const int err = file >= 0 ? move_lane(direct, file, offset) : -errno;
     close_if_open(&file);
+    if (err == 0)
+        return attach_file(thread, fd, offset);
     TRACEE_CALL(t, SYS_close, (uint64_t)fd);
+    return err;
+}
+
+static long attach_whole(struct thread *thread, int segment)
+{
+    limits_make_room(thread->process, LANE_BYTES);
+    const long result = attach_segment(&thread->tracee, segment, LANE_START);
+    if (result < 0)
+        return result;
+    process_scratch(thread->process)->lane_bytes = LANE_BYTES;
+    TRACEE_CALL(&thread->tracee, SYS_madvise, LANE_START, LANE_BYTES, MADV_DONTDUMP);
     return result;
 }
 
-/* The lane must not use up the program's soft limit on its address space. */
-static void widen_limit(struct process *p)
-{
-    struct rlimit limit;
-    if (p->direct.has_wider_limit || prlimit(p->pid, RLIMIT_AS, NULL, &limit) != 0 ||
-        limit.rlim_cur == RLIM_INFINITY || limit.rlim_max - limit.rlim_cur <= LANE_BYTES)
-        return;
-    limit.rlim_cur += LANE_BYTES;
-    p->direct.has_wider_limit = prlimit(p->pid, RLIMIT_AS, &limit, NULL) == 0;
-}
-
-void attaching_restore_limit(struct process *p)
-{
-    struct rlimit limit;
-    if (p->direct.has_wider_limit && prlimit(p->pid, RLIMIT_AS, NULL, &limit) == 0 &&
-        limit.rlim_cur >= LANE_BYTES) {
-        limit.rlim_cur -= LANE_BYTES;
-        prlimit(p->pid, RLIMIT_AS, &limit, NULL);
-    }
-    p->direct.has_wider_limit = false;
-}
-
-static int attach(struct thread *thread, bool is_first)
+static long attach_anew(struct thread *thread)
 {
     struct tracee *t = &thread->tracee;
-    const struct direct *direct = &thread->process->direct;
-    const bool needs_file = direct->is_in_file || has_other_segments(t->pid);
-    if (needs_file && (direct->interval->data->proxy.entry.shared_segment >= 0 ||
-                       direct->mailbox->outside.count > 0))
-        return -EXDEV;
+    struct process *p = thread->process;
+    const struct proxy *proxy = &p->direct.interval->data->proxy;
+    const bool is_file = proxy->entry.segment < 0;
+    if (is_file || p->direct.has_moved)
+        TRACEE_CALL(t, SYS_munmap, LANE_START, range_bytes(LANE_SPAN));
+    process_scratch(p)->lane_bytes = 0;
+    limits_make_room(p, PAGE_BYTES);
+    if (p->direct.has_moved || (is_file ? t->has_filter : has_other_segments(t->pid)))
+        return attach_by_moving(thread);
+    const long fd = is_file ? lending_give(t, *proxy->file, LANE_CURSOR) : 0;
+    if (fd < 0)
+        return attach_by_moving(thread);
+    const long result =
+        is_file ? attach_file(thread, fd, 0) : attach_whole(thread, proxy->entry.segment);
+    return result < 0 ? result : attach_shared(thread);
+}
+
+/* A lane that is there already may have grown in another process. */
+static int attach(struct thread *thread, int64_t attached)
+{
+    struct tracee *t = &thread->tracee;
+    struct process *p = thread->process;
     int err = tracee_begin_injection(t, 0);
     if (err)
         return err;
-    widen_limit(thread->process);
     /* After mlockall, the kernel would fill all of the lane. */
-    if (is_first && proc_status_number(t->pid, "\nVmLck:", 10) != 0)
+    if (attached == 0 && proc_status_number(t->pid, "\nVmLck:", 10) != 0)
         TRACEE_CALL(t, SYS_munlockall, 0);
-    const long result = needs_file ? attach_by_file(thread) : attach_segments(thread);
-    if (result >= 0)
-        TRACEE_CALL(t, SYS_madvise, LANE_START, LANE_BYTES, MADV_DONTDUMP);
+    const struct rlimit descriptors = limits_lift(p, RLIMIT_NOFILE);
+    const long result =
+        attached == p->direct.lane_name ? lay_new_extents(thread) : attach_anew(thread);
+    prlimit(p->pid, RLIMIT_NOFILE, &descriptors, NULL);
     err = tracee_end_injection(t);
     return result < 0 ? (int)result : err;
 }
@@ -180,7 +239,7 @@ static int attach(struct thread *thread, bool is_first)
 const char *attaching_explain(int err)
 {
     const char *why =
-        err == -EXDEV ? "the tool's shared memory is in another IPC namespace" : strerror(-err);
+        err == -EXDEV ? "the tool's shared memory is out of its reach" : strerror(-err);
     g_autofree char *cause = g_strdup_printf("cannot attach a lane to run in (%s)", why);
     return g_intern_string(cause);
 }
@@ -191,24 +250,24 @@ const char *attaching_ensure(struct thread *t)
     struct scratch_area *area = process_scratch(p);
     if (attaching_is_done(p))
         return NULL;
-    if (area->lane == 0 && uses_lanes_addresses(t->tracee.pid))
+    if (area->lane == 0 && lane_find_clash(t->tracee.pid) != 0)
         return "uses the addresses where lanes lie";
-    const int err = attach(t, area->lane == 0);
-    if (err)
-        return attaching_explain(err);
-    area->lane = p->direct.lane_name;
-    return NULL;
+    const int err = attach(t, area->lane);
+    area->lane = p->direct.lane_name; /* after a failure too, some of it may be there */
+    return err ? attaching_explain(err) : NULL;
 }
 
 bool attaching_is_done(struct process *p)
 {
-    return process_scratch(p)->lane == p->direct.lane_name;
+    const struct scratch_area *area = process_scratch(p);
+    return area->lane == p->direct.lane_name && area->lane_bytes >= p->direct.extents->bytes;
 }
 
 void attaching_undo(struct thread *t)
 {
     struct scratch_area *area = process_scratch(t->process);
-    if (area->lane != 0 && TRACEE_INJECT(&t->tracee, SYS_munmap, LANE_START, LANE_BYTES) == 0)
-        area->lane = 0;
-    attaching_restore_limit(t->process);
+    if (area->lane != 0 &&
+        TRACEE_INJECT(&t->tracee, SYS_munmap, LANE_START, range_bytes(LANE_SPAN)) == 0)
+        area->lane_bytes = area->lane = 0;
+    limits_make_room(t->process, 0);
 }

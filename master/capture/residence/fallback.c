@@ -35,7 +35,6 @@ void fallback_inherit(struct process *child, const struct process *parent)
     child->direct.withholds_pages = parent->direct.withholds_pages;
     child->direct.keeps_lane = parent->direct.keeps_lane;
     child->direct.awaits_return = parent->direct.awaits_return;
-    child->direct.has_wider_limit = parent->direct.has_wider_limit;
 }
 
 /* Direct processes need no turns for shared memory, but those in one address space take turns at

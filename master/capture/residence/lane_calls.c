@@ -116,6 +116,9 @@ static bool answer(struct thread *t, long number)
     struct user_regs_struct *regs = &t->tracee.regs;
     if (number == SYSCALL_LEAVE_HANDLER) {
         lane_signals_return(t);
+    } else if (number == SYSCALL_GROW) {
+        const int64_t result = attaching_grow(t, (struct range){regs->rdi, regs->rsi});
+        regs->rax = (uint64_t)result;
     } else if (number == SYS_arch_prctl) {
         regs->rax = (uint64_t)set_or_get_base(&t->tracee);
     } else if (aborts(regs, number)) {

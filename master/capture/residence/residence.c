@@ -1,6 +1,7 @@
 #include "master/capture/residence/residence.h"
 
 #include "master/capture/stub/stub.h"
+#include "master/lanes/mapping.h"
 #include "master/os/host.h"
 #include "tools/base/channel.h"
 #include "tools/base/invariant.h"
@@ -9,7 +10,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <sys/shm.h>
 
 /* An interval ends now and then only so that its result does not grow without bound. */
 #define USUAL_INTERVAL_NS SECOND_NS
@@ -20,7 +20,7 @@
 static uint64_t find_length_ns(const struct process *p)
 {
     const uint64_t fixed_ns = p->tree->scheduler->pacing.fixed_slice_ns;
-    if (p->direct.is_in_file) /* its lane is copied twice for each */
+    if (p->direct.has_moved) /* its lane is copied twice for each */
         return LONGEST_INTERVAL_NS;
     return fixed_ns != 0 ? MAX(fixed_ns, SHORTEST_INTERVAL_NS) : USUAL_INTERVAL_NS;
 }
@@ -70,9 +70,10 @@ static void move_out(struct process *p)
     struct direct *direct = &p->direct;
     if (!direct->has_lost_proxy)
         event_loop_forget(&p->tree->pipeline->loop, direct->interval->data->proxy.socket);
-    munmap(direct->lane, LANE_BYTES);
-    direct->is_in_file = false;
-    direct->lane = direct->mailbox = NULL;
+    munmap(direct->core, range_bytes(direct->interval->data->proxy.entry.core.range));
+    direct->has_moved = false;
+    direct->core = NULL;
+    direct->mailbox = NULL;
     direct->awaits_proxy = direct->has_lost_proxy = false;
     direct->signal_for_lane = 0;
 }
@@ -116,8 +117,9 @@ void residence_note_thread_end(const struct thread *t)
 static int move_in(struct process *p, const struct proxy *proxy)
 {
     struct direct *direct = &p->direct;
-    uint8_t *lane = shmat(proxy->entry.segment, NULL, 0);
-    if ((intptr_t)lane == -1)
+    const struct range range = proxy->entry.core.range;
+    uint8_t *core = lane_map_core(&proxy->entry, *proxy->file, false);
+    if (core == MAP_FAILED)
         return -errno;
     direct->watcher.on_input = lane_calls_take_answer;
     const struct proxy_order order = {.kind = PROXY_TAKE_MEMORY};
@@ -125,15 +127,17 @@ static int move_in(struct process *p, const struct proxy *proxy)
                         1); /* or its socket tells */
     const int err = event_loop_watch(&p->tree->pipeline->loop, proxy->socket, &direct->watcher);
     if (err) {
-        shmdt(lane);
+        munmap(core, range_bytes(range));
         return err;
     }
-    madvise(lane, LANE_BYTES, MADV_DONTFORK);
+    madvise(core, range_bytes(range), MADV_DONTFORK);
     affinity_bring_here(proxy->pid); /* it never runs beside the thread */
-    direct->lane = lane;
+    direct->core = core;
     direct->proxy = proxy->pid;
-    direct->lane_name = proxy->entry.segment + 1;
-    direct->mailbox = (struct mailbox *)(lane + (proxy->mailbox - LANE_START));
+    direct->lane_name =
+        *proxy->file >= 0 ? attaching_name_file(*proxy->file) : proxy->entry.segment + 1;
+    direct->mailbox = (struct mailbox *)(core + (proxy->mailbox - range.start));
+    direct->extents = (const struct extents *)(core + (direct->mailbox->extents - range.start));
     return 0;
 }
 

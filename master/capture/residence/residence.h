@@ -50,17 +50,21 @@ void residence_review(struct process *p);
 
 void residence_note_thread_end(const struct thread *t);
 
-/* attaching.c. These are for a process whose interval has a lane, but for the last two. */
+/* attaching.c. These are for a process whose interval has a lane, but for the last. */
 
 /* Returns why the lane cannot be attached, or NULL. The second gives that text for an error. */
 const char *attaching_ensure(struct thread *t);
 const char *attaching_explain(int err);
 bool attaching_is_done(struct process *p);
 
+/* For SYSCALL_GROW, at the call's exit. Returns 0 or -errno. */
+int attaching_grow(struct thread *t, struct range extent);
+
+/* What `lane_name` calls a lane that is this file. */
+int64_t attaching_name_file(int file);
+
 /* Takes any lane out of the address space, until the next residence_prepare. */
 void attaching_undo(struct thread *t);
-/* Where the lane goes by other means. */
-void attaching_restore_limit(struct process *p);
 
 /* notes.c: what the lane is told at the next visit. */
 

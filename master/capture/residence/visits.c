@@ -287,16 +287,16 @@ void visit_rescue(struct thread *t, const struct thread *record)
     const struct direct *known = &record->process->direct;
     struct direct *direct = &t->process->direct;
     struct user_regs_struct *regs = &t->tracee.regs;
-    uint8_t *lane = regs->rip - LANE_START < LANE_BYTES && known->lane != NULL
-                        ? shmat(process_scratch(record->process)->lane - 1, NULL, 0)
-                        : NULL;
+    uint8_t *lane =
+        regs->rip - LANE_START < LANE_BYTES && known->core != NULL && known->lane_name > 0
+            ? shmat((int)known->lane_name - 1, NULL, 0)
+            : NULL;
     if (lane == NULL || (intptr_t)lane == -1)
         return;
-    *direct = (struct direct){
-        .mailbox = (void *)(lane + ((uint8_t *)known->mailbox - (uint8_t *)known->lane)),
-        .proxy = known->proxy,
-        .has_lost_proxy = true,
-        .tenant = t};
+    *direct = (struct direct){.mailbox = (void *)(lane + ((uint8_t *)known->mailbox - known->core)),
+                              .proxy = known->proxy,
+                              .has_lost_proxy = true,
+                              .tenant = t};
     t->visit = record->visit;
 
     regs->orig_rax = UINT64_MAX;

@@ -4,6 +4,7 @@
 #include "master/capture/boundaries/boundaries.h"
 #include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/lifecycle/lifecycle.h"
+#include "master/capture/process/limits.h"
 #include "master/capture/spins/dry_run.h"
 #include "master/capture/stub/stub.h"
 #include "master/capture/syscalls/syscall_table.h"
@@ -95,6 +96,8 @@ void stops_adapt_call(struct thread *t)
         settings_begin_call(t);
     if (call_state_is_foreign_rseq(t))
         rseq_register_for_call(&t->rseq, &t->tracee);
+    if (t->rule.handling == HANDLE_MAPPING)
+        limits_make_room(t->process, 0);
     if (t->rule.handling == HANDLE_MAPPING)
         mapping_call_begin(&t->tracee, &t->call);
     else

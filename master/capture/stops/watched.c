@@ -4,6 +4,7 @@
 
 #include "master/capture/boundaries/boundaries.h"
 #include "master/capture/lifecycle/lifecycle.h"
+#include "master/capture/process/limits.h"
 #include "master/capture/transparency/call_state.h"
 #include "master/capture/transparency/restarts.h"
 #include "master/capture/transparency/signal_state.h"
@@ -99,6 +100,8 @@ static bool enter_watched_call(struct thread *t, bool was_interrupted)
         return false;
     }
     unsupported_begin_call(t);
+    if (t->rule.is_limit)
+        limits_begin_call(t);
     if (t->rule.handling == HANDLE_SKIP)
         call_skip(&t->tracee);
     if (t->rule.handling == HANDLE_EXEC)

@@ -5,6 +5,8 @@
 #include "master/capture/transparency/signal_state.h"
 #include "master/os/proc.h"
 #include "tools/base/log.h"
+#include "master/ptrace/lending.h"
+#include "master/os/host.h"
 
 #include <asm/hwcap2.h>
 #include <sys/auxv.h>
@@ -13,6 +15,8 @@
 #include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
+#include <unistd.h>
+#include <errno.h>
 
 /* It spans enough values of a displacement's third byte that one is a trap, and fits below a
  * program at 0x400000. Only the pages with trampolines cost memory. */
@@ -89,7 +93,7 @@ static bool keep_from_forks(struct tracee *t, struct range range)
 static void detach_segment(struct stub *stub)
 {
     if (stub->control != NULL)
-        shmdt((uint8_t *)stub->control - STUB_CONTROL_OFFSET);
+        munmap((uint8_t *)stub->control - STUB_CONTROL_OFFSET, STUB_BYTES);
     stub->control = NULL;
 }
 
@@ -105,6 +109,41 @@ static void unmap_all(struct thread *t)
     }
 }
 
+/* These two return the tracer's mapping of what the process now has at STUB_START, or NULL. */
+static uint8_t *share_segment(struct tracee *t, int *segment)
+{
+    *segment = shmget(IPC_PRIVATE, STUB_BYTES, IPC_CREAT | 0700);
+    uint8_t *own = shmat(*segment, NULL, 0);
+    shmctl(*segment, IPC_RMID, NULL); /* it lasts while it is attached */
+    if (own == MAP_FAILED)
+        return NULL;
+    if (TRACEE_CALL(t, SYS_shmat, (uint64_t)*segment, STUB_START, SHM_EXEC) >= 0)
+        return own;
+    shmdt(own);
+    return NULL;
+}
+
+/* For a host that allows too few segments. The front could not reach a file after a crash. */
+static uint8_t *share_file(struct tracee *t)
+{
+    int file = t->is_foreign || address_space_find(t->pid, STUB_START, &(struct region){0}) != -ENOENT ? -1 : host_make_scratch_file(0);
+    uint8_t *own = ftruncate(file, STUB_BYTES) == 0
+                       ? mmap(NULL, STUB_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                       : MAP_FAILED;
+    const long fd = own != MAP_FAILED ? lending_give(t, file, STUB_START) : -1;
+    close_if_open(&file);
+    if (own == MAP_FAILED)
+        return NULL;
+    const bool is_mapped = fd >= 0 && TRACEE_CALL(t, SYS_mmap, STUB_START, STUB_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED | MAP_FIXED, (uint64_t)fd, 0) >= 0;
+    if (fd >= 0)
+        TRACEE_CALL(t, SYS_close, (uint64_t)fd);
+    if (is_mapped)
+        return own;
+    TRACEE_CALL(t, SYS_munmap, STUB_START, STUB_BYTES);
+    munmap(own, STUB_BYTES);
+    return NULL;
+}
+
 bool stub_install(struct thread *thread)
 {
     struct stub *stub = stub_of(thread->process);
@@ -112,19 +151,13 @@ bool stub_install(struct thread *thread)
     stub->selector = stub->selector ?: find_selector(t);
     if (stub->selector == 0 || would_be_shown(t))
         return false;
-    int segment = shmget(IPC_PRIVATE, STUB_BYTES, IPC_CREAT | 0700);
-    uint8_t *own = shmat(segment, NULL, 0);
-    shmctl(segment, IPC_RMID, NULL); /* it lasts while it is attached */
-    if ((intptr_t)own == -1)
+    uint8_t *own = share_segment(t, &stub->segment) ?: share_file(t);
+    if (own == NULL)
         return false;
     madvise(own, STUB_BYTES, MADV_DONTFORK);
     memcpy(own, stub_image, (size_t)(stub_image_end - stub_image));
-    if (TRACEE_CALL(t, SYS_shmat, (uint64_t)segment, STUB_START, SHM_EXEC) < 0) {
-        shmdt(own);
-        return false;
-    }
     LOG(LOG_SYSCALLS, "%d: gets the stub", t->pid);
-    stub->segment = segment;
+    
     stub->control = (struct stub_control *)(own + STUB_CONTROL_OFFSET);
     stub->ranges[RANGE_STUB] = (struct range){STUB_START, STUB_START + STUB_BYTES};
     stub->plan_count = stub->drained = 0;

@@ -411,8 +411,8 @@ void scratch_unmap(struct scratch_area *area, struct tracee *t)
     if (area->mapped_bytes != 0 && !area->is_parents)
         TRACEE_CALL(t, SYS_munmap, SCRATCH_START, area->mapped_bytes);
     if (area->lane != 0 && !area->is_parents)
-        TRACEE_CALL(t, SYS_munmap, LANE_START, LANE_BYTES);
-    area->mapped_bytes = area->lane = 0;
+        TRACEE_CALL(t, SYS_munmap, LANE_START, range_bytes(LANE_SPAN));
+    area->mapped_bytes = area->lane_bytes = area->lane = 0;
 }
 
 /* Returns false if the program's memory cannot be written. */

@@ -12,7 +12,8 @@
 struct scratch_area {
     uint64_t mapped_bytes;
     bool is_parents; /* after vfork */
-    int lane;        /* the `lane_name` of the lane that is attached below, in a direct run; or 0 */
+    int64_t lane;    /* the `lane_name` of the lane that is attached below, in a direct run; or 0 */
+    uint64_t lane_bytes;            /* of its extents, those that are mapped there */
     struct scratch_buffer *buffers; /* of the calls in progress, in address order */
     struct scratch_buffer *rover;   /* one of them that likely has a gap below it, or NULL */
     uint64_t used_bytes;

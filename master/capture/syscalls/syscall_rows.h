@@ -22,6 +22,7 @@
 #define FILTERS(cause, ...) {.handling = HANDLE_FILTER, .release_cause = (cause), __VA_ARGS__}
 #define WRITES_LATER(cause, ...) RELEASES(cause, .leaves_first = true, .ends_with_image = true, __VA_ARGS__)
 #define MOVES_THREAD            {.handling = HANDLE_RELEASE, .release_cause = NAMESPACE_CAUSE, .moves_thread = true}
+#define LIMIT(...)              {.handling = HANDLE_JOURNAL, .is_setting = true, .is_limit = true, .outputs = {__VA_ARGS__}}
 #define SETTING(...)            {.handling = HANDLE_JOURNAL, .is_setting = true, .outputs = {__VA_ARGS__}}
 #define VARIES(function)        {.variant = (function)}
 

@@ -105,7 +105,7 @@ static struct syscall_rule rule_for_rlimit(const struct call *call)
     const uint64_t *args = old_form ? call->args : call->args + 1;
     if ((int)args[0] == RLIMIT_STACK && args[1] != 0)
         return RULE HANDLED(HANDLE_CUT);
-    return old_form ? RULE PLAIN : RULE WRITES(ONE(3, struct rlimit));
+    return old_form ? RULE LIMIT(NOTHING) : RULE LIMIT(ONE(3, struct rlimit));
 }
 
 /* The kernel fills a mask of as many bits as are asked for. libnuma asks for 1,024 or so. */
@@ -376,7 +376,7 @@ static const struct syscall_rule rules[] = {
     [SYS_getresgid]       = LOGS(ONE(0, gid_t), ONE(1, gid_t), ONE(2, gid_t)),
     [SYS_getgroups]       = LOGS(RESULT(1, 0, gid_t)),
     [SYS_capget]          = WRITES(ONE(0, uint32_t), BYTES(1, CAPABILITIES_BYTES)),
-    [SYS_getrlimit]       = WRITES(ONE(1, struct rlimit)),
+    [SYS_getrlimit]       = LIMIT(ONE(1, struct rlimit)),
     [SYS_setrlimit]       = VARIES(rule_for_rlimit),
     [SYS_prlimit64]       = VARIES(rule_for_rlimit),
     [SYS_getrusage]       = LOGS(ONE(1, struct rusage)),

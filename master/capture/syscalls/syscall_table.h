@@ -142,6 +142,7 @@ struct syscall_rule {
     bool sets_low_water_mark; /* after which reads may wait for more than one byte */
     bool sets_linger;         /* after which closing a socket may wait */
     bool is_setting;          /* it touches one that superdbi needs otherwise; see settings.h */
+    bool is_limit;            /* that setting is a resource limit */
     bool ends_with_image;     /* what `release_cause` names does not outlast an execve */
     bool leaves_first;        /* the process leaves slices before the call, which may wait */
     bool withholds_pages;     /* from then on, a page fault may wait for another thread */

@@ -1,5 +1,6 @@
 #include "master/capture/transparency/settings.h"
 
+#include "master/capture/process/limits.h"
 #include "master/os/proc.h"
 #include "master/ptrace/launch.h"
 
@@ -115,6 +116,8 @@ void settings_begin_call(struct thread *t)
         begin_advice(t);
     else if (call->number == SYS_prctl)
         begin_prctl(t);
+    else if (t->rule.is_limit)
+        limits_begin_call(t);
     else if (call->number == SYS_arch_prctl && (int)call->args[0] == ARCH_SET_CPUID &&
              t->process->tree->traps_cpuid)
         call_change_argument(&t->tracee, &t->call, 1, 0);
@@ -201,6 +204,8 @@ void settings_finish_call(struct thread *t)
         finish_arch_prctl(t);
     else if (t->call.number == SYS_personality)
         finish_personality(t);
+    else if (t->rule.is_limit)
+        limits_finish_call(t);
 }
 
 void settings_take_over(struct thread *t)

@@ -1,21 +1,19 @@
 /* Probes of processors, memory and processes. */
 #include "master/cli/doctor/probes.h"
 #include "master/os/host.h"
-#include "slice/contract/job.h"
 
 #include <errno.h>
 #include <glib.h>
-#include <inttypes.h>
-#include <sys/mman.h>
+
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/shm.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define STRICT_OVERCOMMIT 2
 
-/* A lane that boots reserves every gap in its address space. There is always one this wide. */
-#define WIDE_GAP_BYTES (16 * KIB * GIB)
+/* The addresses of a lane that maps only what it uses; see docs/clusters.md. */
+#define USUAL_LANE_BYTES (250 * MIB)
 
 enum {
     /* A slice and up to four snapshots; see schedule/pacing.c. */
@@ -41,64 +39,32 @@ struct probe_result probe_cpus(void)
                            : "record here, and replay on a host with more cores"};
 }
 
-static const char *explain_lack_of_addresses(void)
+/* Lanes catch their own mmaps while they boot; see slice/lane/boot.c. With no filter to read, a
+ * kernel that allows filters gives EFAULT. */
+struct probe_result probe_filters(void)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-        return "lift the limit with `ulimit -v unlimited`; -spmem bounds superdbi's real memory";
-    if (read_setting("/proc/sys/vm", "overcommit_memory", "", 0) == STRICT_OVERCOMMIT)
-        return "set vm.overcommit_memory to 0 with sysctl";
-    return "have the sandbox allow large mappings";
-}
-
-static const char *explain_lack_of_segments(int cause)
-{
-    if (cause == EINVAL)
-        return g_strdup_printf("set kernel.shmmax to %" PRIu64 " or more with sysctl", LANE_BYTES);
-    if (cause == ENOSPC)
-        return "raise kernel.shmall and kernel.shmmni with sysctl";
-    if (cause == ENOMEM)
-        return explain_lack_of_addresses();
-    return "allow the calls shmget, shmat and shmctl, on a kernel with CONFIG_SYSVIPC";
-}
-
-/* As a lane makes it. It lasts until this process ends. Returns 0 or errno. */
-static int attach_segment(void)
-{
-    int segment = shmget(IPC_PRIVATE, LANE_BYTES, IPC_CREAT | SHM_NORESERVE | 0700);
-    if (segment < 0)
-        return errno;
-    int cause = (intptr_t)shmat(segment, NULL, SHM_EXEC) == -1 ? errno : 0;
-    shmctl(segment, IPC_RMID, NULL);
-    return cause;
-}
-
-struct probe_result probe_segments(void)
-{
-    unsigned wanted = host_usable_cpu_count(), count = 0;
-    int cause = 0;
-    while (count < wanted && (cause = attach_segment()) == 0)
-        count++;
-    if (count == wanted)
-        return probe_passes(g_strdup_printf(
-            "each lane can have a System V segment of %s, overcommitted", name_size(LANE_BYTES)));
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) != 0 && errno == EFAULT)
+        return probe_passes("lanes can install a filter");
     return (struct probe_result){
-        count == 0 ? HEALTH_BROKEN : HEALTH_LIMITED,
-        g_strdup_printf("only %u of %u lanes can have a System V segment of %s: %s", count, wanted,
-                        name_size(LANE_BYTES), strerror(cause)),
-        count == 0 ? COST_OF_ALL : g_strdup_printf("-spmp can be %u at most", count),
-        explain_lack_of_segments(cause)};
+        HEALTH_BROKEN, g_strdup_printf("no filter can be installed: %s", strerror(errno)),
+        COST_OF_ALL, "allow the prctl call, on a kernel with CONFIG_SECCOMP_FILTER"};
 }
 
 struct probe_result probe_address_space(void)
 {
-    if (mmap(NULL, WIDE_GAP_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) !=
-        MAP_FAILED)
-        return probe_passes("terabytes can be reserved");
-    int cause = errno;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_max == RLIM_INFINITY)
+        return probe_passes("unlimited");
+    char *fact = g_strdup_printf(
+        "at most %s for each process, of which a slice needs some %s more than the program",
+        name_size(limit.rlim_max), name_size(USUAL_LANE_BYTES));
+    if (limit.rlim_max >= 2 * USUAL_LANE_BYTES)
+        return probe_passes(fact);
+    const bool fits = limit.rlim_max > USUAL_LANE_BYTES;
     return (struct probe_result){
-        HEALTH_BROKEN, g_strdup_printf("terabytes cannot be reserved: %s", strerror(cause)),
-        COST_OF_ALL, explain_lack_of_addresses()};
+        fits ? HEALTH_LIMITED : HEALTH_BROKEN, fact,
+        fits ? "only small programs can be analysed" : COST_OF_ALL,
+        "raise the hard limit, `ulimit -Hv`, or request more memory for the job"};
 }
 
 /* A child that has ended still counts against the limits until it is reaped. */

@@ -2,8 +2,11 @@
 
 #include "slice/jit/cache/sequences.h"
 #include "slice/plan/hooks/returns.h"
+#include "slice/plan/program/runtime.h"
+#include "tools/sdk/lru.h"
 #include "tools/sdk/tool.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -25,6 +28,13 @@
 /* More than one block can need in any area. */
 #define HEADROOM_BYTES (20 * MIB)
 
+
+/* More than one instruction can, or a block without actions. So much is mapped ahead. */
+#define MAPPED_AHEAD_BYTES (768 * KIB)
+
+/* The lookup table is mapped in pieces of this size, each for a quarter as much code. */
+#define LOOKUP_PIECE_BYTES (4 * MIB)
+
 #define FIRST_INDEX_CAPACITY 4096
 #define RESERVED_LIST_BYTES (12 * MIB)
 #define LONGEST_LIST (256 * MIB)
@@ -35,6 +45,47 @@ _Static_assert(sizeof(struct jit_context) <= COUNTS_START, "it comes first");
 _Static_assert(TIER2_COUNTS_START / sizeof(uint64_t) < NUMBER_MASK, "each block has a counter");
 _Static_assert(CODE_END + BUFFERS_MAX * BUFFER_STRIDE <= LRU_TABLES_START, "buffers lie between");
 _Static_assert(LOOKUP_START + 16 * GIB == JIT_ARENA_BYTES, "four bytes for each 32-bit address");
+
+static bool try_to_provide(const void *area, uint64_t bytes)
+{
+    return runtime.provide == NULL || runtime.provide((uint64_t)area, bytes);
+}
+
+static void require_room(bool has_room)
+{
+    if (!has_room)
+        sdbi_refuse("there is no room for the code cache");
+}
+
+void cache_provide(const void *area, uint64_t bytes)
+{
+    require_room(try_to_provide(area, bytes));
+}
+
+static bool provide_past(const struct cache *cache, uint64_t area, const void *at)
+{
+    return try_to_provide(cache->arena + area, cache_offset(cache, at) - area + MAPPED_AHEAD_BYTES);
+}
+
+/* Dropping every block takes a stub of 15 bytes each, with no chance to clear the cache. */
+static uint64_t count_drop_bytes(const struct cache *cache)
+{
+    return 16 * (uint64_t)utarray_len(&cache->blocks);
+}
+
+static bool try_to_provide_ahead(const struct cache *cache)
+{
+    return provide_past(cache, HOT_START, cache->hot.at) &&
+           provide_past(cache, ASIDE_START, cache->aside.at) &&
+           provide_past(cache, COLD_START, cache->cold.at + count_drop_bytes(cache)) &&
+           provide_past(cache, LITERALS_START, cache->next_literal) &&
+           provide_past(cache, 0, cache->counts + utarray_len(&cache->translations));
+}
+
+void cache_provide_ahead(const struct cache *cache)
+{
+    require_room(try_to_provide_ahead(cache));
+}
 
 static uint32_t hash_line(guest_addr pc)
 {
@@ -95,7 +146,8 @@ struct block *cache_find_block(const struct cache *cache, guest_addr pc, uint32_
     return NULL;
 }
 
-/* A list that grows by doubling is copied to fresh pages, and those cost more than translating. */
+/* A list that grows by doubling is copied to fresh pages, and those cost more than translating. So
+ * the lists reserve room, where addresses cost nothing. */
 static void reserve_lists(struct cache *cache)
 {
     UT_array *const lists[] = {&cache->blocks, &cache->translations, &cache->exits,
@@ -106,7 +158,7 @@ static void reserve_lists(struct cache *cache)
 
 struct block *cache_add_block(struct cache *cache, guest_addr pc, uint32_t tag)
 {
-    if (utarray_len(&cache->blocks) == FIRST_INDEX_CAPACITY / 2)
+    if (utarray_len(&cache->blocks) == FIRST_INDEX_CAPACITY / 2 && runtime.provide == NULL)
         reserve_lists(cache);
     if (utarray_len(&cache->blocks) >= cache->index_capacity / 2)
         rebuild_index(cache, cache->index_capacity * 4);
@@ -200,17 +252,35 @@ void cache_link(struct cache *cache, uint8_t *displacement, guest_addr target, u
                  block != NULL ? cache_code(cache, block->entry) : cache_add_exit(cache, exit));
 }
 
+static uint32_t *find_lookup_entry(struct cache *cache, guest_addr pc, uint32_t tag)
+{
+    const uint32_t slot = cache_lookup_slot(pc, tag);
+    cache_provide(cache->lookup + (slot - slot % (LOOKUP_PIECE_BYTES / sizeof slot)),
+                  LOOKUP_PIECE_BYTES);
+    return &cache->lookup[slot];
+}
+
+/* transfer_finish_lookup has the miss stub in r11 as it reads the table. */
+bool cache_catch_lookup(const struct cache *cache, uint64_t address, greg_t *registers)
+{
+    if ((uint8_t *)registers[REG_R11] != cache->miss_stub ||
+        address != (uint64_t)&cache->lookup[(uint32_t)registers[REG_R10]])
+        return false;
+    registers[REG_RIP] = registers[REG_R11];
+    return true;
+}
+
 void cache_set_pad(struct cache *cache, guest_addr pc, uint32_t tag, code_offset pad)
 {
     if (!returns_are_awaited_at(pc))
-        cache->lookup[cache_lookup_slot(pc, tag)] = pad - cache_offset(cache, cache->miss_stub);
+        *find_lookup_entry(cache, pc, tag) = pad - cache_offset(cache, cache->miss_stub);
 }
 
 void cache_clear_pad(struct cache *cache, guest_addr pc)
 {
     EACH_BLOCK_AT (block, cache, pc) {
         if (block->pad != 0)
-            cache->lookup[cache_lookup_slot(pc, block->tag)] = 0;
+            *find_lookup_entry(cache, pc, block->tag) = 0;
     }
 }
 
@@ -218,7 +288,7 @@ void cache_replace_pad(struct cache *cache, const struct block *block, code_offs
                        code_offset pad)
 {
     code_offset base = cache_offset(cache, cache->miss_stub);
-    uint32_t *slot = &cache->lookup[cache_lookup_slot(block->pc, block->tag)];
+    uint32_t *slot = find_lookup_entry(cache, block->pc, block->tag);
     if (*slot == former - base)
         *slot = pad - base;
 }
@@ -306,14 +376,27 @@ static void start_empty(struct cache *cache)
     cache->aside.at = cache->arena + ASIDE_START;
     cache->cold.at = cache->arena + COLD_START;
     cache->next_literal = (uint64_t *)(cache->arena + LITERALS_START);
+ cache_provide_ahead(cache);
     for (size_t i = 0; i < BUFFERS_MAX; i++)
         cache->context->saved.cursors[i] = cache->arena + CODE_END + i * BUFFER_STRIDE;
     rebuild_index(cache, FIRST_INDEX_CAPACITY);
     emit_fixed_stubs(cache);
 }
 
+static void provide_areas(uint8_t *arena, bool has_lrus)
+{
+    cache_provide(arena, COUNTS_START);
+    /* A signal's handler may write halts there. */
+    cache_provide(arena + TIER2_START + (uint64_t)TIER2_PROBED * TIER2_AREA_BYTES, MIB);
+    for (size_t i = 0; i < BUFFERS_MAX && buffers[i].record_size != 0; i++)
+        cache_provide(arena + CODE_END + i * BUFFER_STRIDE, BUFFER_STRIDE);
+    const uint64_t tables_bytes = has_lrus ? lru_count * sizeof(struct lru_entry[LRU_SLOTS]) : 0;
+    cache_provide(arena + LOOKUP_START - tables_bytes, tables_bytes);
+}
+
 void cache_init(struct cache *cache, void *arena, bool keeps_clock)
 {
+    provide_areas(arena, keeps_clock);
     *cache = (struct cache){
         .arena = arena,
         .context = arena,
@@ -338,10 +421,13 @@ void cache_init(struct cache *cache, void *arena, bool keeps_clock)
     start_empty(cache);
 }
 
+/* madvise gives ENOMEM for the parts that are not mapped, once it has emptied the others. */
 void cache_clear(struct cache *cache)
 {
-    if (madvise(cache->arena + COUNTS_START, JIT_ARENA_BYTES - COUNTS_START, MADV_REMOVE) != 0)
+    if (madvise(cache->arena + COUNTS_START, JIT_ARENA_BYTES - COUNTS_START, MADV_REMOVE) != 0 &&
+        errno != ENOMEM)
         abort();
+    errno = 0;
     utarray_clear(&cache->blocks);
     utarray_clear(&cache->translations);
     utarray_clear(&cache->exits);
@@ -371,11 +457,11 @@ static bool has_room(const struct cache *cache, uint64_t bytes)
 bool cache_is_full(const struct cache *cache)
 {
     INVARIANT(has_room(cache, 0));
-    /* Dropping every block takes a stub of 15 bytes each, with no chance to clear the cache. */
-    uint64_t cold_needed = HEADROOM_BYTES + 16 * (uint64_t)utarray_len(&cache->blocks);
+    const uint64_t cold_needed = HEADROOM_BYTES + count_drop_bytes(cache);
     return !has_room(cache, HEADROOM_BYTES) || utarray_len(&cache->plans) > LONGEST_LIST ||
            utarray_len(&cache->exits) > LONGEST_LIST / sizeof(struct exit) ||
-           cache_offset(cache, cache->cold.at) + cold_needed > CODE_END;
+           cache_offset(cache, cache->cold.at) + cold_needed > CODE_END ||
+           !try_to_provide_ahead(cache);
 }
 
 bool cache_holds_code(const struct cache *cache, uint64_t address)

@@ -13,6 +13,7 @@
 #include "slice/x86/emit.h"
 #include "tools/base/invariant.h"
 
+#include <ucontext.h>
 #include <uthash.h>
 
 /* Code is named by its offset in the arena; 0 is none. */
@@ -211,8 +212,18 @@ void cache_init(struct cache *cache, void *arena, bool keeps_clock);
 /* Forgets everything, counts and records too. */
 void cache_clear(struct cache *cache);
 
-/* Whether the longest block might no longer fit. */
+/* Whether the longest block might no longer fit. The areas grow here, if they can. */
 bool cache_is_full(const struct cache *cache);
+
+/* The arena is only reserved, so each area's first `bytes` must be asked for before their use. */
+void cache_provide(const void *area, uint64_t bytes);
+
+/* The same for the areas of tier 1, before each instruction that has actions. */
+void cache_provide_ahead(const struct cache *cache);
+
+/* For a fault in translated code. If a lookup has met a part of its table that is not mapped, sends
+ * it to the miss stub, and returns true. */
+bool cache_catch_lookup(const struct cache *cache, uint64_t address, greg_t *registers);
 
 bool cache_holds_code(const struct cache *cache, uint64_t address);
 

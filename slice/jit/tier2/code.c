@@ -434,9 +434,19 @@ static void emit_node(struct writer *w, struct node *node, const struct node *be
         w->e->at += -(uintptr_t)w->e->at % CHAIN_ALIGNMENT;
 }
 
+static void provide_areas(const struct tier2 *t2)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < t2->node_count; i++)
+        bytes += code_bytes_needed(&t2->nodes[i].summary);
+    for (enum tier2_area area = TIER2_MAIN; area <= TIER2_DATA; area++)
+        cache_provide(cache_tier2_area(&t2->translator->cache, area), bytes);
+}
+
 void code_write(struct tier2 *t2)
 {
     struct cache *cache = &t2->translator->cache;
+    provide_areas(t2);
     struct writer w;
     borrow_emitters(&w, t2, cache_tier2_area(cache, TIER2_MAIN), TIER2_AREA_BYTES);
     utarray_clear(&cache->fault_sites[true]);

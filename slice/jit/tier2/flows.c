@@ -101,8 +101,10 @@ void flows_place_counters(struct tier2 *t2)
     }
     for (uint32_t i = 0; i < vertex_count(t2); i++)
         prune_leaves(t2, vertices, i);
+    const size_t counts_bytes = (t2->counter_count + 1) * sizeof(uint64_t);
+    cache_provide(t2->translator->cache.tier2_counts, counts_bytes);
     /* Code that was running when tier 2 was last given up may have counted on. */
-    memset(t2->translator->cache.tier2_counts, 0, (t2->counter_count + 1) * sizeof(uint64_t));
+    memset(t2->translator->cache.tier2_counts, 0, counts_bytes);
     INVARIANT(t2->step_count - t2->counter_count == vertex_count(t2) - 1); /* a spanning tree */
     free(vertices);
     free(ranking);

@@ -72,6 +72,8 @@ bool tier2_set_probe(struct tier2 *t2, const struct block *block, const struct p
             return false;
         }
         node->probe = (uint8_t)t2->probed_count;
+        cache_provide(cache_tier2_area(&t2->translator->cache, TIER2_PROBED),
+                      (t2->probed_count + 1) * PROBE_AREA_BYTES);
         for (size_t copy = 0; copy < layout_count_copies(t2, node); copy++)
             code_write_copy(t2, node, copy);
         lay_jumps(t2, node);

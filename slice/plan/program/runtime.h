@@ -35,6 +35,10 @@ struct runtime {
     sdbi_context *changeable; /* while the tool may set the program's registers; or NULL */
     sdbi_signal raised;       /* by the tool, and not yet delivered; or its number is 0 */
     pid_t pid, parent;
+
+    /* Makes the first `bytes` of the lane's area at `start` usable, if there is room. NULL where
+     * all of it is mapped already. */
+    bool (*provide)(uint64_t start, uint64_t bytes);
 };
 
 extern struct runtime runtime;

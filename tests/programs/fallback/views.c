@@ -4,7 +4,6 @@
 
 #include <linux/perf_event.h>
 #include <semaphore.h>
-#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
@@ -163,16 +162,6 @@ static void keep_to_itself(void)
     share_with_child();
 }
 
-static void lower_descriptors(void)
-{
-    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0 && dup(1) < 0);
-}
-
-static void lower_file_size(void)
-{
-    CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){16, 16}) == 0);
-}
-
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -186,8 +175,6 @@ int main(int argc, char **argv)
         {"child", share_anonymously},
         {"named_for_child", share_by_name},
         {"own", keep_to_itself},
-        {"descriptors", lower_descriptors},
-        {"file_size", lower_file_size},
         {NULL, NULL},
     };
     name = argv[argc - 1];

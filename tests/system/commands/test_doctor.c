@@ -55,8 +55,8 @@ static void test_forbidden_calls(void **state)
     } cases[] = {
         {SYS_ptrace, false,
          LACK("ptrace", "broken", "SYS_PTRACE") ".*\n" LACK("attaching", "limited", "ptrace")},
-        {SYS_shmget, false, LACK("segments", "broken", "shmget")},
-        {SYS_shmat, false, LACK("segments", "broken", "shmat")},
+        {SYS_shmget, true, "^trial run +ok"},
+{SYS_shmat, true, "^trial run +ok"},
         {SYS_memfd_create, false, LACK("memfd", "broken", "memfd_create")},
         {SYS_signalfd4, false, "^trial run +broken +cannot wait for events"},
         {SYS_prctl, false, LACK("rdtsc", "broken", "PR_SET_TSC")},
@@ -90,6 +90,16 @@ static void forbid_cpuid_trap(void)
 static void limit_addresses(void)
 {
     setrlimit(RLIMIT_AS, &(struct rlimit){1UL << 40, 1UL << 40});
+}
+
+static void starve_of_addresses(void)
+{
+    setrlimit(RLIMIT_AS, &(struct rlimit){64 << 20, 64 << 20});
+}
+
+static void forbid_filters(void)
+{
+    forbid_syscall_with(SYS_prctl, PR_SET_SECCOMP);
 }
 
 static void limit_descriptors(void)
@@ -130,7 +140,9 @@ static void test_limits(void **state)
     (void)state;
     check_doctor(forbid_keys, LACK("keys", "limited", "ospke"), true);
     check_doctor(forbid_cpuid_trap, LACK("cpuid", "limited", "cpuid_fault"), true);
-    check_doctor(limit_addresses, LACK("addresses", "broken", "ulimit -v"), false);
+    check_doctor(limit_addresses, "^addresses +ok +at most", true);
+ check_doctor(starve_of_addresses, LACK("addresses", "broken", "ulimit -Hv"), false);
+ check_doctor(forbid_filters, LACK("seccomp", "broken", "CONFIG_SECCOMP_FILTER"), false);
     check_doctor(limit_descriptors, LACK("descriptors", "limited", "ulimit -Hn"), true);
     check_doctor(starve_of_descriptors,
                  LACK("descriptors", "broken", "ulimit -Hn") "(?s).*needs 256", false);
@@ -138,23 +150,6 @@ static void test_limits(void **state)
     check_doctor(limit_files, LACK("file size", "limited", "ulimit -Hf"), true);
     check_doctor(keep_to_one_cpu, "^CPUs +limited +1 usable", true);
     check_doctor(lose_scratch_folder, LACK("scratch", "limited", "TMPDIR"), true);
-}
-
-/* In a namespace of its own, where the host allows one. */
-static void test_limits_on_segments(void **state)
-{
-    (void)state;
-    const char *script = "echo $2 >/proc/sys/kernel/$1 || exit 77; exec \"$0\" doctor";
-    struct outcome small =
-        run(WORDS("unshare", "-Uri", "sh", "-c", script, SUPERDBI, "shmmax", "1000000"));
-    if (*small.output == '\0' && small.status != W_EXITCODE(125, 0))
-        skip();
-    assert_exit_status(&small, 125);
-    assert_non_null(strstr(small.output, "remedy: set kernel.shmmax"));
-    struct outcome one = run(WORDS("unshare", "-Uri", "sh", "-c", script, SUPERDBI, "shmmni", "1"));
-    assert_exit_status(&one, 0);
-    assert_true(strstr(one.output, "-spmp can be 1 at most") != NULL ||
-                strstr(one.output, " 1 usable") != NULL);
 }
 
 /* Only root can become a user who has no other processes. */
@@ -176,7 +171,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_this_host),          cmocka_unit_test(test_forbidden_calls),
         cmocka_unit_test(test_an_old_kernel),      cmocka_unit_test(test_limits),
-        cmocka_unit_test(test_limits_on_segments), cmocka_unit_test(test_limit_on_processes),
+        cmocka_unit_test(test_limit_on_processes),
     };
     return run_chosen_tests(tests, LENGTH(tests), enter_scratch_directory, argc, argv);
 }

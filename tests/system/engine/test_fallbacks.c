@@ -46,8 +46,6 @@ static const struct fallback fallbacks[] = {
     {"unfollowed_child", VIEWS, "child", "-nofollow", OUTSIDER, .returns = true},
     {"followed_child", VIEWS, "child", "", .cause = NULL},
     {"memory_shared_in_name_only", VIEWS, "own", "", .cause = NULL},
-    {"hard_limit_on_descriptors", VIEWS, "descriptors", "", "RLIMIT_NOFILE", .is_steady = true},
-    {"hard_limit_on_file_size", VIEWS, "file_size", "", "RLIMIT_FSIZE", .is_steady = true},
 };
 
 static bool has_stretch(const struct outcome *outcome, const char *cause)

@@ -118,7 +118,7 @@ static void test_a_needed_call_that_fails_ends_the_run(void **state)
         {SYS_signalfd4, "cannot wait for events: Operation not permitted"},
         {SYS_socketpair, "cannot start a process: Operation not permitted"},
         {SYS_memfd_create, "cannot pass the windows on: Operation not permitted"},
-        {SYS_shmat, "cannot attach its segment: Operation not permitted"},
+        {SYS_mremap, "a lane cannot start: Operation not permitted"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         forbidden_call = cases[i].call;

@@ -283,7 +283,8 @@ static void count(uint64_t address, size_t event, int64_t times, uint64_t step)
 void counts_setup(void)
 {
     shadow_setup();
-    shadow_tally = (sdbi_tally){shadow_maps[false], count, count_quickly, .is_flat = true};
+    shadow_tally = (sdbi_tally){shadow_maps[false], count, count_quickly,
+                                .is_flat = shadow_has_room_for_flat()};
     sdbi_use_tally(&shadow_tally);
 }
 

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <utarray.h>
 
 enum {
@@ -64,6 +65,13 @@ static void *map_flat_counters(void)
     munmap((void *)start, flat - margin - start);
     munmap((void *)(flat + half + margin), start + size - (flat + half + margin));
     return (void *)flat;
+}
+
+/* Flat counters reserve 4 GiB, which the program may need if there is any limit. */
+bool shadow_has_room_for_flat(void)
+{
+    struct rlimit addresses;
+    return getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_max == RLIM_INFINITY;
 }
 
 void shadow_activate(struct item *item)
@@ -260,7 +268,8 @@ static void drop_all(void)
 
 void shadow_begin_slice(void)
 {
-    for (size_t side = 0; side < 2 && shadow_maps[side]->flat == NULL; side++)
+    for (size_t side = 0; side < 2 && shadow_tally.is_flat && shadow_maps[side]->flat == NULL;
+         side++)
         shadow_maps[side]->flat = map_flat_counters();
     drop_all();
 }

@@ -41,6 +41,7 @@ extern sdbi_tally shadow_tally;
 extern sdbi_stack shadow_stack; /* all that may be the running thread's */
 
 void shadow_setup(void);
+bool shadow_has_room_for_flat(void);
 void shadow_begin_slice(void);
 
 static inline uint16_t page_bit(uint64_t address)

@@ -1,24 +1,24 @@
-/* Filling a lane's segment: from the process that has booted, or from another lane. */
+/* Filling a lane's memory: from the process that has booted, or from another lane. */
 #include "slice/contract/address_space.h"
 #include "slice/contract/pagemap.h"
 #include "slice/lane/lane.h"
 #include "slice/replay/base/variants.h"
-#include "tools/sdk/tool.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <superdbi_main.h>
+
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 enum {
     IMAGE_MAX_REGIONS = 4096,
     PAGES_AT_ONCE = 4096,
     PAGES_FOR_A_HUGE_PAGE = HUGE_PAGE_BYTES / PAGE_BYTES * 3 / 4, /* that are in use */
-    SHARED_ALIGNMENT = 64,
 };
 
 /* Where the lane's program, its libraries and the tool lie. */
@@ -42,12 +42,34 @@ static int list_image(const struct regions *regions)
     return 0;
 }
 
-/* Copies to the new segment, which lies just above the lane. Returns false for a zero page. */
+/* What is being filled. It lies just above the lane: a segment whole, and of a file one huge page
+ * at a time, so that a large lane needs few more addresses. */
+static struct {
+    struct backing backing;
+    uint64_t window;
+    int err;
+} target;
+
+static void *find_in_target(uint64_t address)
+{
+    const uint64_t window = address & -HUGE_PAGE_BYTES;
+    if (target.backing.fd >= 0 && window != target.window && target.err == 0) {
+        if (target.window != 0)
+            syscall(SYS_munmap, target.window + LANE_BYTES, HUGE_PAGE_BYTES);
+        target.window = window;
+        target.err = backing_map(&target.backing, (struct range){window, window + HUGE_PAGE_BYTES},
+                                 LANE_BYTES);
+    }
+    return target.err == 0 ? (void *)(address + LANE_BYTES) : NULL;
+}
+
+/* Returns false for a zero page. */
 static bool copy_page(uint64_t page)
 {
     bool has_bytes = !bytes_are_zero((const uint8_t *)page, PAGE_BYTES);
-    if (has_bytes)
-        memcpy((void *)(page + LANE_BYTES), (const void *)page, PAGE_BYTES);
+    void *copy = has_bytes ? find_in_target(page) : NULL;
+    if (copy != NULL)
+        memcpy(copy, (const void *)page, PAGE_BYTES);
     return has_bytes;
 }
 
@@ -57,14 +79,17 @@ static void copy_range(struct range range)
         copy_page(page);
 }
 
-/* For a part of the new segment that is still empty. */
+/* For a part of the target that is still empty. */
 static bool make_huge_page(uint64_t start)
 {
-    *(volatile char *)(start + LANE_BYTES) = 0; /* the kernel wants a page to start from */
-    return syscall(SYS_madvise, start + LANE_BYTES, HUGE_PAGE_BYTES, ADVICE_COLLAPSE) == 0;
+    volatile char *copy = find_in_target(start);
+    if (copy == NULL)
+        return false;
+    *copy = 0; /* the kernel wants a page to start from */
+    return syscall(SYS_madvise, copy, HUGE_PAGE_BYTES, ADVICE_COLLAPSE) == 0;
 }
 
-/* Gives the new segment huge pages where the libraries will lie, if the kernel has any. They are
+/* Gives the target huge pages where the libraries will lie, if the kernel has any. They are
  * quicker to make and to free, and each slice then maps the engine with a few page faults. */
 static void make_huge_pages(const struct regions *regions)
 {
@@ -108,17 +133,19 @@ static void copy_booted_image(const struct regions *regions)
 
 /* What is allocated here stays so: freeing it would change the allocator after it has been copied.
  */
-int segments_fill(int segment)
+int copying_fill(void)
 {
     struct regions regions = {0};
     int err = address_space_read(0, &regions);
     if (err == 0)
         err = list_image(&regions);
-    if (err || (err = segment_attach(segment, LANE_END, SHM_REMAP)) != 0)
+    if (err || (err = backing_add_core(image[image_count - 1].end, &lane.entry.core)) != 0)
         return err;
+    lane.entry.segment = backing.segment;
+    target = (__typeof__(target)){.backing = backing};
     make_huge_pages(&regions);
     copy_booted_image(&regions);
-    return 0; /* NOLINT(clang-analyzer-unix.Malloc) */
+    return target.err; /* NOLINT(clang-analyzer-unix.Malloc) */
 }
 
 /* Reading a page that was never written would allocate it, and most of a lane is such pages. */
@@ -126,8 +153,7 @@ static void copy_resident_part(uint64_t start)
 {
     uint8_t is_resident[HUGE_PAGE_BYTES / PAGE_BYTES];
     size_t count = 0;
-    if (mincore((void *)start, HUGE_PAGE_BYTES, is_resident) != 0)
-        memset(is_resident, 1, sizeof is_resident);
+    backing_find_written(start, is_resident);
     if (bytes_are_zero(is_resident, sizeof is_resident))
         return;
     for (size_t i = 0; i < sizeof is_resident; i++)
@@ -164,10 +190,11 @@ static void copy_all(struct range range)
 
 /* mincore cannot tell a page in swap from one that was never written. A page that it has missed is
  * still in swap afterwards, since nobody else touches the lane. */
-bool segments_may_be_in_swap(void)
+bool copying_may_meet_swap(void)
 {
     struct shm_info usage;
-    return shmctl(0, SHM_INFO, (struct shmid_ds *)&usage) < 0 || usage.shm_swp > 0;
+    return backing.fd < 0 &&
+           (shmctl(0, SHM_INFO, (struct shmid_ds *)&usage) < 0 || usage.shm_swp > 0);
 }
 
 static void each_part(void (*take)(struct range range), bool with_arenas)
@@ -179,86 +206,71 @@ static void each_part(void (*take)(struct range range), bool with_arenas)
         take(image[i]);
 }
 
-int segments_copy(int *segment, bool with_arenas)
+static int copy_lane(struct backing to, bool with_arenas)
 {
-    int err = segment_create(segment, LANE_END, LANE_BYTES, SHM_REMAP);
-    if (err)
-        return err;
-    bool had_lost_arenas = lane.has_lost_arenas;
-    lane.has_lost_arenas |= !with_arenas;
+    target = (__typeof__(target)){.backing = to};
     copied_to = 0;
     each_part(copy_resident, with_arenas);
-    if (segments_may_be_in_swap())
+    if (copying_may_meet_swap())
         each_part(copy_all, with_arenas);
-    lane.has_lost_arenas = had_lost_arenas;
-    return 0;
+    return target.err;
 }
 
-/* Copies the lane to the empty memory just above it, and puts that in its place. Nothing may change
- * the stack between its copying and the switch. */
-static int move(void)
+int copying_clone(struct backing *clone, bool with_arenas)
 {
-    struct sysinfo memory;
+    int err = backing_create(clone);
+    if (err)
+        return err;
+    const struct lane own = lane;
+    lane.has_lost_arenas |= !with_arenas;
+    lane.entry.segment = clone->segment;
+    err = copy_lane(*clone, with_arenas);
+    lane = own;
+    return err;
+}
+
+/* Copies the lane to an empty backing, and puts that in its place. Nothing may change the stack
+ * between its copying and the switch. */
+static int move(struct backing to)
+{
+    const struct extent core = lane.entry.core;
+    const struct range stack = {LANE_STACK_GUARD + HUGE_PAGE_BYTES, LANE_STACK_TOP};
+    int err = copy_lane(to, true);
     copied_to = 0;
-    if (sysinfo(&memory) != 0 || memory.freeswap != memory.totalswap) {
-        each_part(copy_all, true);
-        copy_range((struct range){LANE_STACK_GUARD + MIB, LANE_STACK_TOP});
-    } else {
-        each_part(copy_resident, true);
-        copied_to = 0;
-        copy_resident((struct range){LANE_STACK_GUARD + HUGE_PAGE_BYTES, LANE_STACK_TOP});
-    }
-    const uint64_t bytes = LANE_BYTES, start = LANE_START;
+    (copying_may_meet_swap() ? copy_range : copy_resident)(stack);
+    if (err == 0 && (err = target.err) == 0 && to.fd >= 0)
+        err = backing_map(&to, core.range, LANE_BYTES) ?: backing_map_rest(&to, core);
+    if (err)
+        return err;
+    const uint64_t bytes = range_bytes(core.range);
     long result = SYS_mremap;
-    __asm__ volatile(
-        "lea -128(%%rsp), %%rsi; lea (%%rsi, %%rdx), %%rdi;"
-        "mov %[top], %%rcx; sub %%rsi, %%rcx; rep movsb;"
-        "lea (%%rbx, %%rdx), %%rdi; mov %%rdx, %%rsi; mov %[flags], %%r10d;"
-        "mov %%rbx, %%r8; syscall"
-        : "+a"(result)
-        : "b"(start),
-          "d"(bytes), [top] "i"(LANE_STACK_TOP), [flags] "i"(MREMAP_MAYMOVE | MREMAP_FIXED)
-        : "rcx", "rsi", "rdi", "r8", "r10", "r11", "memory", "cc");
+    __asm__ volatile("movabs %[shift], %%r8; lea -128(%%rsp), %%rsi; lea (%%rsi, %%r8), %%rdi;"
+                     "mov %[top], %%rcx; sub %%rsi, %%rcx; rep movsb;"
+                     "lea (%%rbx, %%r8), %%rdi; mov %%rdx, %%rsi; mov %[flags], %%r10d;"
+                     "mov %%rbx, %%r8; syscall"
+                     : "+a"(result)
+                     : "b"(core.range.start), "d"(bytes), [shift] "i"(LANE_BYTES),
+                       [top] "i"(LANE_STACK_TOP), [flags] "i"(MREMAP_MAYMOVE | MREMAP_FIXED)
+                     : "rcx", "rsi", "rdi", "r8", "r10", "r11", "memory", "cc");
+    if (result >= 0)
+        backing = to;
     return (int)MIN(result, 0);
 }
 
-int segments_move_to_file(int fd, uint64_t offset)
+static struct backing home;
+
+int copying_move_to_file(int fd, uint64_t offset)
 {
-    const long mapped = syscall(SYS_mmap, LANE_END, LANE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
-                                MAP_SHARED | MAP_FIXED, fd, offset);
-    return mapped < 0 ? -errno : move();
+    home = backing;
+    return move((struct backing){-1, fcntl(fd, F_DUPFD_CLOEXEC, LANE_DESCRIPTOR_LIMIT), offset});
 }
 
-int segments_move_back(void)
+int copying_move_back(void)
 {
-    const int err = segment_attach(lane.job->segment, LANE_END, SHM_EXEC | SHM_REMAP);
-    if (err)
-        return err;
-    return syscall(SYS_madvise, LANE_END, LANE_BYTES, MADV_REMOVE) != 0 ? -errno : move();
-}
-
-int segments_attach_shared(void)
-{
-    int segment = lane.entry.shared_segment;
-    return segment >= 0 ? segment_attach(segment, LANE_SHARED, SHM_REMAP) : 0;
-}
-
-void *sdbi_shared_memory(size_t size)
-{
-    static uint64_t used;
-    if (!lane.has_main || tool_has_started())
-        tool_misuse("sdbi_shared_memory may only be called in sdbi_main");
-    if (size > LANE_SHARED_BYTES - used)
-        sdbi_refuse("the tool asks for more than 8 GiB of shared memory");
-    if (lane.entry.shared_segment < 0) {
-        int err = heap_give_up((struct range){LANE_SHARED, LANE_SHARED + LANE_SHARED_BYTES})
-                      ? segment_create(&lane.entry.shared_segment, LANE_SHARED, LANE_SHARED_BYTES,
-                                       SHM_REMAP)
-                      : -ENOMEM;
-        if (err)
-            sdbi_refuse("there is no shared memory for the tool: %s", strerror(-err));
-    }
-    void *memory = (void *)(LANE_SHARED + used);
-    used += roundup(size, SHARED_ALIGNMENT);
-    return memory;
+    const bool is_empty = home.fd >= 0
+                              ? fallocate(home.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                                          (off_t)extents.bytes) == 0
+                              : segment_attach(home.segment, LANE_END, SHM_EXEC | SHM_REMAP) == 0 &&
+                                    syscall(SYS_madvise, LANE_END, LANE_BYTES, MADV_REMOVE) == 0;
+    return is_empty ? move(home) : -errno;
 }
