@@ -80,9 +80,9 @@ static void add_extent(struct range range)
 /* The image is in the way of the segment, so only what lies below it is moved into place. */
 bool backing_begin(void)
 {
- const uint64_t below_image = LANE_IMAGE - LANE_START;
- if (backing.segment >= 0 || backing.fd >= 0)
- return is_whole();
+    const uint64_t below_image = LANE_IMAGE - LANE_START;
+    if (backing.segment >= 0 || backing.fd >= 0)
+        return is_whole();
     int err = backing_create(&backing);
     if (err == 0 && backing.segment >= 0) {
         add_extent((struct range){LANE_START, LANE_END});
@@ -92,7 +92,7 @@ bool backing_begin(void)
     }
     if (err)
         lane_fail_to_start(strerror(-err));
- return is_whole();
+    return is_whole();
 }
 
 static int map_extent(const struct backing *from, struct extent extent, uint64_t shift)
@@ -129,7 +129,7 @@ static bool grow(struct range range)
 /* An area grows by a quarter if it can, so that it has few extents. */
 bool backing_provide(uint64_t start, uint64_t bytes)
 {
-    
+
     const uint64_t needed_end = roundup(start + bytes, UNIT_BYTES);
     if (backing_begin() || bytes == 0 || backing_holds(needed_end - 1))
         return true;
@@ -156,7 +156,8 @@ void backing_explain_lack(int cause, char *text, size_t size)
 
 int backing_add_core(uint64_t image_end, struct extent *core)
 {
-    const struct range range = {LANE_STACK_TOP - MAPPED_STACK_BYTES, roundup(image_end, UNIT_BYTES)};
+    const struct range range = {LANE_STACK_TOP - MAPPED_STACK_BYTES,
+                                roundup(image_end, UNIT_BYTES)};
     const int err = is_whole() ? 0 : check_room(range);
     if (err == 0 && !is_whole())
         add_extent(range);

@@ -37,10 +37,10 @@ static size_t granules_for(uint64_t bytes)
 static void *take_granules(size_t size, bool to_cover)
 {
     size_t count = granules_for(size), run = 0;
- const size_t alignment = size % SEGMENT_BYTES == 0 ? SEGMENT_BYTES / GRANULE_BYTES : 1;
+    const size_t alignment = size % SEGMENT_BYTES == 0 ? SEGMENT_BYTES / GRANULE_BYTES : 1;
     for (size_t i = 0; i < granule_limit; i++) {
         const bool is_free = pages_used[i] == 0 || (to_cover && pages_used[i] == COVERED);
- run = is_free && (run > 0 || i % alignment == 0) ? run + 1 : 0;
+        run = is_free && (run > 0 || i % alignment == 0) ? run + 1 : 0;
         if (run == count && count > 0) {
             if (!backing_provide(LANE_HEAP, (i + 1) * GRANULE_BYTES))
                 break;

@@ -13,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-
 static struct configs configs;
 static struct hierarchy hierarchy = {.write_log = sdbi_data_write};
 static sdbi_table *slice_counts, *total_counts, *region_counts;
@@ -36,8 +35,6 @@ static void run_with_taps(const sdbi_miss *misses, size_t count)
 {
     taps_run(misses, count, run_misses);
 }
-
-
 
 static void take_misses(const sdbi_miss *misses, size_t count)
 {

@@ -3,12 +3,13 @@
 #include "master/capture/stub/internal.h"
 #include "master/capture/transparency/own_code.h"
 #include "master/capture/transparency/signal_state.h"
-#include "master/os/proc.h"
-#include "tools/base/log.h"
-#include "master/ptrace/lending.h"
 #include "master/os/host.h"
+#include "master/os/proc.h"
+#include "master/ptrace/lending.h"
+#include "tools/base/log.h"
 
 #include <asm/hwcap2.h>
+#include <errno.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
@@ -16,7 +17,6 @@
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-#include <errno.h>
 
 /* It spans enough values of a displacement's third byte that one is a trap, and fits below a
  * program at 0x400000. Only the pages with trampolines cost memory. */
@@ -126,7 +126,10 @@ static uint8_t *share_segment(struct tracee *t, int *segment)
 /* For a host that allows too few segments. The front could not reach a file after a crash. */
 static uint8_t *share_file(struct tracee *t)
 {
-    int file = t->is_foreign || address_space_find(t->pid, STUB_START, &(struct region){0}) != -ENOENT ? -1 : host_make_scratch_file(0);
+    int file =
+        t->is_foreign || address_space_find(t->pid, STUB_START, &(struct region){0}) != -ENOENT
+            ? -1
+            : host_make_scratch_file(0);
     uint8_t *own = ftruncate(file, STUB_BYTES) == 0
                        ? mmap(NULL, STUB_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
                        : MAP_FAILED;
@@ -134,7 +137,9 @@ static uint8_t *share_file(struct tracee *t)
     close_if_open(&file);
     if (own == MAP_FAILED)
         return NULL;
-    const bool is_mapped = fd >= 0 && TRACEE_CALL(t, SYS_mmap, STUB_START, STUB_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED | MAP_FIXED, (uint64_t)fd, 0) >= 0;
+    const bool is_mapped = fd >= 0 && TRACEE_CALL(t, SYS_mmap, STUB_START, STUB_BYTES,
+                                                  PROT_READ | PROT_WRITE | PROT_EXEC,
+                                                  MAP_SHARED | MAP_FIXED, (uint64_t)fd, 0) >= 0;
     if (fd >= 0)
         TRACEE_CALL(t, SYS_close, (uint64_t)fd);
     if (is_mapped)
@@ -157,7 +162,7 @@ bool stub_install(struct thread *thread)
     madvise(own, STUB_BYTES, MADV_DONTFORK);
     memcpy(own, stub_image, (size_t)(stub_image_end - stub_image));
     LOG(LOG_SYSCALLS, "%d: gets the stub", t->pid);
-    
+
     stub->control = (struct stub_control *)(own + STUB_CONTROL_OFFSET);
     stub->ranges[RANGE_STUB] = (struct range){STUB_START, STUB_START + STUB_BYTES};
     stub->plan_count = stub->drained = 0;

@@ -392,8 +392,8 @@ static struct copied_routine *add_routine(struct cache *cache, uint64_t address)
     struct copies *copies = &cache->copies;
     uint32_t number = utarray_len(&copies->routines);
     if (number == 0) {
- cache_provide(cache_copies_area(cache), 2 * (uint64_t)COPIES_AREA_BYTES);
- write_way_out(cache, false);
+        cache_provide(cache_copies_area(cache), 2 * (uint64_t)COPIES_AREA_BYTES);
+        write_way_out(cache, false);
         write_way_out(cache, true);
     }
     struct copied_routine routine = {.address = address, .landing = copies->code.at};

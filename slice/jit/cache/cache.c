@@ -28,7 +28,6 @@
 /* More than one block can need in any area. */
 #define HEADROOM_BYTES (20 * MIB)
 
-
 /* More than one instruction can, or a block without actions. So much is mapped ahead. */
 #define MAPPED_AHEAD_BYTES (768 * KIB)
 
@@ -376,7 +375,7 @@ static void start_empty(struct cache *cache)
     cache->aside.at = cache->arena + ASIDE_START;
     cache->cold.at = cache->arena + COLD_START;
     cache->next_literal = (uint64_t *)(cache->arena + LITERALS_START);
- cache_provide_ahead(cache);
+    cache_provide_ahead(cache);
     for (size_t i = 0; i < BUFFERS_MAX; i++)
         cache->context->saved.cursors[i] = cache->arena + CODE_END + i * BUFFER_STRIDE;
     rebuild_index(cache, FIRST_INDEX_CAPACITY);

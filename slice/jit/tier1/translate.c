@@ -239,9 +239,9 @@ static bool emit_span(struct translator *t, const struct sdbi_insn *insn,
 {
     struct span span = {0};
     bool falls_through = true;
- if (t->last_is_slow)
- cache_provide_ahead(&t->cache);
- actions_go_to(&t->writer, insn);
+    if (t->last_is_slow)
+        cache_provide_ahead(&t->cache);
+    actions_go_to(&t->writer, insn);
     if (t->writer.point == place.index)
         emit_counter(t, place);
     actions_emit_before(&t->writer);

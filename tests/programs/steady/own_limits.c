@@ -24,7 +24,8 @@ static size_t fill_addresses(void)
 {
     size_t pages = 0;
     for (size_t step = ADDRESS_BYTES / PAGE; step > 0; step /= 2) {
-        void *memory = mmap(NULL, (pages + step) * PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        void *memory =
+            mmap(NULL, (pages + step) * PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (memory != MAP_FAILED) {
             pages += step;
             work(1);

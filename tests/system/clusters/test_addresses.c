@@ -3,10 +3,10 @@
 #include "tests/support/command.h"
 #include "tests/support/forbid.h"
 
-
 #include <glib.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #define SLICED "-repeatable -spmsec 3 -spmp 3"
 #define PYTHON WORDS("/usr/bin/python3", "-S", "-c", "print(sum(i * i for i in range(300000)))")
@@ -75,7 +75,8 @@ static void test_counts(void **state)
 {
     void (*const limit)(void) = *state;
     const char *const settings[] = {SLICED, "-repeatable -sp 0", "-repeatable -direct"};
-    const char *const *const programs[] = {PYTHON, WORDS(PROGRAM("counted/processes_tally"))};
+    const char *const *const programs[] = {WORDS("lua5.4", "-e", "for i = 1, 3000000 do end"),
+                                           WORDS(PROGRAM("counted/processes_tally"))};
     for (size_t i = 0; i < LENGTH(programs); i++) {
         const struct outcome free = run_icount(SLICED, programs[i]);
         for (size_t k = 0; k < LENGTH(settings); k++) {
@@ -86,9 +87,10 @@ static void test_counts(void **state)
                              number_in(free.report, "instructions"));
         }
     }
-    const struct outcome caller = run_under(limit, "-unguarded", "icount", WORDS("dd", "if=/dev/zero", "of=/dev/null", "count=2000"));
+    const struct outcome caller = run_under(
+        limit, "-unguarded", "icount", WORDS("dd", "if=/dev/zero", "of=/dev/null", "count=2000"));
     assert_exact(&caller);
-    assert_true(!host_has_stub("-unguarded") || number_in(json_object_get(caller.stats, "master"), "calls_logged") > 1000);
+    assert_true(!host_has_stub("-unguarded") || number_in(caller.stats, "events_logged") > 1000);
 }
 
 /* Between them, these make every area of a lane grow, in each of its JITs. */
@@ -97,7 +99,7 @@ static void test_tools(void **state)
     (void)state;
     const char *const cases[][2] = {{SLICED, "cachesim -calls -data -branch-sim"},
                                     {"-repeatable -direct", "cachesim -data"},
-                                    {SLICED " -skip 20M -length 30M", "opcodemix"}};
+                                    {SLICED " -skip 20M", "opcodemix"}};
     for (size_t i = 0; i < LENGTH(cases); i++) {
         const struct outcome free = run_tool(cases[i][0], cases[i][1], PYTHON),
                              limited = run_under(limit_addresses, cases[i][0], cases[i][1], PYTHON);
@@ -110,14 +112,17 @@ static void test_faults_and_changing_code(void **state)
 {
     (void)state;
     const char *const programs[] = {PROGRAM("counted/faults"), PROGRAM("steady/changing_code"),
-                                    PROGRAM("steady/aliased_addresses"), PROGRAM("steady/own_limits")};
+                                    PROGRAM("steady/aliased_addresses"),
+                                    PROGRAM("steady/own_limits")};
     const char *const settings[] = {"-spmsec 2", "-direct"};
     for (size_t i = 0; i < LENGTH(programs) * LENGTH(settings); i++) {
         const char *const *program = WORDS(programs[i / LENGTH(settings)]);
         const struct outcome free = run_icount("-sp 0", program),
-                             limited = run_under(limit_addresses, settings[i % LENGTH(settings)], "icount", program);
+                             limited = run_under(limit_addresses, settings[i % LENGTH(settings)],
+                                                 "icount", program);
         assert_exact(&limited);
-        assert_int_equal(number_in(limited.report, "instructions"), number_in(free.report, "instructions"));
+        assert_int_equal(number_in(limited.report, "instructions"),
+                         number_in(free.report, "instructions"));
     }
 }
 
@@ -140,9 +145,11 @@ static void test_sandboxes(void **state)
 static void test_a_program_may_take_nearly_all(void **state)
 {
     (void)state;
-    struct outcome outcome = run_under(limit_addresses, "-spmsec 2", "cachesim", WORDS(PROGRAM("special/fills_addresses"), "250"));
+    struct outcome outcome = run_under(limit_addresses, "-spmsec 2", "cachesim",
+                                       WORDS(PROGRAM("special/fills_addresses"), "250"));
     assert_exact(&outcome);
-    outcome = run_tool_prepared("-spmsec 2", "icount", WORDS(PROGRAM("special/fills_addresses"), "20"), limit_addresses);
+    outcome = run_tool_prepared("-spmsec 2", "icount",
+                                WORDS(PROGRAM("special/fills_addresses"), "20"), limit_addresses);
     assert_not_whole(&outcome, "`ulimit -v`");
 }
 
@@ -166,19 +173,23 @@ static void test_soft_limits_are_the_programs_alone(void **state)
     const struct outcome native = command_finish(command_start(script, lower_soft_limits));
     const char *const settings[] = {"", "-direct"};
     for (size_t i = 0; i < LENGTH(settings); i++) {
-        const struct outcome outcome = run_under(lower_soft_limits, settings[i], "cachesim", script);
+        const struct outcome outcome =
+            run_under(lower_soft_limits, settings[i], "cachesim", script);
         assert_exact(&outcome);
         assert_same_behaviour(&outcome, &native);
     }
 }
 
-/* Whether it is analysed, only watched or let go, a child has the limits that its parent has set. */
+/* Whether it is analysed, only watched or let go, a child has the limits that its parent has set.
+ */
 static void test_own_limits_are_inherited(void **state)
 {
     (void)state;
-    const char *const *script = WORDS("sh", "-c", "ulimit -v 50000; ulimit -f 8; prlimit --as --fsize; true");
+    const char *const *script =
+        WORDS("sh", "-c", "ulimit -v 50000; ulimit -f 8; prlimit --as --fsize; true");
     const struct outcome native = run(script);
-    const char *const settings[] = {"", "-direct", "-only prlimit", "-nofollow", "-direct -nofollow"};
+    const char *const settings[] = {"", "-direct", "-only prlimit", "-nofollow",
+                                    "-direct -nofollow"};
     for (size_t i = 0; i < LENGTH(settings); i++) {
         const struct outcome outcome = run_icount(settings[i], script);
         assert_exact(&outcome);
@@ -186,7 +197,10 @@ static void test_own_limits_are_inherited(void **state)
     }
 }
 
-#define UNDER(limit) {"test_counts_" #limit, test_counts, .initial_state = (limit)}
+#define UNDER(limit)                                                 \
+    {                                                                \
+        "test_counts_" #limit, test_counts, .initial_state = (limit) \
+    }
 
 int main(int argc, char **argv)
 {

@@ -56,7 +56,7 @@ static void test_forbidden_calls(void **state)
         {SYS_ptrace, false,
          LACK("ptrace", "broken", "SYS_PTRACE") ".*\n" LACK("attaching", "limited", "ptrace")},
         {SYS_shmget, true, "^trial run +ok"},
-{SYS_shmat, true, "^trial run +ok"},
+        {SYS_shmat, true, "^trial run +ok"},
         {SYS_memfd_create, false, LACK("memfd", "broken", "memfd_create")},
         {SYS_signalfd4, false, "^trial run +broken +cannot wait for events"},
         {SYS_prctl, false, LACK("rdtsc", "broken", "PR_SET_TSC")},
@@ -141,8 +141,8 @@ static void test_limits(void **state)
     check_doctor(forbid_keys, LACK("keys", "limited", "ospke"), true);
     check_doctor(forbid_cpuid_trap, LACK("cpuid", "limited", "cpuid_fault"), true);
     check_doctor(limit_addresses, "^addresses +ok +at most", true);
- check_doctor(starve_of_addresses, LACK("addresses", "broken", "ulimit -Hv"), false);
- check_doctor(forbid_filters, LACK("seccomp", "broken", "CONFIG_SECCOMP_FILTER"), false);
+    check_doctor(starve_of_addresses, LACK("addresses", "broken", "ulimit -Hv"), false);
+    check_doctor(forbid_filters, LACK("seccomp", "broken", "CONFIG_SECCOMP_FILTER"), false);
     check_doctor(limit_descriptors, LACK("descriptors", "limited", "ulimit -Hn"), true);
     check_doctor(starve_of_descriptors,
                  LACK("descriptors", "broken", "ulimit -Hn") "(?s).*needs 256", false);

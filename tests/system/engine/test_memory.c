@@ -127,7 +127,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_sanitizers),
         cmocka_unit_test(test_outsider_is_named_only_if_there_is_one),
         cmocka_unit_test(test_mapped_file_that_an_outsider_changes_is_named),
-        
+
         cmocka_unit_test(test_every_slice_names_a_clash_with_the_lanes),
     };
     return run_chosen_tests(tests, LENGTH(tests), enter_scratch_directory, argc, argv);
