@@ -15,6 +15,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* A lane takes some 7. Most are left for the program's processes, which take one each. */
+enum {
+    DESCRIPTORS_FOR_A_HOLDER = 32,
+};
+
 void run_prepare(struct run *run, pid_t program)
 {
     atexit(children_kill_all);
@@ -28,6 +33,7 @@ void run_prepare(struct run *run, pid_t program)
     const char *tool = run->options.tool_path;
     run->rules.follows_calls =
         executable_imports(tool, "sdbi_on_entry") || executable_imports(tool, "sdbi_on_return");
+    run->rules.most_holders = (size_t)sysconf(_SC_OPEN_MAX) / DESCRIPTORS_FOR_A_HOLDER;
     run->windows->has_page = run->options.outputs[OUTPUT_PAGE] != NULL;
     int *windows_fd = &run->pipeline.lanes.windows_fd;
     *windows_fd = windows_pack(run->windows, run->facts.kept_variables);

@@ -66,7 +66,7 @@ static bool answer_question(const struct lane *lane, const struct lane_message *
     const struct mapped_file *file = NULL;
     struct lane_answer answer = {0};
     struct cpuid_answer found = {0};
-    int fd = -1;
+    int fd = -1, opened = -1;
     switch (message->kind) {
     case LANE_NEEDS_FILE:
     case LANE_NEEDS_INODE:
@@ -86,12 +86,13 @@ static bool answer_question(const struct lane *lane, const struct lane_message *
         break;
     case LANE_NEEDS_REFERENCE:
         if (lane->inputs != NULL && lane->inputs->reference != NULL)
-            fd = lane->inputs->reference->tracee.memory_fd;
+            fd = opened = tracee_open_memory_anew(&lane->inputs->reference->tracee);
         break;
     default:
         return false;
     }
     lane_answer(lane, &answer, fd);
+    close_if_open(&opened);
     return true;
 }
 

@@ -12,9 +12,14 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <utlist.h>
+
+enum {
+    MANY_CHILDREN = 64,
+};
 
 struct child {
     enum role role;
@@ -187,9 +192,20 @@ pid_t children_wait(pid_t pid, int *status, int flags)
     return pid;
 }
 
+/* To wait for any child makes the kernel walk them all, which a process's only thread can spare.
+ * The folder has a link for each thread, and two more. */
+static bool is_cheaper_by_name(pid_t pid)
+{
+    if (children == NULL || g_hash_table_size(children) < MANY_CHILDREN)
+        return false;
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_nlink == 3;
+}
+
 pid_t children_wait_among_all(pid_t pid, int *status)
 {
-    if (find_news(pid) != NULL)
+    if (find_news(pid) != NULL || is_cheaper_by_name(pid))
         return children_wait(pid, status, 0);
     pid_t found;
     while ((found = ask_kernel(-1, status, 0)) > 0 && found != pid)

@@ -40,6 +40,7 @@ static struct interval_facts publish(struct scheduled_lane *own, const struct in
     own->told_bytes = data->journal.bytes;
     own->told_ns = now_ns();
     int err = journal_flush(&data->journal);
+    data->inputs.journal = journal_fd(&data->journal);
     data->inputs.journal_bytes = err == 0 ? data->journal.bytes : 0;
     if (err)
         stats_add_problem(s->stats, "the journal of slice %" PRIu64 " cannot be written: %s",

@@ -49,8 +49,17 @@ int journal_open(struct journal_writer *journal, struct journal_pool *pool)
     return -ENOMEM;
 }
 
+void journal_open_draft(struct journal_writer *journal)
+{
+    *journal = (struct journal_writer){.draft = g_string_new(NULL)};
+}
+
 void journal_close(struct journal_writer *journal)
 {
+    if (journal->draft != NULL) {
+        g_string_free(journal->draft, TRUE);
+        return;
+    }
     if (journal->old_pages != NULL)
         munmap(journal->old_pages, journal->old_bytes);
     fclose(journal->stream);
@@ -60,7 +69,7 @@ void journal_pool_take_back(struct journal_pool *pool, struct journal_writer *jo
                             uint64_t limit_bytes)
 {
     pool->kept_bytes -= journal->old_bytes;
-    if (pool->count == COUNT_OF(pool->spare) ||
+    if (journal->draft != NULL || pool->count == COUNT_OF(pool->spare) ||
         pool->kept_bytes + file_bytes(journal) > limit_bytes || journal_flush(journal) != 0) {
         journal_close(journal);
         return;
@@ -84,7 +93,10 @@ void journal_append(struct journal_writer *journal, const void *bytes, size_t si
     const size_t rest = size - mapped;
     if (mapped > 0)
         memcpy(journal->old_pages + journal->bytes, bytes, mapped);
-    if (rest > 0 && fwrite_unlocked((const char *)bytes + mapped, 1, rest, journal->stream) != rest)
+    if (journal->draft != NULL)
+        g_string_append_len(journal->draft, bytes, (gssize)size);
+    else if (rest > 0 &&
+             fwrite_unlocked((const char *)bytes + mapped, 1, rest, journal->stream) != rest)
         journal->error = journal->error ?: -errno;
     journal->bytes += size;
 }
@@ -101,8 +113,23 @@ void journal_put(struct journal_writer *journal, enum record_kind kind, const vo
     journal_append(journal, body, size);
 }
 
+static int copy_draft_to_file(struct journal_writer *journal)
+{
+    struct journal_writer file;
+    const int err = journal_open(&file, NULL);
+    if (err)
+        return err;
+    journal_append(&file, journal->draft->str, journal->draft->len);
+    journal_close(journal);
+    *journal = file;
+    return 0;
+}
+
 int journal_flush(struct journal_writer *journal)
 {
+    const int err = journal->draft != NULL ? copy_draft_to_file(journal) : 0;
+    if (err)
+        return err;
     if (fflush(journal->stream) != 0)
         journal->error = journal->error ?: -errno;
     return journal->error;

@@ -9,10 +9,12 @@
 #include "slice/contract/journal.h"
 #include "tools/base/channel.h"
 
+#include <glib.h>
 #include <stdio.h>
 
 struct journal_writer {
-    FILE *stream; /* for what lies past `old_bytes` */
+    FILE *stream;   /* for what lies past `old_bytes`; NULL until it has a file */
+    GString *draft; /* until then */
     uint64_t bytes;
     int error;
     uint8_t *old_pages; /* what earlier journals have left in the file, mapped; or NULL */
@@ -28,6 +30,9 @@ struct journal_pool {
 
 /* `pool` may be NULL. */
 MUST_CHECK int journal_open(struct journal_writer *journal, struct journal_pool *pool);
+
+/* Such a journal takes no descriptor until it is flushed. */
+void journal_open_draft(struct journal_writer *journal);
 void journal_close(struct journal_writer *journal);
 
 /* For a journal that was opened with `pool`. Closes it, or keeps its file if that leaves
@@ -50,7 +55,7 @@ MUST_CHECK int journal_flush(struct journal_writer *journal);
 
 static inline int journal_fd(const struct journal_writer *journal)
 {
-    return fileno(journal->stream);
+    return journal->stream != NULL ? fileno(journal->stream) : -1;
 }
 
 #endif

@@ -127,8 +127,9 @@ void pipeline_dispatch(struct pipeline *p)
     if (p->is_broken)
         pipeline_abandon(p, NULL);
     jobs_feed(p);
-    pipeline_post(p, (struct event){ON_DISPATCH, recent_ns(),
-                                    .is_alone = p->source->get_status(p->source).is_alone});
+    const struct source_status status = p->source->get_status(p->source);
+    pipeline_post(p, (struct event){ON_DISPATCH, recent_ns(), .is_alone = status.is_alone,
+                                    .is_drain_wanted = status.is_drain_wanted});
 }
 
 static void do_chores(struct pipeline *p, uint64_t now)

@@ -3,6 +3,8 @@
 #include "master/pipeline/jobs.h"
 #include "master/pipeline/survey.h"
 
+#include <utlist.h>
+
 struct timeline *source_start_process(struct pipeline *p, pid_t pid, pid_t parent,
                                       uint64_t inheritance)
 {
@@ -29,11 +31,24 @@ uint64_t source_fork(struct pipeline *p, struct timeline *parent, bool is_analys
     return parent->last_fork;
 }
 
+/* The debugger takes the first process's journals as they are. */
+static bool must_spare_descriptors(const struct pipeline *p, const struct timeline *timeline)
+{
+    size_t count;
+    const struct interval *each;
+    DL_COUNT(p->scheduler.intervals, each, count);
+    return timeline->process != 0 && count >= p->scheduler.rules.most_holders;
+}
+
 struct interval *source_open(struct pipeline *p, struct timeline *timeline, struct snapshot *start,
                              const struct state_record *state, int *err)
 {
     struct journal_writer journal;
-    *err = journal_open(&journal, &p->journals);
+    *err = 0;
+    if (must_spare_descriptors(p, timeline))
+        journal_open_draft(&journal);
+    else
+        *err = journal_open(&journal, &p->journals);
     if (*err)
         return NULL;
     journal_put(&journal, RECORD_STATE, state, sizeof *state);

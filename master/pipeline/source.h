@@ -7,6 +7,7 @@
 
 struct source_status {
     bool is_alone;          /* the program is one process */
+    bool is_drain_wanted;   /* see struct scheduler */
     bool has_program_ended; /* though its last slices may not have */
     bool is_exhausted;      /* no more intervals will come */
     bool is_asked_to_end;   /* by a signal of the user's */

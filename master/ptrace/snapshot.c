@@ -277,6 +277,7 @@ int snapshot_take(struct tracee *master, const struct views *views, struct snaps
         return hand_out(snapshot, err, taken);
     *signal = 0;
     err = freeze(snapshot, &original);
+    tracee_spare_descriptor(&snapshot->tracee);
     int restore_err = tracee_end_injection(master);
     LOG(LOG_MEMORY, "%d: snapshot %d, %" PRIu64 " bytes written, %" PRIu64 " copied, error %d",
         master->pid, snapshot->tracee.pid, snapshot->written_bytes, snapshot->copied_bytes, -err);
@@ -301,7 +302,8 @@ int snapshot_copy(struct snapshot *model, struct snapshot **copy)
 {
     struct snapshot *snapshot = make_snapshot();
     int err = inject_fork(&model->tracee, CLONE_PARENT, ROLE_SNAPSHOT, &snapshot->tracee);
-    return hand_out(snapshot, err ? err : tracee_open_memory(&snapshot->tracee), copy);
+    tracee_spare_descriptor(&snapshot->tracee);
+    return hand_out(snapshot, err, copy);
 }
 
 struct snapshot *snapshot_hold(struct snapshot *snapshot)

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -19,20 +20,48 @@
 
 static const uint8_t syscall_instruction[SYSCALL_INSTRUCTION_BYTES] = {0x0f, 0x05};
 
+enum {
+    OPENED_ON_DEMAND = -2,
+};
+
+int tracee_open_memory_anew(const struct tracee *t)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/mem", t->pid);
+    return open(path, O_RDWR | O_CLOEXEC);
+}
+
 int tracee_open_memory(struct tracee *t)
 {
     close_if_open(&t->memory_fd);
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", t->pid);
-    t->memory_fd = open(path, O_RDWR | O_CLOEXEC);
+    t->memory_fd = tracee_open_memory_anew(t);
     return t->memory_fd < 0 ? -errno : 0;
+}
+
+void tracee_spare_descriptor(struct tracee *t)
+{
+    close_if_open(&t->memory_fd);
+    t->memory_fd = OPENED_ON_DEMAND;
+}
+
+static int borrow_memory(const struct tracee *t)
+{
+    return t->memory_fd == OPENED_ON_DEMAND ? tracee_open_memory_anew(t) : t->memory_fd;
+}
+
+static void give_memory_back(const struct tracee *t, int fd)
+{
+    if (t->memory_fd == OPENED_ON_DEMAND)
+        close_if_open(&fd);
 }
 
 size_t tracee_read_some(const struct tracee *t, guest_addr address, void *bytes, size_t size)
 {
     const size_t done = mirrors_read(t, address, bytes, size);
-    const ssize_t length = done < size ? pread(t->memory_fd, (uint8_t *)bytes + done, size - done,
-                                               (off_t)(address + done))
-                                       : 0;
+    const int fd = borrow_memory(t);
+    const ssize_t length =
+        done < size ? pread(fd, (uint8_t *)bytes + done, size - done, (off_t)(address + done)) : 0;
+    give_memory_back(t, fd);
     return done + (size_t)MAX(length, 0);
 }
 
@@ -48,7 +77,9 @@ size_t tracee_read_pages(const struct tracee *t, guest_addr address, void *bytes
 
 int tracee_read(const struct tracee *t, guest_addr address, void *bytes, size_t size)
 {
-    return file_read_at(t->memory_fd, bytes, size, address);
+    const int fd = borrow_memory(t), err = file_read_at(fd, bytes, size, address);
+    give_memory_back(t, fd);
+    return err;
 }
 
 uint64_t tracee_read_number(const struct tracee *t, guest_addr address, size_t size)
@@ -60,7 +91,9 @@ uint64_t tracee_read_number(const struct tracee *t, guest_addr address, size_t s
 
 int tracee_write(const struct tracee *t, guest_addr address, const void *bytes, size_t size)
 {
-    return file_write_at(t->memory_fd, bytes, size, address);
+    const int fd = borrow_memory(t), err = file_write_at(fd, bytes, size, address);
+    give_memory_back(t, fd);
+    return err;
 }
 
 /* The vector follows argc, the arguments and a zero, and the environment and a zero. */

@@ -69,6 +69,12 @@ struct tracee {
 /* Needed again after each execve. */
 MUST_CHECK int tracee_open_memory(struct tracee *t);
 
+/* Closes `memory_fd`. Each access then opens one of its own, so the process must not execute. */
+void tracee_spare_descriptor(struct tracee *t);
+
+/* Returns a further descriptor for the caller to close, or -1. */
+int tracee_open_memory_anew(const struct tracee *t);
+
 /* Returns how many bytes could be read. */
 size_t tracee_read_some(const struct tracee *t, guest_addr address, void *bytes, size_t size);
 /* The same, and faster for whole pages. After an execve it reads the new image at once. */

@@ -78,6 +78,7 @@ static void start_what_can_be(struct scheduler *s)
 void on_dispatch(struct scheduler *s, const struct event *event)
 {
     s->is_alone = event->is_alone;
+    s->is_drain_wanted = event->is_drain_wanted;
     recovery_review(s);
     if (s->rules.policy == NULL || s->is_abandoned)
         return;

@@ -58,6 +58,7 @@ void on_open(struct scheduler *s, const struct event *event)
     entry->master_start_ns = s->now_ns;
     entry->direct_cause = interval->direct_cause;
     timeline->live++;
+    timeline->is_direct = interval_is_direct(interval);
     payoff_note_opening(interval);
     if (!timeline->flows_on)
         room_note_fork(s, interval->first_fork);

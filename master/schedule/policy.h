@@ -26,6 +26,9 @@ struct slicing {
     /* For one that is sealed: whether it gets no further until the master or gdb does. */
     bool (*is_stalled)(const struct scheduler *s, const struct interval *interval);
 
+    /* Whether it is to get no lane for now, so that the master must not wait for it. Or NULL. */
+    bool (*is_put_off)(const struct scheduler *s, const struct interval *interval);
+
     /* Whether its run is told of the calls under way. If so, `told` gets a shallow copy. */
     bool (*tell_calls)(const struct interval *interval, struct call_history *told);
     /* How many lanes there may be, besides the lane for trials. */

@@ -114,9 +114,11 @@ const GArray *scheduler_step(struct scheduler *s, const struct event *event)
 
 bool scheduler_admits_master(const struct scheduler *s)
 {
+    const struct slicing *slicing = slicing_of(s);
     struct backlog backlog = {.is_costly = !s->is_hurried && room_spares_backlog(s)};
     EACH_INTERVAL (interval, s) {
-        if (!interval->is_sealed)
+        if (!interval->is_sealed ||
+            (slicing->is_put_off != NULL && slicing->is_put_off(s, interval)))
             continue;
         bool is_held = is_behind_barrier(s, interval);
         backlog.unmerged++;

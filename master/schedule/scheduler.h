@@ -15,7 +15,7 @@ enum event_type {
     /* From whoever runs the scheduler. */
     ON_PREPARE,  /* pid, parent: boot the first lane, whose tool may decide the policy */
     ON_BEGIN,    /* rules */
-    ON_DISPATCH, /* is_alone: start what can be started. No other event starts a slice */
+    ON_DISPATCH, /* is_alone, is_drain_wanted: start what can be. No other event starts a slice */
     ON_TICK,     /* a few times a second */
     ON_SHARE,    /* count (of lanes), bytes: a batch has more to give */
     ON_SURVEY,   /* room, bytes (of the largest lane that is at work) */
@@ -65,7 +65,8 @@ struct event {
     const char *blame; /* a likelier cause, should the next run crash too; or NULL */
     pid_t pid, parent;
     uint64_t process, count, bytes, used_ns, master_ns, storing_ns;
-    bool is_alone, is_analysed, is_transient, is_final, has_result, has_program_ended;
+    bool is_alone, is_drain_wanted, is_analysed, is_transient, is_final, has_result,
+        has_program_ended;
 };
 
 /* The first three are answered with ON_LAUNCHED or ON_LAUNCH_FAILED before the next ON_DISPATCH. */

@@ -130,6 +130,7 @@ struct timeline {
     bool is_to_exit;      /* its tool has said so */
     bool ended_at_exec;   /* its latest interval has ended at an execve */
     bool flows_on;        /* and its reference is the next one's first snapshot */
+    bool is_direct;       /* its latest interval is */
     bool has_ended;       /* it opens no more intervals */
     enum {
         REPORT_NOT_BEGUN,
@@ -196,9 +197,11 @@ struct sink_needs {
 struct schedule_rules {
     const struct lane_policy *policy;
     struct sink_needs sink;
-    uint64_t first_slice;     /* the earlier ones are at most counted */
-    bool follows_calls;       /* the tool may hook functions, and so needs the calls under way */
-    bool tells_forks_late;    /* the source may do so after the parent's interval has run */
+    uint64_t first_slice;  /* the earlier ones are at most counted */
+    bool follows_calls;    /* the tool may hook functions, and so needs the calls under way */
+    bool tells_forks_late; /* the source may do so after the parent's interval has run */
+    /* How many waiting intervals may hold a descriptor, and how many live processes a lane. */
+    size_t most_holders;
     bool has_other_processor; /* than the master had */
 };
 
@@ -221,9 +224,10 @@ struct scheduler {
     size_t inheritances_known;      /* at least the first so many */
     struct region_sum *region_sums; /* by region, once there are any */
     uint64_t slices_offered;        /* to -sample */
-    uint64_t barrier;  /* the first process's intervals from here on wait for gdb; or NO_END */
-    bool is_alone;     /* the program is one process */
-    bool sink_is_busy; /* one that takes intervals in order */
+    uint64_t barrier;     /* the first process's intervals from here on wait for gdb; or NO_END */
+    bool is_alone;        /* the program is one process */
+    bool is_drain_wanted; /* a call of the program's waits until some slices are gone */
+    bool sink_is_busy;    /* one that takes intervals in order */
 
     bool awaits_clone; /* a lane is wanted, but had better be a copy of one that is busy */
     bool cloning_fails;

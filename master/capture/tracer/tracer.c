@@ -2,6 +2,7 @@
 
 #include "master/capture/memory/file_calls.h"
 #include "master/capture/tracer/control.h"
+#include "master/capture/turns/turns.h"
 #include "master/os/children.h"
 #include "master/os/host.h"
 #include "master/os/processor.h"
@@ -86,6 +87,7 @@ static struct source_status get_status(const struct interval_source *source)
 {
     const struct tracer *tracer = tracer_of(source);
     return (struct source_status){.is_alone = tree_is_one_process(&tracer->tree),
+                                  .is_drain_wanted = pauses_want_drain(&tracer->tree),
                                   .has_program_ended = tracer->tree.root_has_ended,
                                   .is_exhausted = tree_has_ended(&tracer->tree),
                                   .is_asked_to_end = tracer->is_asked_to_end};

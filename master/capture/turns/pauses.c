@@ -206,6 +206,13 @@ bool pauses_try_to_finish(struct thread *t)
     return true;
 }
 
+bool pauses_want_drain(const struct tree *tree)
+{
+    const struct thread *t;
+    LL_SEARCH_SCALAR2(tree->pause_requesters, t, plan.kind, PLAN_DRAIN, next_requester);
+    return t != NULL;
+}
+
 bool pauses_hold(const struct process *p)
 {
     const struct thread *t;

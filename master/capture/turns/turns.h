@@ -121,4 +121,7 @@ void pauses_end_if_asleep(struct thread *t);
  * only keep out of its lane. */
 bool pauses_hold(const struct process *p);
 
+/* Whether a call waits until the slices that map some file are gone. */
+bool pauses_want_drain(const struct tree *tree);
+
 #endif

@@ -145,7 +145,7 @@ static struct snapshot_id name_snapshot(const struct snapshot *snapshot, struct 
 {
     if (snapshot == NULL)
         return (struct snapshot_id){0};
-    fds->fds[fds->count++] = snapshot->tracee.memory_fd;
+    fds->fds[fds->count++] = tracee_open_memory_anew(&snapshot->tracee);
     return (struct snapshot_id){snapshot->serial, snapshot->tracee.pid};
 }
 
@@ -173,25 +173,26 @@ static void send_slice(struct recorder *recorder, const struct interval *interva
     struct interval_data *data = interval->data;
     enum reason reason = interval->end.reason;
     struct descriptors fds = {.count = WRITER_FD_START};
+    const int err = journal_flush(&data->journal);
     fds.fds[WRITER_FD_JOURNAL] = journal_fd(&data->journal);
     struct writer_request request = {
         .task = WRITE_SLICE,
         .process = interval->timeline->process,
-        .journal_bytes = data->journal.bytes,
+        .journal_bytes = err == 0 ? data->journal.bytes : 0,
         .is_forked_within = data->is_forked_within,
         .is_last = reason == REASON_EXIT || reason == REASON_DEATH,
     };
     request.start = name_snapshot(data->inputs.start, &fds);
     request.reference = name_snapshot(data->inputs.reference, &fds);
     note_quirks(recorder, data->inputs.reference);
-    if (journal_flush(&data->journal) != 0)
-        request.journal_bytes = 0;
     send_request(recorder, request,
                  json_pack("{so so so so}", "records", list_records(recorder, interval), "files",
                            list_files(recorder->pipeline->lanes.files), "start_holes",
                            list_holes(data->inputs.start), "reference_holes",
                            list_holes(data->inputs.reference)),
                  &fds);
+    for (size_t i = WRITER_FD_START; i < fds.count; i++)
+        close_if_open(&fds.fds[i]);
 }
 
 /* Sends the interval in hand once the writer is free, and lets it go once the writer has answered.

@@ -19,9 +19,27 @@ static bool is_next(const struct scheduler *s, const struct interval *interval)
     return interval->index == interval->timeline->merged;
 }
 
+/* Each lane takes descriptors. Beyond so many, a process runs on with none, and its intervals wait
+ * until it has ended, or another has. A lane that is a clone of the parent's cannot be put off. */
+static bool is_put_off(const struct scheduler *s, const struct interval *interval)
+{
+    const struct timeline *timeline = interval->timeline;
+    if ((timeline->has_ended && timeline->awaited_inheritance == 0) || timeline->process == 0 ||
+        timeline->is_direct || s->is_drain_wanted || s->rules.policy->at_fork != NULL)
+        return false;
+    size_t held = 0;
+    EACH_LANE (lane, s) {
+        if (lane->owner == timeline)
+            return false;
+        held += lane->owner != NULL;
+    }
+    return held >= s->rules.most_holders;
+}
+
 static bool may_start(const struct scheduler *s, const struct interval *interval)
 {
-    return is_next(s, interval) && interval->index < interval->timeline->placed;
+    return is_next(s, interval) && interval->index < interval->timeline->placed &&
+           !is_put_off(s, interval);
 }
 
 static bool may_retry(const struct interval *interval)
@@ -33,7 +51,8 @@ static bool may_retry(const struct interval *interval)
 /* gdb steers the real run of a serial tool. */
 static bool is_stalled(const struct scheduler *s, const struct interval *interval)
 {
-    return is_debugged(s, interval->timeline) || interval->timeline->awaited_inheritance != 0;
+    return is_debugged(s, interval->timeline) || interval->timeline->awaited_inheritance != 0 ||
+           is_put_off(s, interval);
 }
 
 /* The lane keeps its own history, once it has got the parent's. */
@@ -43,10 +62,15 @@ static bool tell_calls(const struct interval *interval, struct call_history *tol
     return interval->index == 0 && !call_history_is_empty(told);
 }
 
+/* Those of processes that have ended are soon free again. */
 static size_t limit_lanes(const struct scheduler *s)
 {
-    (void)s;
-    return SIZE_MAX;
+    if (s->is_drain_wanted || s->rules.policy->at_fork != NULL)
+        return SIZE_MAX;
+    size_t held = 0;
+    EACH_LANE (lane, s)
+        held += lane->owner != NULL && !lane->owner->has_ended;
+    return MAX(held, s->rules.most_holders) + s->options->lanes + (s->prototype != NULL);
 }
 
 /* -sp 0 is the yardstick for sliced runs, so it does without progress points, but for the tools
@@ -63,6 +87,7 @@ const struct slicing serial_slicing = {
     .may_start = may_start,
     .may_retry = may_retry,
     .is_stalled = is_stalled,
+    .is_put_off = is_put_off,
     .tell_calls = tell_calls,
     .limit_lanes = limit_lanes,
     .wants_progress_points = wants_progress_points,

@@ -1,4 +1,5 @@
-/* A run stays exact, and within what its job allows: of memory, however that is counted. */
+/* A run stays exact, and within what its job allows: of memory, however that is counted, and of
+ * descriptors. */
 #include "tests/support/command.h"
 #include "tests/support/forbid.h"
 
@@ -202,6 +203,42 @@ static void test_doctor_says_what_to_request(void **state)
                                      outcome.output, G_REGEX_MULTILINE, 0));
 }
 
+static rlim_t descriptor_limit;
+
+static void limit_descriptors(void)
+{
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptor_limit, descriptor_limit});
+}
+
+static struct outcome run_children(const char *options, const char *tool, const char *way,
+                                   int count)
+{
+    g_autofree char *word = g_strdup_printf("%d", count);
+    struct outcome outcome = run_tool_prepared(
+        options, tool, WORDS(PROGRAM("special/many_children"), way, word), limit_descriptors);
+    assert_exit_status(&outcome, 0);
+    assert_exact(&outcome);
+    assert_int_equal(json_array_size(json_object_get(outcome.stats, "processes")), count + 1);
+    return outcome;
+}
+
+static void test_600_children_within_1024_descriptors(void **state)
+{
+    (void)state;
+    descriptor_limit = 1024;
+    run_children("", "icount", "pipeline", 600);
+}
+
+/* The same at a smaller scale, since each child of a serial tool boots a lane. */
+static void test_children_of_a_serial_tool_wait_for_lanes(void **state)
+{
+    (void)state;
+    descriptor_limit = 256;
+    struct outcome serial = run_children("-sp 0 -repeatable", "icount", "execute", 100);
+    struct outcome sliced = run_children("-repeatable", "icount", "execute", 100);
+    assert_counts(&sliced, number_in(serial.report, "instructions"));
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +248,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_slices_come_back_with_the_memory),
         cmocka_unit_test(test_a_fork_that_finds_no_memory_leads_to_a_direct_run),
         cmocka_unit_test_teardown(test_a_control_group_kills_nothing, remove_group),
+        cmocka_unit_test(test_600_children_within_1024_descriptors),
+        cmocka_unit_test(test_children_of_a_serial_tool_wait_for_lanes),
         cmocka_unit_test(test_doctor_says_what_to_request),
     };
     return run_chosen_tests(tests, LENGTH(tests), enter_scratch_directory, argc, argv);

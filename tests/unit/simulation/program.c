@@ -128,6 +128,18 @@ static void seal_interval(struct world *w, struct process *p, struct interval_da
     world_post(w, (struct event){ON_SEAL, .interval = data->interval, .end = &end});
 }
 
+/* Only for want of lanes may it wait beyond the limits. */
+static bool is_put_off(const struct world *w, const struct interval *interval)
+{
+    size_t held = 0;
+    for (const struct lane_slot *lane = w->scheduler.lanes; lane != NULL; lane = lane->next) {
+        if (lane->owner == interval->timeline)
+            return false;
+        held += lane->owner != NULL;
+    }
+    return held >= w->scenario.rules.most_holders;
+}
+
 /* Whenever the master is admitted, what is in flight must be within the limits. */
 static bool is_admitted(struct world *w)
 {
@@ -135,7 +147,8 @@ static bool is_admitted(struct world *w)
     for (const struct process *p = w->processes; p < w->processes + w->process_count; p++) {
         for (uint64_t i = 0; i < p->opened; i++) {
             const struct interval_data *data = &p->intervals[i];
-            bool is_held = data->is_sealed && data->interval != NULL;
+            bool is_held =
+                data->is_sealed && data->interval != NULL && !is_put_off(w, data->interval);
             held_bytes += is_held ? data->held_bytes : 0;
             held_bytes +=
                 is_held && data->interval->state == INTERVAL_RUNNING ? data->slice_bytes : 0;

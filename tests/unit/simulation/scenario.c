@@ -63,6 +63,7 @@ void scenario_choose(struct world *w)
     scenario->is_debugged = happens(w, 8);
     scenario->is_shared = happens(w, 10);
     scenario->is_surveyed = happens(w, 25);
+    scenario->rules.most_holders = 1 + roll(w, PROCESSES_MAX);
     scenario->failure_chance = happens(w, 35) ? 0 : 1 + (unsigned)roll(w, 25);
     scenario->fails_once = happens(w, 60);
     scenario->is_interrupted = !scenario->fails_once && happens(w, 10);
