@@ -89,12 +89,19 @@ struct interval_facts {
     bool hands_down_calls;  /* a child that was forked in it needs the call history at its end */
 };
 
+/* What fxsave does to the reserved bytes after each x87 register. Emulators keep them. */
+enum x87_padding {
+    PADDING_AS_HERE,
+    PADDING_CLEARED,
+    PADDING_KEPT,
+};
+
 /* How the processor of a recording may differ from the host's. All is 0 in a live run. */
 struct stored_processor {
     uint64_t xcr0;
     uint32_t mxcsr_mask; /* or 0 */
     bool is_other_model;
-    bool pads_otherwise; /* the x87's registers, in the image of fxsave */
+    enum x87_padding padding;
 };
 
 struct job {

@@ -289,8 +289,10 @@ static struct jit_stop run_to_stop(struct jit *jit)
             if (is_trapped_by_program(jit, exit))
                 return account_for_fault(jit);
             jit->actions_after = exit.has_actions_after ? exit.branch : 0;
-            return (struct jit_stop){
-                .kind = STOP_INSTRUCTION, .flow = exit.detail, .address = context->operand_address};
+            return (struct jit_stop){.kind = STOP_INSTRUCTION,
+                                     .flow = exit.detail,
+                                     .address = context->operand_address,
+                                     .overwritten = context->overwritten};
         case EXIT_MARK:
             jit->past_mark = exit.branch;
             return (struct jit_stop){.kind = STOP_MARK, .mark = exit.detail};

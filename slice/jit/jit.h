@@ -40,6 +40,7 @@ struct jit_stop {
     enum mark mark;
     int signal, cause; /* si_code */
     guest_addr address;
+    const uint8_t *overwritten; /* the x87's slots before an fxsave, if the runtime notes them */
     const char *obstacle;
     enum page_task page_task; /* after jit_catch_wait */
 };

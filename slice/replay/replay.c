@@ -345,16 +345,25 @@ static bool on_instruction(struct slice *slice, const struct jit_stop *stop)
     return false;
 }
 
-static bool on_probe(struct slice *slice)
+static bool pass_progress_point(struct slice *slice)
 {
-    bool is_there = search_examine(&slice->search);
-    if (!is_there || slice->at_end)
-        return is_there;
     slice->at_progress_point = false;
     slice->comparison.counters->milestones_found++;
     jit_remove_probe(variants_jit());
     apply_effects(slice, NULL);
     return false;
+}
+
+static bool on_probe(struct slice *slice)
+{
+    return search_examine(&slice->search) && (slice->at_end || pass_progress_point(slice));
+}
+
+/* A timer may have stopped the master where no block can start, and so no probe can stand. */
+static bool is_at_dead_end(const struct slice *slice, const struct jit_stop *stop)
+{
+    return stop->kind == STOP_UNTRANSLATABLE && (slice->seeks_end || slice->at_progress_point) &&
+           slice->search.goal->pc == variants_registers()->pc;
 }
 
 static bool on_spin(struct slice *slice)
@@ -388,6 +397,12 @@ static bool on_fault(struct slice *slice, const struct jit_stop *stop)
     if (slice->at_end && slice->end.kind == END_AT_FAULT &&
         slice->end.state.registers.pc == variants_registers()->pc &&
         (!has_address || stop->address == slice->end.fault_address)) {
+        verify_end(slice);
+        return true;
+    }
+    if (is_at_dead_end(slice, stop)) {
+        if (slice->at_progress_point)
+            return pass_progress_point(slice);
         verify_end(slice);
         return true;
     }
@@ -481,6 +496,7 @@ enum outcome slice_run(const struct sdbi_tool *tool, const struct job *job, int 
                           source->wait_for_journal);
     comparison_reset(&slice->comparison, &slice->end, counters);
     slice->comparison.is_elsewhere = job->stored.processor.is_other_model;
+    runtime.notes_overwritten = job->stored.processor.padding == PADDING_KEPT;
     poison_reset(job->has_strayed);
     unjournalled_change_core(0);
     mappings_begin();

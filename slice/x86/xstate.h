@@ -30,6 +30,9 @@ enum {
 
 enum {
     X87_REGISTER_BYTES = XSAVE_XMM - XSAVE_X87_REGISTERS,
+    X87_REGISTERS = 8,
+    X87_SLOT_BYTES = X87_REGISTER_BYTES / X87_REGISTERS,
+    X87_VALUE_BYTES = 10,                /* the rest of a slot is padding */
     X87_WORD_BYTES = XSAVE_X87_TAGS + 1, /* the control word, the status word and the tags */
 };
 

@@ -351,11 +351,14 @@ void feeder_connect(struct feeder *feeder, struct pipeline *pipeline)
     pipeline->source = &feeder->source;
     pipeline->lanes.files = &feeder->files;
     pipeline->lanes.recorded = recorded;
+    const bool skips = recorded->fxsave.skips_padding;
     pipeline->lanes.recorded_processor = (struct stored_processor){
         .xcr0 = recorded->layout.enabled,
         .mxcsr_mask = recorded->fxsave.mxcsr_mask,
         .is_other_model = !processor_is_same_model(recorded, &feeder->host),
-        .pads_otherwise = recorded->fxsave.skips_padding != feeder->host.fxsave.skips_padding};
+        .padding = skips == feeder->host.fxsave.skips_padding ? PADDING_AS_HERE
+                   : skips                                    ? PADDING_KEPT
+                                                              : PADDING_CLEARED};
     pipeline->lanes.cpuid_core = recorded->answers->len == 0 ? CPUID_JOURNALLED : CPUID_STORED;
     event_loop_open(&pipeline->loop, (sigset_t){0});
 }

@@ -96,6 +96,8 @@ struct jit_context {
     uint32_t exit_tag; /* of EXIT_MISS, EXIT_PROBE and EXIT_RETAG; the engine leaves it 0 */
     uint32_t halt;     /* the number of the one that has been reached */
 
+    uint8_t overwritten[8 * 16]; /* see struct jit_stop */
+
     /* Used at spin sites. */
     uint32_t awaited_site; /* its low half; or 0 */
     uint64_t spin_passes[SPIN_SITES_MAX];

@@ -4,6 +4,8 @@
 #include "slice/jit/cache/sequences.h"
 #include "slice/plan/instrument.h"
 #include "slice/plan/marks.h"
+#include "slice/plan/program/runtime.h"
+#include "slice/x86/xstate.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -140,6 +142,17 @@ static bool emit_exit_after(struct translator *t, const struct instruction *inst
     return false;
 }
 
+/* For each x87 slot: mov r11, [operand_address]; mov r11, its second half; mov [overwritten], r11
+ */
+static void emit_note_of_padding(struct cache *cache)
+{
+    for (int32_t at = sizeof(uint64_t); at < X87_REGISTER_BYTES; at += X87_SLOT_BYTES) {
+        emit_load(&cache->hot, R11, &cache->context->operand_address);
+        emit_on_memory(&cache->hot, OPCODE_LOAD, 8, R11, memory_at(R11, XSAVE_X87_REGISTERS + at));
+        emit_store(&cache->hot, cache->context->overwritten + at, R11);
+    }
+}
+
 /* mov [operand_address], where it stores; the instruction */
 static void emit_state_save(struct action_writer *w, const struct instruction *instruction)
 {
@@ -150,6 +163,9 @@ static void emit_state_save(struct action_writer *w, const struct instruction *i
     if (instruction->segment_prefix != 0)
         emit_constant(&cache->hot, R11, 0); /* not known */
     emit_store(&cache->hot, &context->operand_address, R11);
+    if (runtime.notes_overwritten && instruction->flow == FLOW_SAVE_LEGACY &&
+        instruction->segment_prefix == 0)
+        emit_note_of_padding(cache);
     emit_load(&cache->hot, R11, &context->scratch[R11]);
     const uint8_t *start = cache->hot.at;
     fault_sites_note(w, start, relocate_instruction(&cache->hot, context->scratch, instruction, 0));

@@ -29,6 +29,7 @@ struct runtime {
     bool wants_engine;                 /* the engine has work to do as soon as a routine returns */
     bool is_hidden;                    /* the program is outside the windows */
     bool is_direct;                    /* it is the program itself, and no copy */
+    bool notes_overwritten;            /* by fxsave; the same in all of a lane's slices */
     const volatile bool *lacks_memory; /* in a direct run: the mailbox's */
     uint64_t reinstrumentations;
     sdbi_resumption since;    /* for the next thread_resume */

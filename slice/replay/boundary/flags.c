@@ -35,10 +35,20 @@ static uint16_t find_read(guest_addr pc, uint16_t flags)
     return read;
 }
 
+/* An emulator's undefined flags may even depend on where its own blocks end. */
+static bool are_steady_here(void)
+{
+    uint32_t joined = 0xc, split = 0xc;
+    __asm__ volatile("add $4, %0; bt $0, %0; lahf" : "+a"(joined));
+    __asm__ volatile("add $4, %0; jmp 1f; 1: bt $0, %0; lahf" : "+a"(split));
+    return joined == split;
+}
+
 uint64_t flags_excused(const struct comparison *comparison, const struct registers *ours,
                        const struct registers *theirs)
 {
     const uint16_t differing = (ours->flags ^ theirs->flags) & FLAGS_STATUS;
-    return comparison->is_elsewhere && differing != 0 ? differing & ~find_read(ours->pc, differing)
-                                                      : 0;
+    if (differing == 0 || (!comparison->is_elsewhere && are_steady_here()))
+        return 0;
+    return differing & ~find_read(ours->pc, differing);
 }

@@ -14,8 +14,6 @@ static const uint8_t pattern[4] = {0xd7, 0x05, 0xd7, 0x05};
 enum {
     X87_ENVIRONMENT_POINTERS = 12,
     X87_POINTER_BYTES = 14,
-    X87_SLOT_BYTES = 16,
-    X87_VALUE_BYTES = 10,
     LEGACY_POINTER_BYTES = 18,
     USER_DATA = 0x2b, /* Linux's segment selectors */
     USER_CODE = 0x33,
@@ -169,12 +167,6 @@ struct range poison_image(enum flow flow, guest_addr image, const struct registe
         return (struct range){image, image + XSAVE_MXCSR};
     return (struct range){image,
                           image + poison_components(image, requested, flow == FLOW_SAVE_IN_USE)};
-}
-
-void poison_x87_padding(guest_addr image)
-{
-    for (guest_addr at = image + XSAVE_X87_REGISTERS; at < image + XSAVE_XMM; at += X87_SLOT_BYTES)
-        fill(at + X87_VALUE_BYTES, X87_SLOT_BYTES - X87_VALUE_BYTES);
 }
 
 /* Half of the pattern is too common a number to excuse, unless the master's bytes there could be a

@@ -21,9 +21,6 @@ void poison_note_stack_pointer(guest_addr stack_pointer);
 /* Call after a FLOW_SAVE instruction has stored at `image`. Returns a range around the poison. */
 struct range poison_image(enum flow flow, guest_addr image, const struct registers *registers);
 
-/* The same for the reserved bytes after each x87 register. */
-void poison_x87_padding(guest_addr image);
-
 /* Whether ours[index], of `size` bytes, is part of a copy of the pattern. */
 bool poison_is_copy(const uint8_t *ours, const uint8_t *theirs, size_t size, size_t index);
 

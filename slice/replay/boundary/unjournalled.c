@@ -90,16 +90,18 @@ static void answer_xgetbv(uint64_t stored_xcr0, struct registers *registers)
     }
 }
 
-/* Makes the image of an fxsave, which starts at `poisoned`, like the recorded processor's. */
-static void adapt_image(const struct stored_processor *recorded, struct range *poisoned)
+/* Makes the image of an fxsave as the recorded processor has left it. */
+static void adapt_image(const struct stored_processor *recorded, const struct jit_stop *stop)
 {
-    const guest_addr image = poisoned->start;
+    static const uint8_t zeros[X87_REGISTER_BYTES];
+    uint8_t *image = (uint8_t *)stop->address;
+    const uint8_t *padding = recorded->padding == PADDING_KEPT ? stop->overwritten : zeros;
     if (recorded->mxcsr_mask != 0)
-        memcpy((void *)(image + XSAVE_MXCSR_MASK), &recorded->mxcsr_mask, sizeof(uint32_t));
-    if (recorded->pads_otherwise) {
-        poison_x87_padding(image);
-        poisoned->end = image + XSAVE_XMM;
-    }
+        memcpy(image + XSAVE_MXCSR_MASK, &recorded->mxcsr_mask, sizeof recorded->mxcsr_mask);
+    if (recorded->padding == PADDING_AS_HERE)
+        return;
+    for (size_t at = X87_VALUE_BYTES; at < X87_REGISTER_BYTES; at += X87_SLOT_BYTES)
+        memcpy(image + XSAVE_X87_REGISTERS + at, padding + at, X87_SLOT_BYTES - X87_VALUE_BYTES);
 }
 
 bool unjournalled_finish(const struct job *job, const struct jit_stop *stop, struct search *search)
@@ -112,7 +114,7 @@ bool unjournalled_finish(const struct job *job, const struct jit_stop *stop, str
     } else if (stop->flow >= FLOW_SAVE_X87 && stop->flow <= FLOW_SAVE_IN_USE) {
         struct range stored = poison_image(stop->flow, stop->address, registers);
         if (stop->flow == FLOW_SAVE_LEGACY && stop->address != 0)
-            adapt_image(&job->stored.processor, &stored);
+            adapt_image(&job->stored.processor, stop);
         if (search != NULL)
             search_note_poison(search, stored);
     } else {
