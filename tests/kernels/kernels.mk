@@ -14,19 +14,36 @@ NEWER_FEATURES = \
     $(call cases,pin_state,test_descriptors_*)
 AS_OLD_KERNEL = $(subst '$(TEST_BUILD)/system,'$(TEST_BUILD)/programs/special/old_kernel 4.18 $(TEST_BUILD)/system,$(NEWER_FEATURES))
 
-KERNEL_TESTS_chosen = $(NEWER_FEATURES)
+# An emulator is slow, so these are few. Without FSGSBASE a direct run stops at each visit to the
+# engine, which there takes minutes for all but the smallest programs. So 4.18 gets only the first list.
+CHOSEN_FOR_ALL = \
+    $(call cases,programs,counted/dead_end) \
+    $(call cases,attach,records_* reports_* *_rseq) \
+    $(call cases,trees,test_results_by_process test_outside_writer_*) \
+    $(call cases,inputs,test_random_numbers) \
+    $(call cases,lanes,test_a_copied_lane_*) \
+    $(call cases,recordings,test_first_version_* test_threads_replay_alike) \
+    $(call cases,probes,test_first_*) \
+    $(call cases,doctor,test_this_host)
+CHOSEN_WITH_FSGSBASE = \
+    $(call cases,programs,$(addprefix steady/,call_outputs every_advice mapped_file_changes own_signals)) \
+    $(call cases,programs,released/untraced_child $(addprefix varying/,clocks thread_locks)) \
+    $(call cases,stub,shapes reads_code) \
+    $(call cases,pin_state,test_descriptors_*)
+
+KERNEL_TESTS_chosen = $(if $(filter-out 4.18,$(kernel)),$(CHOSEN_WITH_FSGSBASE)) $(CHOSEN_FOR_ALL)
 KERNEL_TESTS_quick = $(QUICK_PROGRAMS) $(QUICK_COMMANDS) $(QUICK_STORED) $(QUICK_TOOLS) $(QUICK_ENGINE)
 KERNEL_TESTS_all = $(call longest_first,$(SYSTEM_TESTS))
 KERNEL_TESTS = $(or $(KERNEL_TESTS_$(firstword $(TESTS))),\
     $(call cases,$(firstword $(TESTS)),$(wordlist 2,$(words $(TESTS)),$(TESTS))))
 
+MODELS_TEST := python3 -B tests/kernels/models.py
+
 .PHONY: test-kernels test-models
 test-kernels: TEST_TIME_LIMIT := 7200
 test-kernels: setup test-binaries
-	@tests/kernels/run.sh '$(KERNELS)' $(RUN_TESTS) --quiet $(KERNEL_TESTS)
-ifeq ($(TESTS),chosen)
-	python3 -B tests/kernels/models.py
-endif
+	@$(foreach kernel,$(KERNELS),tests/kernels/run.sh $(kernel) $(RUN_TESTS) --quiet $(KERNEL_TESTS) || failed=1;) \
+	    $(if $(filter chosen,$(TESTS)),$(MODELS_TEST) || failed=1;) exit $${failed:-0}
 
 test-models: setup test-subjects
-	python3 -B tests/kernels/models.py
+	$(MODELS_TEST)

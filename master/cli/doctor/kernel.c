@@ -2,6 +2,7 @@
 #include "master/cli/doctor/probes.h"
 
 #include "master/os/host.h"
+#include "master/os/processor.h"
 #include "master/ptrace/write_tracker.h"
 
 #include <errno.h>
@@ -30,6 +31,11 @@ static bool tells_rseq_areas(void)
     return tells;
 }
 
+static bool has_fsgsbase(void)
+{
+    return quirk_measure(QUIRK_FSGSBASE) != 0;
+}
+
 static bool collapses_pages(void)
 {
     enum {
@@ -44,6 +50,7 @@ static const struct {
 } features[] = {
     {host_can_copy_descriptors, "pidfd_getfd (5.6)",
      "a Pin tool cannot dup the program's descriptors"},
+    {has_fsgsbase, "FSGSBASE (5.9)", "direct runs meet new code several times more slowly"},
     {tells_rseq_areas, "PTRACE_GET_RSEQ_CONFIGURATION (5.13)",
      "-pid refuses a process whose rseq areas are not the usual ones"},
     {collapses_pages, "MADV_COLLAPSE (6.1)", "slices start more slowly"},
