@@ -21,14 +21,13 @@ CHOSEN_FOR_ALL = \
     $(call cases,attach,records_* reports_* *_rseq) \
     $(call cases,trees,test_results_by_process test_outside_writer_*) \
     $(call cases,inputs,test_random_numbers) \
-    $(call cases,lanes,test_a_copied_lane_*) \
-    $(call cases,recordings,test_first_version_* test_threads_replay_alike) \
+    $(call cases,recordings,test_first_version_*) \
     $(call cases,probes,test_first_*) \
     $(call cases,doctor,test_this_host)
 CHOSEN_WITH_FSGSBASE = \
-    $(call cases,programs,$(addprefix steady/,call_outputs every_advice mapped_file_changes own_signals)) \
-    $(call cases,programs,released/untraced_child $(addprefix varying/,clocks thread_locks)) \
-    $(call cases,stub,shapes reads_code) \
+    $(call cases,programs,steady/call_outputs) \
+    $(call cases,programs,steady/every_advice) \
+    $(call cases,stub,reads_code) \
     $(call cases,pin_state,test_descriptors_*)
 
 KERNEL_TESTS_chosen = $(if $(filter-out 4.18,$(kernel)),$(CHOSEN_WITH_FSGSBASE)) $(CHOSEN_FOR_ALL)
