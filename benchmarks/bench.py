@@ -10,6 +10,7 @@ import breakdown
 import contest
 import everyday
 import growth
+import limits
 import memory
 import overheads
 import probes
@@ -29,6 +30,7 @@ USUAL_PARTS = [
     "recordings",
     "batches",
     "memory",
+    "limits",
 ]
 
 
@@ -50,6 +52,7 @@ def main() -> None:
     parser.add_argument("--programs", metavar="NAME,...", help="of the part everyday")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the projections as SVG")
     parser.add_argument("--stats", type=Path, metavar="DIR", help="keep the runs' -stats there")
+    parser.add_argument("--overcommit", action="store_true", help="let `limits` set it, as root")
     options = parser.parse_args()
     if options.stats:
         options.stats.mkdir(parents=True, exist_ok=True)
@@ -94,6 +97,9 @@ def main() -> None:
             batches.report(commands, options.lanes, Path(scratch))
         if "memory" in parts:
             memory.report(commands, options.lanes)
+        if "limits" in parts:
+            others = everyday.choose_commands(programs, Path(scratch))
+            limits.report(commands | others, options.lanes, options.rounds, options.overcommit)
         if "growth" in parts:
             growth.report(options.lanes, Path(scratch))
 

@@ -110,13 +110,17 @@ def time_command(contender: Contender, command: list[str]) -> float:
     return statistics.median(each.wall_s for each in runs)
 
 
-def measure(contenders: list[Contender], names: list[str], rounds: int, scratch: Path) -> Times:
-    times = Times()
-    commands = {
+def choose_commands(names: list[str], scratch: Path) -> dict[str, list[str]]:
+    return {
         name: [word.replace("{scratch}", str(scratch)) for word in command]
         for name, command in PROGRAMS.items()
         if name in names
     }
+
+
+def measure(contenders: list[Contender], names: list[str], rounds: int, scratch: Path) -> Times:
+    times = Times()
+    commands = choose_commands(names, scratch)
     for words in [*commands.values(), *(each.prefix for each in contenders if each.prefix)]:
         if shutil.which(words[0]) is None:
             sys.exit(f"bench: {words[0]} is not installed; run `make setup bench`")

@@ -67,11 +67,17 @@ static void *map_flat_counters(void)
     return (void *)flat;
 }
 
-/* Flat counters reserve 4 GiB, which the program may need if there is any limit. */
+static bool is_unlimited(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_max == RLIM_INFINITY;
+}
+
+/* Flat counters reserve gigabytes of addresses, which the program may need. And they may lie in a
+ * file. */
 bool shadow_has_room_for_flat(void)
 {
-    struct rlimit addresses;
-    return getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_max == RLIM_INFINITY;
+    return is_unlimited(RLIMIT_AS) && is_unlimited(RLIMIT_FSIZE);
 }
 
 void shadow_activate(struct item *item)
