@@ -36,8 +36,8 @@ MASTER_OBJECTS := $(call objects_under,master slice/contract merge/contract tool
 SCHEDULER_OBJECTS := $(call objects_under,master/schedule) $(call objects,master/base/run_stats.c \
     slice/contract/call_history.c merge/contract/windows.c $(BASE))
 MERGE_OBJECTS := $(call objects_under,merge tools/sdk tools/base)
-BOOT_OBJECTS := $(call objects,slice/lane/boot.c)
-LANE_OBJECTS := $(filter-out %/boot.o,$(call objects_under,slice merge/contract tools/sdk)) $(call objects,$(BASE))
+BOOT_OBJECTS := $(call objects,slice/lane/boot/*.c slice/contract/*.c tools/base/channel.c)
+LANE_OBJECTS := $(filter-out $(BUILD)/obj/slice/lane/boot/%,$(call objects_under,slice merge/contract tools/sdk)) $(call objects,$(BASE))
 HELPERS := $(LIB)/superdbi-merge $(LIB)/superdbi-boot $(LIB)/superdbi-lane
 FOLDER_TOOLS := $(patsubst tools/%/main.c,$(LIB)/tools/%.so,$(wildcard tools/*/main.c))
 TOOLS := $(patsubst tools/%.c,$(LIB)/tools/%.so,$(wildcard tools/*.c)) $(FOLDER_TOOLS)

@@ -36,7 +36,6 @@ static const struct subject subjects[] = {
     {"CPUs", probe_cpus},
     {"memory", probe_memory},
     {"addresses", probe_address_space},
-    {"seccomp", probe_filters},
     {"processes", probe_processes},
     {"descriptors", probe_descriptors},
     {"file size", probe_file_size},

@@ -63,3 +63,27 @@ long lending_give(struct tracee *t, int fd, guest_addr page)
     TRACEE_CALL(t, SYS_close, (uint64_t)socket);
     return given;
 }
+
+uint8_t *lending_share(struct tracee *t, struct range range, guest_addr page)
+{
+    const size_t size = range_bytes(range);
+    int file = host_make_scratch_file(0);
+    uint8_t *own = ftruncate(file, (off_t)size) == 0
+                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                       : MAP_FAILED;
+    long result = -ENOMEM;
+    if (own != MAP_FAILED) {
+        tracee_read_some(t, range.start, own, size);
+        result = lending_give(t, file, page);
+    }
+    close_if_open(&file);
+    if (result >= 0) {
+        const uint64_t fd = (uint64_t)result;
+        result = TRACEE_CALL(t, SYS_mmap, range.start, size, PROT_READ | PROT_WRITE | PROT_EXEC,
+                             MAP_SHARED | MAP_FIXED, fd, 0);
+        TRACEE_CALL(t, SYS_close, fd);
+    }
+    if (result < 0 && own != MAP_FAILED)
+        munmap(own, size);
+    return result >= 0 ? own : NULL;
+}

@@ -9,4 +9,8 @@
  * arguments, and leaves it. Returns the tracee's descriptor, or -errno. */
 long lending_give(struct tracee *t, int fd, guest_addr page);
 
+/* The same way, puts a new file in memory in the place of `range`, with any bytes that were there.
+ * Returns the tracer's own mapping of it, or NULL. */
+uint8_t *lending_share(struct tracee *t, struct range range, guest_addr page);
+
 #endif

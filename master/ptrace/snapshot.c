@@ -60,16 +60,13 @@ static int close_descriptors(struct snapshot *snapshot)
 }
 
 /* The program's resource limits must not bind its slices, except for that on the stack. */
-static void lift_limits(pid_t pid)
+static void lift_limits(struct tracee *t)
 {
-    const enum __rlimit_resource lifted[] = {RLIMIT_AS,    RLIMIT_CPU,    RLIMIT_DATA,
-                                             RLIMIT_FSIZE, RLIMIT_NOFILE, RLIMIT_NPROC};
-    struct rlimit limit;
-    for (size_t i = 0; i < COUNT_OF(lifted); i++) {
-        if (prlimit(pid, lifted[i], NULL, &limit) == 0 && limit.rlim_cur != limit.rlim_max)
-            prlimit(pid, lifted[i], &(struct rlimit){limit.rlim_max, limit.rlim_max}, NULL);
-    }
-    prlimit(pid, RLIMIT_CORE, &(struct rlimit){0}, NULL);
+    const int lifted[] = {RLIMIT_AS,    RLIMIT_CPU,    RLIMIT_DATA,
+                          RLIMIT_FSIZE, RLIMIT_NOFILE, RLIMIT_NPROC};
+    for (size_t i = 0; i < COUNT_OF(lifted); i++)
+        tracee_lift_limit(t, lifted[i]);
+    tracee_set_limit(t, RLIMIT_CORE, (struct rlimit){0});
 }
 
 /* Returns -EPERM if the region is sealed. */
@@ -173,12 +170,14 @@ static void advise_all(struct original *master, const struct ranges *ranges, int
 
 static int detach_from_world(struct snapshot *snapshot)
 {
-    lift_limits(snapshot->tracee.pid);
+
     /* What is sent to the program's process group is not for snapshots and slices. */
     if (setpgid(snapshot->tracee.pid, 0) != 0)
         TRACEE_CALL(&snapshot->tracee, SYS_setpgid, 0, 0);
     int err = close_descriptors(snapshot);
-    return err ? err : tracee_open_memory(&snapshot->tracee);
+    err = err ? err : tracee_open_memory(&snapshot->tracee);
+    lift_limits(&snapshot->tracee);
+    return err;
 }
 
 static int inject_snapshot(struct snapshot *snapshot, const struct original *master)

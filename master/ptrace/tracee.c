@@ -375,6 +375,8 @@ long tracee_call(struct tracee *t, long number, const uint64_t args[6])
     tracee_set_arguments(t, args);
     if (t->has_filter && (number != SYS_mmap || (args[3] & MAP_ANONYMOUS)))
         regs->r9 = tracee_passphrase();
+    else if (t->has_filter)
+        regs->r8 = (tracee_passphrase() & ~(uint64_t)UINT32_MAX) | (uint32_t)regs->r8;
     int err = tracee_store_registers(t);
     if (err == 0)
         err = run_to_syscall_stop(t);

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
@@ -124,7 +125,8 @@ MUST_CHECK int tracee_skip_call(struct tracee *t);
 /* For a thread whose `regs` are as at a call's entry: runs it from its instruction to that stop. */
 MUST_CHECK int tracee_enter_call(struct tracee *t);
 
-/* A random number. As a call's last argument, it marks the call as the tracer's. */
+/* A random number. As a call's last argument, it marks the call as the tracer's. An mmap of
+ * a file needs that argument, and so has the number's high half above its descriptor. */
 uint64_t tracee_passphrase(void);
 
 /* Whether an instruction has raised a signal, and the stop for that is yet to come. */
@@ -148,6 +150,14 @@ long tracee_call(struct tracee *t, long number, const uint64_t args[6]);
 /* The same, where argument `pointer` is to point at a copy of `bytes`, which is read back. */
 long tracee_call_with(struct tracee *t, long number, const uint64_t args[6], size_t pointer,
                       void *bytes, size_t size);
+
+/* Reads or sets a resource limit. Once the tracee has become another user, we may lack the right;
+ * a call is then injected, within an injection or not. */
+int tracee_get_limit(struct tracee *t, int resource, struct rlimit *limit);
+int tracee_set_limit(struct tracee *t, int resource, struct rlimit limit);
+
+/* Raises a soft limit to the hard one, and returns them as they were. */
+struct rlimit tracee_lift_limit(struct tracee *t, int resource);
 
 /* Leaves a delivery stop, with the signal pending once more. */
 void tracee_requeue_signal(struct tracee *t, int signal);

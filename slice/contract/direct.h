@@ -159,8 +159,8 @@ struct proxy_order {
     } kind;
     pid_t thread;               /* which has made the call */
     struct registers registers; /* just after the `syscall` */
-    uint64_t offset;            /* in that file */
-    bool is_closed_on_exec;     /* the program's descriptor; its copy has a flag of its own */
+
+    bool is_closed_on_exec; /* the program's descriptor; its copy has a flag of its own */
 };
 
 #endif

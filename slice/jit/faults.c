@@ -309,7 +309,7 @@ bool jit_catch_fault(struct jit *jit, const siginfo_t *info, ucontext_t *interru
 {
     greg_t *registers = interrupted->uc_mcontext.gregs;
     if ((info->si_signo == SIGTRAP && end_foreseen_repeat(jit, interrupted)) ||
-        cache_catch_lookup(&jit->translator.cache, (uint64_t)info->si_addr, registers))
+        (info->si_signo == SIGSEGV && cache_catch_lookup(&jit->translator.cache, registers)))
         return true;
     uint64_t original = copies_find_original(&jit->translator.cache, (uint64_t)registers[REG_RIP]);
     if (step_past_alignment_check(jit, info, interrupted) ||

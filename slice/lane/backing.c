@@ -18,8 +18,9 @@
 
 /* Twice what a program usually has. The addresses below it, which are not mapped, are its guard. */
 #define MAPPED_STACK_BYTES (16 * MIB)
+#define LEAST_FILE_BYTES (200 * MIB)
 
-struct backing backing = {-1, -1, 0};
+struct backing backing = {-1, -1};
 struct extents extents;
 
 static uint8_t is_mapped[howmany(LANE_BYTES / UNIT_BYTES, NBBY)];
@@ -54,7 +55,7 @@ static bool is_whole(void)
 /* Under any limit on addresses, a segment might leave the program too few of them. */
 int backing_create(struct backing *made)
 {
-    *made = (struct backing){-1, -1, 0};
+    *made = (struct backing){-1, -1};
     if ((extents.count == 0 ? find_limit(RLIMIT_AS) == RLIM_INFINITY : is_whole()) &&
         segment_create(&made->segment, LANE_END, LANE_BYTES, SHM_EXEC | SHM_REMAP) == 0)
         return 0;
@@ -77,7 +78,8 @@ static void add_extent(struct range range)
         setbit(is_mapped, (at - LANE_START) / UNIT_BYTES);
 }
 
-/* The image is in the way of the segment, so only what lies below it is moved into place. */
+/* The image is in the way of the segment, so only what lies below it is put in place. With no old
+ * size, mremap maps it a second time, and so leaves no gap. */
 bool backing_begin(void)
 {
     const uint64_t below_image = LANE_IMAGE - LANE_START;
@@ -86,20 +88,22 @@ bool backing_begin(void)
     int err = backing_create(&backing);
     if (err == 0 && backing.segment >= 0) {
         add_extent((struct range){LANE_START, LANE_END});
-        if (syscall(SYS_mremap, LANE_END, below_image, below_image, MREMAP_MAYMOVE | MREMAP_FIXED,
+        if (syscall(SYS_mremap, LANE_END, 0, below_image, MREMAP_MAYMOVE | MREMAP_FIXED,
                     LANE_START) == -1)
             err = -errno;
     }
     if (err)
         lane_fail_to_start(strerror(-err));
+    if (capacity < LEAST_FILE_BYTES)
+        lane_fail_to_start("under `ulimit -v`, or with little System V memory, it is a file, and "
+                           "needs `ulimit -f` to allow 200 MiB");
     return is_whole();
 }
 
 static int map_extent(const struct backing *from, struct extent extent, uint64_t shift)
 {
-    const long result =
-        syscall(SYS_mmap, extent.range.start + shift, range_bytes(extent.range), LANE_PROTECTION,
-                MAP_SHARED | MAP_FIXED, from->fd, from->base + extent.offset);
+    const long result = syscall(SYS_mmap, extent.range.start + shift, range_bytes(extent.range),
+                                LANE_PROTECTION, MAP_SHARED | MAP_FIXED, from->fd, extent.offset);
     return result != -1 ? 0 : -errno;
 }
 
@@ -190,7 +194,7 @@ int backing_map_rest(const struct backing *from, struct extent core)
 
 int backing_adopt(int fd, struct extent core)
 {
-    backing = (struct backing){lane.entry.segment, fd >= 0 ? tracer_move_aside(fd) : -1, 0};
+    backing = (struct backing){lane.entry.segment, fd >= 0 ? tracer_move_aside(fd) : -1};
     return backing_map_rest(&backing, core);
 }
 
@@ -208,7 +212,7 @@ void backing_find_written(uint64_t start, uint8_t *is_written)
             memset(is_written, 1, PAGES);
         return;
     }
-    const off_t first = (off_t)(backing.base + find_offset(start)), end = first + UNIT_BYTES;
+    const off_t first = (off_t)find_offset(start), end = first + UNIT_BYTES;
     for (off_t data, hole = first;
          hole < end && (data = lseek(backing.fd, hole, SEEK_DATA)) >= 0 && data < end;) {
         hole = lseek(backing.fd, data, SEEK_HOLE);

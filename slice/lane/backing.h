@@ -7,7 +7,6 @@
 
 struct backing {
     int segment, fd; /* one of them is -1 */
-    uint64_t base;   /* where the lane starts in the file */
 };
 
 /* That of this process's lane, and what is mapped of it. */

@@ -252,20 +252,18 @@ static int move(struct backing to)
                      : "b"(core.range.start), "d"(bytes), [shift] "i"(LANE_BYTES),
                        [top] "i"(LANE_STACK_TOP), [flags] "i"(MREMAP_MAYMOVE | MREMAP_FIXED)
                      : "rcx", "rsi", "rdi", "r8", "r10", "r11", "memory", "cc");
-    if (result >= 0)
-        backing = to;
-    return (int)MIN(result, 0);
+    if (result < 0)
+        return (int)result;
+    backing = to;
+    return outside_lay_all();
 }
 
-static struct backing home;
-
-int copying_move_to_file(int fd, uint64_t offset)
+int copying_move_to_file(int fd)
 {
-    home = backing;
-    return move((struct backing){-1, fcntl(fd, F_DUPFD_CLOEXEC, LANE_DESCRIPTOR_LIMIT), offset});
+    return move((struct backing){-1, fcntl(fd, F_DUPFD_CLOEXEC, LANE_DESCRIPTOR_LIMIT)});
 }
 
-int copying_move_back(void)
+int copying_move_back(struct backing home)
 {
     const bool is_empty = home.fd >= 0
                               ? fallocate(home.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,

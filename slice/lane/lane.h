@@ -166,8 +166,8 @@ int copying_fill(void);
 int copying_clone(struct backing *clone, bool with_arenas);
 
 /* In a proxy: the lane goes on in a copy of itself, in that file; and then at home again. */
-int copying_move_to_file(int fd, uint64_t offset);
-int copying_move_back(void);
+int copying_move_to_file(int fd);
+int copying_move_back(struct backing home);
 
 /* Whether copying would have to read all of the lane. */
 bool copying_may_meet_swap(void);

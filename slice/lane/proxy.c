@@ -23,6 +23,7 @@ static struct {
     bool has_begun, has_message, has_moved;
     int orders_fd, result_fd;
     struct lane_message message;
+    struct backing home;
 } proxy;
 
 static void run_in_program(void)
@@ -64,10 +65,13 @@ static _Noreturn void finish_without_program(void)
     lane_end_slice(runtime.ended ? OUTCOME_SAMPLED : OUTCOME_VERIFIED);
 }
 
-static int move_lane(const struct proxy_order *order, struct descriptors *file)
+static int move_lane(struct descriptors *file)
 {
-    const int err = file->count > 0 ? copying_move_to_file(file->fds[0], order->offset) : -EMFILE;
+    const int former = proxy.has_moved ? backing.fd : -1;
+    const int err = file->count > 0 ? copying_move_to_file(file->fds[0]) : -EMFILE;
     descriptors_close(file);
+    if (err == 0 && former >= 0)
+        close(former);
     proxy.has_moved |= err == 0;
     return err;
 }
@@ -102,7 +106,7 @@ static void make_calls(int socket)
             return;
         const int threads_errno = errno;
         proxy_writes_flush((long)order.registers.gpr[RAX]);
-        const int64_t result = order.kind == PROXY_MOVE    ? move_lane(&order, &received)
+        const int64_t result = order.kind == PROXY_MOVE    ? move_lane(&received)
                                : order.kind == PROXY_QUERY ? make_query(&order, memory, &received)
                                                            : proxy_make_call(&order, memory);
         errno = threads_errno;
@@ -114,7 +118,7 @@ static void make_calls(int socket)
 void proxy_serve(int orders_fd)
 {
     int ends[2];
-    proxy = (__typeof__(proxy)){.orders_fd = orders_fd};
+    proxy = (__typeof__(proxy)){.orders_fd = orders_fd, .home = backing};
     shared_descriptors_reserve();
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         lane_fail(OUTCOME_CRASHED, "its proxy has no socket");
@@ -133,7 +137,7 @@ void proxy_serve(int orders_fd)
                 theirs);
     make_calls(socket);
     proxy.is_serving = false;
-    if (proxy.has_moved && copying_move_back() != 0)
+    if (proxy.has_moved && copying_move_back(proxy.home) != 0)
         lane_fail(OUTCOME_CRASHED, "its lane cannot be moved back");
     const int write_error = proxy_writes_end();
     if (write_error != 0)

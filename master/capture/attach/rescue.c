@@ -225,6 +225,7 @@ static bool rescue_process(struct tree *tree, const struct thread *any)
     if (err == 0) {
         struct process *p = lifecycle_add_process(tree, record->pid, record->parent);
         p->has_traps = record->has_traps;
+        p->limits = record->limits;
         memcpy(p->trap_actions, record->trap_actions, sizeof p->trap_actions);
         if (record->vfork_parent == NULL && !has_new_image)
             p->settings = record->settings;

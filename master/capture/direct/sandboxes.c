@@ -14,7 +14,8 @@
 #include <sys/syscall.h>
 
 enum {
-    PREAMBLE_LENGTH = 8,
+    PREAMBLE_LENGTH = 10,
+    DESCRIPTOR_ARGUMENT = 4, /* of mmap */
     LAST_ARGUMENT = 5,
     PROGRAM_ARGUMENT = 2, /* of both seccomp and prctl */
 };
@@ -29,7 +30,10 @@ static void write_preamble(struct sock_filter *code)
     const uint32_t last = offsetof(struct seccomp_data, args[LAST_ARGUMENT]);
     const struct sock_filter preamble[PREAMBLE_LENGTH] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, UINT32_MAX, 4, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, UINT32_MAX, 6, 0),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+                 offsetof(struct seccomp_data, args[DESCRIPTOR_ARGUMENT]) + sizeof(uint32_t)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)(tracee_passphrase() >> 32), 4, 0),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, last),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)tracee_passphrase(), 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, last + sizeof(uint32_t)),

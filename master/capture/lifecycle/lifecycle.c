@@ -1,7 +1,7 @@
 #include "master/capture/lifecycle/lifecycle.h"
 
 #include "master/capture/fallbacks/fallbacks.h"
-#include "master/capture/process/limits.h"
+
 #include "master/capture/residence/residence.h"
 #include "master/capture/stub/stub.h"
 #include "master/capture/syscalls/syscall_table.h"
@@ -89,7 +89,7 @@ int lifecycle_replace_image(struct thread *t)
     t->has_dispatch = false;
     p->scratch.mapped_bytes = p->scratch.lane_bytes = p->scratch.lane = 0;
     p->scratch.is_parents = false;
-    limits_make_room(p, 0);
+
     return lifecycle_open_memory(t);
 }
 
@@ -157,7 +157,7 @@ static struct process *make_child_process(struct process *parent, pid_t pid, uin
                          : parent->inheritance;
     fallback_inherit(p, parent);
     if (p->mode == MODE_RELEASED) {
-        limits_apply(p);
+
         if (parent->mode == MODE_ANALYSED)
             parent->mappings.views.outside_child = pid;
         return p;

@@ -42,6 +42,7 @@ void release_thread(struct thread *t, int signal)
         traps_disarm(t, signal);
         affinity_restore(&t->affinity, t->tracee.pid);
     }
+    limits_apply(t);
     dead_man_switch_disarm(&t->dead_man_switch);
     t->is_detached = true;
     INVARIANT(!t->tracee.injection.is_open);
@@ -161,7 +162,7 @@ static void release_one(struct process *p, const char *cause)
     fallbacks_note_release(p);
     fallbacks_forget(p);
     p->mode = MODE_RELEASED;
-    limits_apply(p);
+
     if (p->tree->is_attached)
         p->leave_by_ns = now_ns() + TRANSFER_PATIENCE_NS;
     EACH_NODE (t, p->threads) {

@@ -70,6 +70,7 @@ struct direct {
     /* Once the interval has a lane. */
     uint8_t *core; /* of the lane, where the tracer has mapped it; or NULL */
     struct mailbox *mailbox;
+    guest_addr mailbox_place; /* in the process */
     const struct extents *extents;
     pid_t proxy;
     int64_t lane_name;      /* 1 more than its segment, or the negated inode of its file */

@@ -7,42 +7,46 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#define FIRST_USER_NAMESPACE 0xeffffffdU /* the kernel's PROC_USER_INIT_INO */
+#define CURSOR_BYTES (LANE_SPAN.end - LANE_END) /* of a lane that is a file */
+#define FIRST_USER_NAMESPACE 0xeffffffdU        /* the kernel's PROC_USER_INIT_INO */
 
 /* Those whose hard limit does nothing but bound the soft one. */
-static const enum __rlimit_resource noted[NOTED_LIMITS] = {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE,
-                                                           RLIMIT_NOFILE};
+static const int noted[NOTED_LIMITS] = {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE};
 
 struct request {
-    struct process *target; /* NULL if the call is left to the kernel */
-    size_t index;           /* in `noted` */
+    struct thread *target; /* NULL if the call is left to the kernel */
+    size_t index;          /* in `noted` */
     guest_addr wanted, former;
 };
 
-static struct request read_request(const struct thread *t)
+static struct request read_request(struct thread *t)
 {
     const struct call *call = &t->call;
     const bool is_new_form = call->number == SYS_prlimit64;
     const uint64_t *args = call->args + is_new_form;
-    const struct thread *target = is_new_form && (pid_t)call->args[0] != 0
-                                      ? tree_find_thread(t->process->tree, (pid_t)call->args[0])
-                                      : t;
+    struct thread *target = is_new_form && (pid_t)call->args[0] != 0
+                                ? tree_find_thread(t->process->tree, (pid_t)call->args[0])
+                                : t;
     struct request request = {.wanted = call->number != SYS_getrlimit ? args[1] : 0,
                               .former = is_new_form                     ? args[2]
                                         : call->number == SYS_getrlimit ? args[1]
                                                                         : 0};
-    while (request.index < NOTED_LIMITS && noted[request.index] != (unsigned)args[0])
+    while (request.index < NOTED_LIMITS && noted[request.index] != (int)args[0])
         request.index++;
-    if (request.index < NOTED_LIMITS && target != NULL && target->process->mode != MODE_RELEASED)
-        request.target = target->process;
+    if (request.index == NOTED_LIMITS || target == NULL || target->process->mode == MODE_RELEASED)
+        return request;
+    /* No call can be injected in another thread, which may be running. */
+    if (target->process == t->process)
+        request.target = t;
+    else if (prlimit(target->tracee.pid, RLIMIT_AS, NULL, NULL) == 0)
+        request.target = target;
     return request;
 }
 
-/* Fails if the process has become another user, and we lack the right. */
-static bool read_limit(const struct process *p, size_t index, struct rlimit *real,
-                       struct rlimit *shown)
+static bool read_limit(struct thread *t, size_t index, struct rlimit *real, struct rlimit *shown)
 {
-    if (prlimit(p->pid, noted[index], NULL, real) != 0)
+    const struct process *p = t->process;
+    if (tracee_get_limit(&t->tracee, noted[index], real) != 0)
         return false;
     *shown = (struct rlimit){real->rlim_cur,
                              MIN(real->rlim_max, RLIM_INFINITY - p->limits.lowered[index])};
@@ -54,34 +58,36 @@ static bool read_limit(const struct process *p, size_t index, struct rlimit *rea
 static uint64_t count_own_bytes(struct process *p)
 {
     const struct scratch_area *area = process_scratch(p);
-    uint64_t bytes = area->mapped_bytes + area->lane_bytes + (area->lane != 0 ? 2 * PAGE_BYTES : 0);
+    uint64_t bytes = area->mapped_bytes + area->lane_bytes + (area->lane < 0 ? CURSOR_BYTES : 0);
     const struct stub *stub = &process_memory_owner(p)->stub;
     for (size_t i = 0; i < COUNT_OF(stub->ranges); i++)
         bytes += range_bytes(stub->ranges[i]);
     return bytes;
 }
 
-static void write_limit(struct process *p, size_t index, struct rlimit shown, rlim_t real_hard)
+static void write_limit(struct thread *t, size_t index, struct rlimit shown, rlim_t real_hard)
 {
+    struct process *p = t->process;
     const uint64_t widening =
         noted[index] == RLIMIT_AS ? MIN(p->limits.room, real_hard - shown.rlim_cur) : 0;
-    if (prlimit(p->pid, noted[index], &(struct rlimit){shown.rlim_cur + widening, real_hard},
-                NULL) != 0)
+    if (tracee_set_limit(&t->tracee, noted[index],
+                         (struct rlimit){shown.rlim_cur + widening, real_hard}) != 0)
         return;
     p->limits.lowered[index] = RLIM_INFINITY - shown.rlim_max;
     if (noted[index] == RLIMIT_AS)
         p->limits.widening = widening;
 }
 
-void limits_make_room(struct process *p, uint64_t more)
+void limits_make_room(struct thread *t, uint64_t more)
 {
-    const uint64_t room = count_own_bytes(p) + (more != 0 ? more + 2 * PAGE_BYTES : 0);
+    struct process *p = t->process;
+    const uint64_t room = count_own_bytes(p) + (more != 0 ? more + CURSOR_BYTES : 0);
     struct rlimit real, shown;
     if (room == p->limits.room || p->mode == MODE_RELEASED)
         return;
     p->limits.room = room;
-    if (read_limit(p, 0, &real, &shown) && shown.rlim_cur != RLIM_INFINITY)
-        write_limit(p, 0, shown, real.rlim_max);
+    if (read_limit(t, 0, &real, &shown) && shown.rlim_cur != RLIM_INFINITY)
+        write_limit(t, 0, shown, real.rlim_max);
 }
 
 static bool may_raise_hard_limits(const struct thread *t)
@@ -113,10 +119,10 @@ void limits_begin_call(struct thread *t)
 void limits_finish_call(struct thread *t)
 {
     const struct request request = read_request(t);
-    struct process *p = request.target;
     struct rlimit real, shown;
-    if (p == NULL || !read_limit(p, request.index, &real, &shown))
+    if (request.target == NULL || !read_limit(request.target, request.index, &real, &shown))
         return;
+    struct process *p = request.target->process;
     if (request.wanted != 0 && !t->settings.sets_limit) { /* the kernel has set it */
         p->limits.lowered[request.index] = 0;
         if (noted[request.index] == RLIMIT_AS)
@@ -126,24 +132,16 @@ void limits_finish_call(struct thread *t)
     if (request.former != 0)
         tracee_write(&t->tracee, request.former, &shown, sizeof shown);
     if (request.wanted != 0)
-        write_limit(p, request.index, t->settings.wanted_limit, real.rlim_max);
+        write_limit(request.target, request.index, t->settings.wanted_limit, real.rlim_max);
 }
 
-struct rlimit limits_lift(const struct process *p, enum __rlimit_resource resource)
+void limits_apply(struct thread *t)
 {
-    struct rlimit limit = {0};
-    if (prlimit(p->pid, resource, NULL, &limit) == 0)
-        prlimit(p->pid, resource, &(struct rlimit){limit.rlim_max, limit.rlim_max}, NULL);
-    return limit;
-}
-
-void limits_apply(struct process *p)
-{
+    struct own_limits *limits = &t->process->limits;
     struct rlimit real, shown;
     for (size_t i = 0; i < NOTED_LIMITS; i++) {
-        if ((p->limits.lowered[i] != 0 || p->limits.widening != 0) &&
-            read_limit(p, i, &real, &shown))
-            prlimit(p->pid, noted[i], &shown, NULL);
+        if ((limits->lowered[i] != 0 || limits->widening != 0) && read_limit(t, i, &real, &shown))
+            tracee_set_limit(&t->tracee, noted[i], shown);
     }
-    p->limits = (struct own_limits){0};
+    *limits = (struct own_limits){0};
 }

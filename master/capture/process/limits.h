@@ -1,7 +1,9 @@
 /* The limits that a program sets for itself. It reads back what it has set, and is held to it. But
  * snapshots and slices are its forks, and could never raise a hard limit again: so a lowered hard
  * limit is only noted, since the kernel enforces the soft one. And the soft limit on addresses is
- * wider than it seems, by what superdbi has mapped in the process. */
+ * wider than it seems, by what superdbi has mapped in the process.
+ *
+ * Each function is for a thread in a stop where calls may be injected. */
 #ifndef PROCESS_LIMITS_H
 #define PROCESS_LIMITS_H
 
@@ -13,12 +15,9 @@ void limits_begin_call(struct thread *t);
 void limits_finish_call(struct thread *t);
 
 /* Widens the limit on addresses by what superdbi has mapped now, and by `more`. */
-void limits_make_room(struct process *p, uint64_t more);
+void limits_make_room(struct thread *t, uint64_t more);
 
-/* Raises a soft limit to the hard one, and returns them as they were. */
-struct rlimit limits_lift(const struct process *p, enum __rlimit_resource resource);
-
-/* For a process that is released: makes its limits what they seem. */
-void limits_apply(struct process *p);
+/* As the first of its threads is released: makes a process's limits what they seem. */
+void limits_apply(struct thread *t);
 
 #endif

@@ -54,8 +54,11 @@ static long map_outside(struct tracee *t, pid_t proxy, struct outside_mapping ma
     char path[40] = "";
     snprintf(path, sizeof path, "/proc/%d/fd/%d", proxy, mapping.fd);
     const uint64_t flags = (mapping.protection & PROT_WRITE ? O_RDWR : O_RDONLY) | O_CLOEXEC;
-    const long fd =
-        tracee_call_with(t, SYS_open, (const uint64_t[6]){0, flags}, 0, path, sizeof path);
+    int own = open(path, (int)flags);
+    long fd = lending_give(t, own, start);
+    close_if_open(&own);
+    if (fd < 0) /* as in another network's namespace */
+        fd = tracee_call_with(t, SYS_open, (const uint64_t[6]){0, flags}, 0, path, sizeof path);
     if (fd < 0)
         return fd;
     const long result =
@@ -86,7 +89,7 @@ static long lay_extent(struct thread *thread, struct range range)
 {
     const uint64_t flags = MREMAP_MAYMOVE | MREMAP_FIXED;
     struct tracee *t = &thread->tracee;
-    limits_make_room(thread->process, range_bytes(range));
+    limits_make_room(thread, range_bytes(range));
     long result =
         TRACEE_CALL(t, SYS_mremap, LANE_CURSOR, 0, range_bytes(range), flags, range.start);
     if (result >= 0)
@@ -126,14 +129,14 @@ int64_t attaching_name_file(int file)
 }
 
 /* Has the proxy copy the lane into the file, and follows it there. */
-static int move_lane(struct direct *direct, int file, uint64_t offset)
+static int move_lane(struct direct *direct, int file)
 {
     const struct proxy *proxy = &direct->interval->data->proxy;
     const struct extent core = proxy->entry.core;
-    const struct proxy_order order = {PROXY_MOVE, .offset = offset};
+    const struct proxy_order order = {.kind = PROXY_MOVE};
     const off_t size = *proxy->file >= 0 ? lseek(*proxy->file, 0, SEEK_END) : (off_t)LANE_BYTES;
     int64_t result = -EPIPE;
-    if (ftruncate(file, (off_t)offset + size) != 0)
+    if (ftruncate(file, size) != 0)
         return -errno;
     if (channel_send(proxy->socket, &order, sizeof order, &file, 1) == 0)
         (void)!TEMP_FAILURE_RETRY(recv(proxy->socket, &result, sizeof result, 0));
@@ -142,19 +145,19 @@ static int move_lane(struct direct *direct, int file, uint64_t offset)
     direct->has_moved = true;
     direct->lane_name = attaching_name_file(file);
     if (mmap(direct->core, range_bytes(core.range), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-             file, (off_t)(offset + core.offset)) == MAP_FAILED)
+             file, (off_t)core.offset) == MAP_FAILED)
         FATAL("cannot map a lane: %s", strerror(errno));
     madvise(direct->core, range_bytes(core.range), MADV_DONTFORK);
     return 0;
 }
 
 /* Closes `fd`. */
-static long attach_file(struct thread *thread, long fd, uint64_t offset)
+static long attach_file(struct thread *thread, long fd)
 {
     struct tracee *t = &thread->tracee;
 
     const long result = TRACEE_CALL(t, SYS_mmap, LANE_CURSOR, PAGE_BYTES, LANE_PROTECTION,
-                                    MAP_SHARED | MAP_FIXED, (uint64_t)fd, offset);
+                                    MAP_SHARED | MAP_FIXED, (uint64_t)fd, 0);
     TRACEE_CALL(t, SYS_close, (uint64_t)fd);
     TRACEE_CALL(t, SYS_madvise, LANE_CURSOR, PAGE_BYTES,
                 MADV_DONTDUMP); /* its copies inherit that */
@@ -167,8 +170,8 @@ static long attach_by_moving(struct thread *thread)
 {
     struct tracee *t = &thread->tracee;
     struct direct *direct = &thread->process->direct;
-    if (direct->interval->data->proxy.entry.shared_segment >= 0 ||
-        direct->mailbox->outside.count > 0)
+    if (has_other_segments(t->pid) && (direct->interval->data->proxy.entry.shared_segment >= 0 ||
+                                       direct->mailbox->outside.count > 0))
         return -EXDEV;
     char name[] = "superdbi", path[CALL_PATH_BYTES];
     const long fd = tracee_call_with(t, SYS_memfd_create, (const uint64_t[6]){0, MFD_CLOEXEC}, 0,
@@ -177,18 +180,18 @@ static long attach_by_moving(struct thread *thread)
         return fd;
     call_descriptor_path(t, (uint64_t)fd, path);
     int file = open(path, O_RDWR | O_CLOEXEC);
-    const uint64_t offset = t->has_filter ? tracee_passphrase() : 0; /* mmap's last argument */
-    const int err = file >= 0 ? move_lane(direct, file, offset) : -errno;
+
+    const int err = file >= 0 ? move_lane(direct, file) : -errno;
     close_if_open(&file);
     if (err == 0)
-        return attach_file(thread, fd, offset);
+        return attach_file(thread, fd);
     TRACEE_CALL(t, SYS_close, (uint64_t)fd);
     return err;
 }
 
 static long attach_whole(struct thread *thread, int segment)
 {
-    limits_make_room(thread->process, LANE_BYTES);
+    limits_make_room(thread, LANE_BYTES);
     const long result = attach_segment(&thread->tracee, segment, LANE_START);
     if (result < 0)
         return result;
@@ -206,14 +209,13 @@ static long attach_anew(struct thread *thread)
     if (is_file || p->direct.has_moved)
         TRACEE_CALL(t, SYS_munmap, LANE_START, range_bytes(LANE_SPAN));
     process_scratch(p)->lane_bytes = 0;
-    limits_make_room(p, PAGE_BYTES);
-    if (p->direct.has_moved || (is_file ? t->has_filter : has_other_segments(t->pid)))
-        return attach_by_moving(thread);
-    const long fd = is_file ? lending_give(t, *proxy->file, LANE_CURSOR) : 0;
-    if (fd < 0)
-        return attach_by_moving(thread);
-    const long result =
-        is_file ? attach_file(thread, fd, 0) : attach_whole(thread, proxy->entry.segment);
+    limits_make_room(thread, PAGE_BYTES);
+    const bool stays = !p->direct.has_moved;
+    const long fd = stays && is_file ? lending_give(t, *proxy->file, LANE_CURSOR) : -1;
+    const long result = fd >= 0 ? attach_file(thread, fd)
+                        : stays && !is_file && !has_other_segments(t->pid)
+                            ? attach_whole(thread, proxy->entry.segment)
+                            : attach_by_moving(thread);
     return result < 0 ? result : attach_shared(thread);
 }
 
@@ -228,10 +230,11 @@ static int attach(struct thread *thread, int64_t attached)
     /* After mlockall, the kernel would fill all of the lane. */
     if (attached == 0 && proc_status_number(t->pid, "\nVmLck:", 10) != 0)
         TRACEE_CALL(t, SYS_munlockall, 0);
-    const struct rlimit descriptors = limits_lift(p, RLIMIT_NOFILE);
+    const struct rlimit descriptors = tracee_lift_limit(t, RLIMIT_NOFILE);
     const long result =
         attached == p->direct.lane_name ? lay_new_extents(thread) : attach_anew(thread);
-    prlimit(p->pid, RLIMIT_NOFILE, &descriptors, NULL);
+    if (descriptors.rlim_cur != descriptors.rlim_max)
+        tracee_set_limit(t, RLIMIT_NOFILE, descriptors);
     err = tracee_end_injection(t);
     return result < 0 ? (int)result : err;
 }
@@ -269,5 +272,5 @@ void attaching_undo(struct thread *t)
     if (area->lane != 0 &&
         TRACEE_INJECT(&t->tracee, SYS_munmap, LANE_START, range_bytes(LANE_SPAN)) == 0)
         area->lane_bytes = area->lane = 0;
-    limits_make_room(t->process, 0);
+    limits_make_room(t, 0);
 }

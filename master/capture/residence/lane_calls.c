@@ -129,6 +129,9 @@ static bool answer(struct thread *t, long number)
         regs->rax = (uint64_t)read_clock(t);
     } else if (number == SYS_getcwd && p->tree->options->tool_reads_process) {
         regs->rax = (uint64_t)get_directory(&t->tracee);
+    } else if (p->direct.has_lost_proxy && number == SYS_mmap &&
+               range_contains(LANE_SPAN, regs->rdi)) {
+        regs->rax = regs->rdi; /* the lane grows, which now concerns the program alone */
     } else if (p->direct.has_lost_proxy) { /* the handler must still take the abort as its own */
         regs->rax = (uint64_t)(number == SYS_getpid ? p->direct.proxy : -EIO);
     } else {

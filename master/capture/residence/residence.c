@@ -133,6 +133,7 @@ static int move_in(struct process *p, const struct proxy *proxy)
     madvise(core, range_bytes(range), MADV_DONTFORK);
     affinity_bring_here(proxy->pid); /* it never runs beside the thread */
     direct->core = core;
+    direct->mailbox_place = proxy->mailbox;
     direct->proxy = proxy->pid;
     direct->lane_name =
         *proxy->file >= 0 ? attaching_name_file(*proxy->file) : proxy->entry.segment + 1;

@@ -5,6 +5,7 @@
 #include "master/capture/turns/turns.h"
 #include "master/os/children.h"
 #include "master/os/host.h"
+#include "master/ptrace/lending.h"
 
 #include <sys/shm.h>
 #include <sys/wait.h>
@@ -282,29 +283,46 @@ void visit_cut_short(struct process *p)
     }
 }
 
+/* A lane's file has no name, and the processes that had it open are gone. But only the mailbox need
+ * be shared. Sets `range` to what it has mapped, or returns NULL. */
+static uint8_t *reach_mailbox(struct tracee *t, const struct direct *known, struct range *range)
+{
+    if (known->lane_name > 0) {
+        uint8_t *lane = shmat((int)known->lane_name - 1, NULL, 0);
+        *range = (struct range){LANE_START, LANE_END};
+        return lane != MAP_FAILED ? lane : NULL;
+    }
+    *range = (struct range){page_floor(known->mailbox_place),
+                            page_ceiling(known->mailbox_place + sizeof(struct mailbox))};
+    if (tracee_begin_injection(t, 0) != 0)
+        return NULL;
+    uint8_t *own = lending_share(t, *range, LANE_CURSOR - PAGE_BYTES);
+    tracee_end_injection(t);
+    return own;
+}
+
 void visit_rescue(struct thread *t, const struct thread *record)
 {
     const struct direct *known = &record->process->direct;
     struct direct *direct = &t->process->direct;
     struct user_regs_struct *regs = &t->tracee.regs;
-    uint8_t *lane =
-        regs->rip - LANE_START < LANE_BYTES && known->core != NULL && known->lane_name > 0
-            ? shmat((int)known->lane_name - 1, NULL, 0)
-            : NULL;
-    if (lane == NULL || (intptr_t)lane == -1)
+    struct range range;
+    if (regs->rip - LANE_START >= LANE_BYTES || known->core == NULL)
         return;
-    *direct = (struct direct){.mailbox = (void *)(lane + ((uint8_t *)known->mailbox - known->core)),
+    regs->orig_rax = UINT64_MAX;
+    tracee_store_registers(&t->tracee);
+    uint8_t *own = reach_mailbox(&t->tracee, known, &range);
+    if (own == NULL)
+        return;
+    *direct = (struct direct){.mailbox = (void *)(own + (known->mailbox_place - range.start)),
                               .proxy = known->proxy,
                               .has_lost_proxy = true,
                               .tenant = t};
     t->visit = record->visit;
-
-    regs->orig_rax = UINT64_MAX;
-    tracee_store_registers(&t->tracee);
     signal_state_hold(t, ~FAULT_SIGNALS);
     direct->mailbox->wants_yield = true;
     visit_resume(t, 0);
     visit_cut_short(t->process);
     *direct = (struct direct){0};
-    shmdt(lane);
+    munmap(own, range_bytes(range));
 }

@@ -97,7 +97,7 @@ void stops_adapt_call(struct thread *t)
     if (call_state_is_foreign_rseq(t))
         rseq_register_for_call(&t->rseq, &t->tracee);
     if (t->rule.handling == HANDLE_MAPPING)
-        limits_make_room(t->process, 0);
+        limits_make_room(t, 0);
     if (t->rule.handling == HANDLE_MAPPING)
         mapping_call_begin(&t->tracee, &t->call);
     else

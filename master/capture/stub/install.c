@@ -3,7 +3,7 @@
 #include "master/capture/stub/internal.h"
 #include "master/capture/transparency/own_code.h"
 #include "master/capture/transparency/signal_state.h"
-#include "master/os/host.h"
+
 #include "master/os/proc.h"
 #include "master/ptrace/lending.h"
 #include "tools/base/log.h"
@@ -16,7 +16,6 @@
 #include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 /* It spans enough values of a displacement's third byte that one is a trap, and fits below a
  * program at 0x400000. Only the pages with trampolines cost memory. */
@@ -126,27 +125,13 @@ static uint8_t *share_segment(struct tracee *t, int *segment)
 /* For a host that allows too few segments. The front could not reach a file after a crash. */
 static uint8_t *share_file(struct tracee *t)
 {
-    int file =
-        t->is_foreign || address_space_find(t->pid, STUB_START, &(struct region){0}) != -ENOENT
-            ? -1
-            : host_make_scratch_file(0);
-    uint8_t *own = ftruncate(file, STUB_BYTES) == 0
-                       ? mmap(NULL, STUB_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                       : MAP_FAILED;
-    const long fd = own != MAP_FAILED ? lending_give(t, file, STUB_START) : -1;
-    close_if_open(&file);
-    if (own == MAP_FAILED)
+    if (t->is_foreign || address_space_find(t->pid, STUB_START, &(struct region){0}) != -ENOENT)
         return NULL;
-    const bool is_mapped = fd >= 0 && TRACEE_CALL(t, SYS_mmap, STUB_START, STUB_BYTES,
-                                                  PROT_READ | PROT_WRITE | PROT_EXEC,
-                                                  MAP_SHARED | MAP_FIXED, (uint64_t)fd, 0) >= 0;
-    if (fd >= 0)
-        TRACEE_CALL(t, SYS_close, (uint64_t)fd);
-    if (is_mapped)
-        return own;
-    TRACEE_CALL(t, SYS_munmap, STUB_START, STUB_BYTES);
-    munmap(own, STUB_BYTES);
-    return NULL;
+    uint8_t *own =
+        lending_share(t, (struct range){STUB_START, STUB_START + STUB_BYTES}, STUB_START);
+    if (own == NULL)
+        TRACEE_CALL(t, SYS_munmap, STUB_START, PAGE_BYTES);
+    return own;
 }
 
 bool stub_install(struct thread *thread)

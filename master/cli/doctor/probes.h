@@ -34,7 +34,7 @@ probe probe_proc, probe_ptrace, probe_attaching, probe_rdtsc, probe_cpuid, probe
 probe probe_kernel;
 
 /* resources.c */
-probe probe_cpus, probe_filters, probe_address_space, probe_processes;
+probe probe_cpus, probe_address_space, probe_processes;
 
 /* memory.c */
 probe probe_memory;

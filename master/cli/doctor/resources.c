@@ -11,7 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-
 /* The addresses of a lane that maps only what it uses; see docs/clusters.md. */
 #define USUAL_LANE_BYTES (250 * MIB)
 
@@ -39,15 +38,11 @@ struct probe_result probe_cpus(void)
                            : "record here, and replay on a host with more cores"};
 }
 
-/* Lanes catch their own mmaps while they boot; see slice/lane/boot.c. With no filter to read, a
- * kernel that allows filters gives EFAULT. */
-struct probe_result probe_filters(void)
+/* Under a limit, lanes boot with one; see slice/lane/boot/steering.c. With no filter to read, a
+ * kernel that allows them gives EFAULT. */
+static bool allows_filters(void)
 {
-    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) != 0 && errno == EFAULT)
-        return probe_passes("lanes can install a filter");
-    return (struct probe_result){
-        HEALTH_BROKEN, g_strdup_printf("no filter can be installed: %s", strerror(errno)),
-        COST_OF_ALL, "allow the prctl call, on a kernel with CONFIG_SECCOMP_FILTER"};
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) != 0 && errno == EFAULT;
 }
 
 struct probe_result probe_address_space(void)
@@ -55,6 +50,10 @@ struct probe_result probe_address_space(void)
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_max == RLIM_INFINITY)
         return probe_passes("unlimited");
+    if (!allows_filters())
+        return (struct probe_result){
+            HEALTH_BROKEN, "limited, and no seccomp filter can be installed", COST_OF_ALL,
+            "lift `ulimit -Hv`, or use a kernel with CONFIG_SECCOMP_FILTER"};
     char *fact = g_strdup_printf(
         "at most %s for each process, of which a slice needs some %s more than the program",
         name_size(limit.rlim_max), name_size(USUAL_LANE_BYTES));

@@ -259,16 +259,6 @@ static uint32_t *find_lookup_entry(struct cache *cache, guest_addr pc, uint32_t 
     return &cache->lookup[slot];
 }
 
-/* transfer_finish_lookup has the miss stub in r11 as it reads the table. */
-bool cache_catch_lookup(const struct cache *cache, uint64_t address, greg_t *registers)
-{
-    if ((uint8_t *)registers[REG_R11] != cache->miss_stub ||
-        address != (uint64_t)&cache->lookup[(uint32_t)registers[REG_R10]])
-        return false;
-    registers[REG_RIP] = registers[REG_R11];
-    return true;
-}
-
 void cache_set_pad(struct cache *cache, guest_addr pc, uint32_t tag, code_offset pad)
 {
     if (!returns_are_awaited_at(pc))

@@ -223,7 +223,7 @@ void cache_provide_ahead(const struct cache *cache);
 
 /* For a fault in translated code. If a lookup has met a part of its table that is not mapped, sends
  * it to the miss stub, and returns true. */
-bool cache_catch_lookup(const struct cache *cache, uint64_t address, greg_t *registers);
+bool cache_catch_lookup(const struct cache *cache, greg_t *registers);
 
 bool cache_holds_code(const struct cache *cache, uint64_t address);
 

@@ -1,5 +1,6 @@
 /* The code of calls, returns and indirect branches. None of it changes the flags. */
 #include "slice/jit/cache/sequences.h"
+#include <string.h>
 
 /* One store, so that the pop in the return can be forwarded from it. */
 void transfer_push_return_address(struct cache *cache, struct emitter *e, guest_addr address)
@@ -80,4 +81,16 @@ void transfer_finish_pad(struct cache *cache, struct emitter *e)
     }
     emit_load(e, R10, &cache->context->spills[R10]);
     emit_load(e, R11, &cache->context->spills[R11]);
+}
+
+/* The fault's address is not always known in a direct run, so the load is known by its bytes. */
+bool cache_catch_lookup(const struct cache *cache, greg_t *registers)
+{
+    static const uint8_t load[] = {0x47, 0x8b, 0x94, 0x93}; /* mov r10d, [r11 + 4*r10 + ...] */
+    if ((uint8_t *)registers[REG_R11] != cache->miss_stub ||
+        !cache_holds_code(cache, (uint64_t)registers[REG_RIP]) ||
+        memcmp((const void *)registers[REG_RIP], load, sizeof load) != 0)
+        return false;
+    registers[REG_RIP] = registers[REG_R11];
+    return true;
 }

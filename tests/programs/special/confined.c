@@ -205,6 +205,31 @@ static void limit_address_space(void)
     CHECK(run_shell("test $(ulimit -Sv) = 1048576") == 0);
 }
 
+/* superdbi may then have no right to its limits. */
+static void limit_and_change_user(void)
+{
+    const struct rlimit addresses = {1L << 30, 1L << 30}, files = {300, 300};
+    struct rlimit seen;
+    require(setrlimit(RLIMIT_AS, &addresses) == 0 && setrlimit(RLIMIT_NOFILE, &files) == 0);
+    change_user();
+    CHECK(munmap(map(1 << 29, PROT_READ, MAP_PRIVATE, -1), 1 << 29) == 0);
+    CHECK(getrlimit(RLIMIT_AS, &seen) == 0 && memcmp(&seen, &addresses, sizeof seen) == 0);
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){300, 301}) != 0 && errno == EPERM);
+}
+
+/* With such a signal waiting, the kernel drops the one that tells where a fault was. */
+static void keep_fault_pending(void)
+{
+    sigset_t faults;
+    sigemptyset(&faults);
+    sigaddset(&faults, SIGSEGV);
+    CHECK(sigprocmask(SIG_BLOCK, &faults, NULL) == 0 && raise(SIGSEGV) == 0);
+    adopt_orphans();
+    uint8_t *code = map(8 << 20, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE, -1);
+    write_function(code + (4 << 20), 1, 7);
+    CHECK(call_function(code + (4 << 20)) == 7);
+}
+
 static void read_counter_often(void)
 {
     uint64_t last = 0;
@@ -292,6 +317,8 @@ int main(int argc, char **argv)
                                                 {"counter", read_counter_in_sandbox},
                                                 {"failure", fail_to_forbid},
                                                 {"limit", limit_address_space},
+                                                {"limits_of_user", limit_and_change_user},
+                                                {"pending_fault", keep_fault_pending},
                                                 {"clone", share_all_memory},
                                                 {"sharer", take_child_along},
                                                 {NULL, NULL}};

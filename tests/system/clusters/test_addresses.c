@@ -11,6 +11,8 @@
 #define SLICED "-repeatable -spmsec 3 -spmp 3"
 #define PYTHON WORDS("/usr/bin/python3", "-S", "-c", "print(sum(i * i for i in range(300000)))")
 
+#define SUPERPIN_TOOL (BUILD_DIRECTORY "/tests/pin/slices.so") /* which has shared memory */
+
 enum {
     EXIT_SKIP = 77,
 };
@@ -130,7 +132,8 @@ static void test_faults_and_changing_code(void **state)
 static void test_sandboxes(void **state)
 {
     (void)state;
-    const char *const scenarios[] = {"few_calls", "refusals", "namespaces", "mdwe", "user"};
+    const char *const scenarios[] = {"few_calls", "refusals",       "namespaces",
+                                     "mdwe",      "limits_of_user", "pending_fault"};
     for (size_t i = 0; i < LENGTH(scenarios); i++) {
         const char *const *program = WORDS(PROGRAM("special/confined"), scenarios[i]);
         const struct outcome native = run(program);
@@ -139,6 +142,13 @@ static void test_sandboxes(void **state)
         const struct outcome limited = run_under(limit_addresses, "", "icount", program);
         assert_exact(&limited);
         assert_same_behaviour(&limited, &native);
+        if (strcmp(scenarios[i], "namespaces") ==
+            0) /* nothing can reach a tool's files from there */
+            continue;
+        const struct outcome sharing = command_finish(command_start(
+            WORDS(SUPERDBI, "-direct", "-t", SUPERPIN_TOOL, "--", program[0], program[1]),
+            limit_addresses));
+        assert_same_behaviour(&sharing, &native);
     }
 }
 

@@ -99,6 +99,7 @@ static void starve_of_addresses(void)
 
 static void forbid_filters(void)
 {
+    limit_addresses();
     forbid_syscall_with(SYS_prctl, PR_SET_SECCOMP);
 }
 
@@ -142,7 +143,7 @@ static void test_limits(void **state)
     check_doctor(forbid_cpuid_trap, LACK("cpuid", "limited", "cpuid_fault"), true);
     check_doctor(limit_addresses, "^addresses +ok +at most", true);
     check_doctor(starve_of_addresses, LACK("addresses", "broken", "ulimit -Hv"), false);
-    check_doctor(forbid_filters, LACK("seccomp", "broken", "CONFIG_SECCOMP_FILTER"), false);
+    check_doctor(forbid_filters, LACK("addresses", "broken", "CONFIG_SECCOMP_FILTER"), false);
     check_doctor(limit_descriptors, LACK("descriptors", "limited", "ulimit -Hn"), true);
     check_doctor(starve_of_descriptors,
                  LACK("descriptors", "broken", "ulimit -Hn") "(?s).*needs 256", false);

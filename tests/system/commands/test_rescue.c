@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 /* The first few come during the attach itself. */
@@ -135,7 +136,8 @@ static void a_process_that_runs_directly_survives_them_too(void **state)
 static bool has_lane(const struct subject *subject)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/maps", subject->command.pid), *maps = NULL;
-    return g_file_get_contents(path, &maps, NULL, NULL) && strstr(maps, "3f0000000000-") != NULL;
+    return g_file_get_contents(path, &maps, NULL, NULL) &&
+           (strstr(maps, "3f0000000000-") != NULL || strstr(maps, "superdbi-lane") != NULL);
 }
 
 /* These are nearly always in the lane, which must first hand them back. */
@@ -146,6 +148,9 @@ static void a_thread_is_brought_out_of_its_lane(void **state)
     static const char *const modes[] = {"busy", "spins", "counter", "calls"};
     for (size_t i = 0; i < 3 * LENGTH(modes); i++) {
         struct subject subject = subject_start(ATTACHABLE(modes[i % LENGTH(modes)]));
+        const struct rlimit addresses = {8000000000, 8000000000}; /* which makes its lane a file */
+        if (i >= 2 * LENGTH(modes))
+            assert_int_equal(prlimit(subject.command.pid, RLIMIT_AS, &addresses, NULL), 0);
         struct command command = attach(&subject, "-direct");
         WAIT_UNTIL(has_lane(&subject));
         usleep((useconds_t)g_random_int_range(0, 100000));

@@ -32,6 +32,7 @@ static const struct fallback fallbacks[] = {
     {"soft_limit_on_memory", CONFINED, "limit", "adopts orphans", true},
     {"chroot", CONFINED, "root", "or its root", true},
     {"other_user", CONFINED, "user", "becomes another user", true},
+    {"limits_of_another_user", CONFINED, "limits_of_user", "becomes another user", true},
     {"no_writable_code", CONFINED, "mdwe", "writable and executable", true},
     {"secret_memory", PROGRAM("special/secret_memory"), NULL, "secret memory", true},
     {"child_in_same_memory", CONFINED, "clone", "shares all its memory", true},

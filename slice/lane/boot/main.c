@@ -1,10 +1,9 @@
 /* superdbi-boot LANE_PROGRAM ARGS...: starts the lane's program with all its memory at LANE_START.
  *
  * The kernel cannot be told where to put a program. So this program loads a second copy of the
- * dynamic linker there, and jumps to it as execve would. A seccomp filter then catches each mmap
- * from that range which leaves the place to the kernel, and a handler here chooses it.
+ * dynamic linker there, sees that further mappings follow it, and jumps to it as execve would.
  */
-#include "slice/lane/layout.h"
+#include "slice/lane/boot/boot.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,20 +15,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <signal.h>
-#include <stdatomic.h>
-#include <stddef.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-
-#define BOOT_STACK (LANE_IMAGE + HUGE_PAGE_BYTES) /* behind the dynamic linker */
-#define BOOT_STACK_BYTES (10 * MIB)
-
-_Static_assert(LANE_IMAGE >> 32 == (LANE_END - 1) >> 32, "the filter tests the high half");
-
-static void require(bool succeeded, const char *action)
+void boot_require(bool succeeded, const char *action)
 {
     if (succeeded)
         return;
@@ -37,61 +23,12 @@ static void require(bool succeeded, const char *action)
     exit(EXIT_FAILURE);
 }
 
-static void *map_at(uint64_t address, uint64_t size, int protection, int fd, uint64_t offset)
+void *boot_map(uint64_t address, uint64_t size, int protection, int fd, uint64_t offset)
 {
     const int flags = MAP_PRIVATE | MAP_NORESERVE | MAP_FIXED | (fd < 0 ? MAP_ANONYMOUS : 0);
     void *mapped = mmap((void *)address, size, protection, flags, fd, (off_t)offset);
-    require(mapped != MAP_FAILED, "map its program");
+    boot_require(mapped != MAP_FAILED, "map its program");
     return mapped;
-}
-
-/* The thread pointer is the lane's here, so nothing of this program's C library may be called. */
-static void place_mapping(int signal, siginfo_t *info, void *context)
-{
-    static _Atomic uint64_t next = BOOT_STACK + BOOT_STACK_BYTES;
-    (void)signal;
-    (void)info;
-    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-    const uint64_t size = page_ceiling((uint64_t)registers[REG_RSI]);
-    uint64_t place = next;
-    do {
-        registers[REG_RAX] = -ENOMEM;
-        if (size > LANE_END - place)
-            return;
-    } while (!atomic_compare_exchange_weak(&next, &place, place + size));
-    register greg_t flags __asm__("r10") = registers[REG_R10] | MAP_FIXED;
-    register greg_t fd __asm__("r8") = registers[REG_R8];
-    register greg_t offset __asm__("r9") = registers[REG_R9];
-    __asm__ volatile("syscall"
-                     : "=a"(registers[REG_RAX])
-                     : "a"(SYS_mmap), "D"(place), "S"(size), "d"(registers[REG_RDX]), "r"(flags),
-                       "r"(fd), "r"(offset)
-                     : "rcx", "r11", "memory");
-}
-
-/* Programs that the tool starts inherit the filter, but have no code in the lane's range. */
-static void catch_mappings(void)
-{
-    struct sock_filter code[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 5),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
-                 offsetof(struct seccomp_data, instruction_pointer) + sizeof(uint32_t)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, LANE_IMAGE >> 32, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[3])),
-        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, MAP_FIXED | MAP_FIXED_NOREPLACE, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    const struct sigaction action = {.sa_sigaction = place_mapping, .sa_flags = SA_SIGINFO};
-    sigset_t trap;
-    sigemptyset(&trap);
-    sigaddset(&trap, SIGSYS);
-    require(sigaction(SIGSYS, &action, NULL) == 0 && sigprocmask(SIG_UNBLOCK, &trap, NULL) == 0 &&
-                prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-                prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-                      &(struct sock_fprog){COUNT_OF(code), code}) == 0,
-            "install its seccomp filter");
 }
 
 static int note_linker_path(struct dl_phdr_info *object, size_t size, void *path)
@@ -107,10 +44,10 @@ static void load_segment(uint64_t base, const Elf64_Phdr *segment, int fd)
                      (segment->p_flags & PF_X ? PROT_EXEC : 0);
     uint64_t start = base + segment->p_vaddr;
     uint64_t file_end = start + segment->p_filesz;
-    map_at(page_floor(start), page_ceiling(start + segment->p_memsz) - page_floor(start),
-           protection, -1, 0);
-    map_at(page_floor(start), file_end - page_floor(start), protection, fd,
-           page_floor(segment->p_offset));
+    boot_map(page_floor(start), page_ceiling(start + segment->p_memsz) - page_floor(start),
+             protection, -1, 0);
+    boot_map(page_floor(start), file_end - page_floor(start), protection, fd,
+             page_floor(segment->p_offset));
     if (segment->p_memsz > segment->p_filesz)
         memset((void *)file_end, 0, page_ceiling(file_end) - file_end);
 }
@@ -121,7 +58,7 @@ static const Elf64_Ehdr *load_linker(const char *path)
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_BASE);
     const Elf64_Phdr *segments = (const Elf64_Phdr *)((const char *)header + header->e_phoff);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    require(fd >= 0, "open the dynamic linker");
+    boot_require(fd >= 0, "open the dynamic linker");
     for (size_t i = 0; i < header->e_phnum; i++) {
         if (segments[i].p_type == PT_LOAD)
             load_segment(LANE_IMAGE, &segments[i], fd);
@@ -181,7 +118,7 @@ static void push_auxiliary_vector(struct stack *stack, const Elf64_Ehdr *linker)
 
 static void *build_stack(const char *linker_path, const Elf64_Ehdr *linker, int argc, char **argv)
 {
-    char *bottom = map_at(BOOT_STACK, BOOT_STACK_BYTES, PROT_READ | PROT_WRITE, -1, 0);
+    char *bottom = boot_map(BOOT_STACK, BOOT_STACK_BYTES, PROT_READ | PROT_WRITE, -1, 0);
     struct stack stack = {bottom + BOOT_STACK_BYTES, (uint64_t *)bottom};
 
     push_word(&stack, (uint64_t)argc);
@@ -212,7 +149,7 @@ int main(int argc, char **argv)
 
     const Elf64_Ehdr *linker = load_linker(linker_path);
     void *stack = build_stack(linker_path, linker, argc, argv);
-    catch_mappings();
+    boot_steer_mappings();
     /* rdx names a function to run at exit, and there is none. */
     __asm__ volatile("mov %0, %%rsp; jmp *%1"
                      :
