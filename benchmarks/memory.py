@@ -10,32 +10,35 @@ TIGHT_BOUND = "64M"
 SAMPLING_S = 0.05
 
 
-def descendants_pss_kb(process: Path) -> int:
+def descendants_kb(process: Path, field: str) -> int:
     total = 0
     try:
         for children in process.glob("task/*/children"):
-            for pid in children.read_text().split():
-                total += descendants_pss_kb(Path("/proc", pid)) + pss_kb(Path("/proc", pid))
+            for child in (Path("/proc", pid) for pid in children.read_text().split()):
+                total += descendants_kb(child, field) + size_kb(child, field)
     except (FileNotFoundError, ProcessLookupError):
         pass
     return total
 
 
-def pss_kb(process: Path) -> int:
+def size_kb(process: Path, field: str) -> int:
     try:
-        found = re.search(r"^Pss: *(\d+)", (process / "smaps_rollup").read_text(), re.MULTILINE)
+        sizes = (process / "smaps_rollup").read_text()
     except (FileNotFoundError, ProcessLookupError):
         return 0
+    found = re.search(rf"^{field}: *(\d+)", sizes, re.MULTILINE)
     return int(found[1]) if found else 0
 
 
-def run_sampled(command: list[str], period_s: float) -> tuple[float, list[float]]:
-    """Returns the wall time, and the summed PSS in MB at each sample."""
+def run_sampled(
+    command: list[str], period_s: float, field: str = "Pss"
+) -> tuple[float, list[float]]:
+    """Returns the wall time, and the sum of that field of smaps in MB at each sample."""
     samples, has_ended = [0.0], threading.Event()
 
     def sample() -> None:
         while not has_ended.wait(period_s):
-            samples.append(descendants_pss_kb(Path("/proc/self")) / 1024)
+            samples.append(descendants_kb(Path("/proc/self"), field) / 1024)
 
     threading.Thread(target=sample, daemon=True).start()
     wall_s = run(command).wall_s
@@ -45,10 +48,18 @@ def run_sampled(command: list[str], period_s: float) -> tuple[float, list[float]
 
 def report(commands: dict[str, list[str]], lanes: int) -> None:
     rows = [["", *commands]]
+    usual = superdbi(lanes, "-t", "icount.so")
     bounded = superdbi(lanes, "-spmem", TIGHT_BOUND, "-t", "icount.so")
-    prefixes: dict[str, list[str]] = {"native": [], "superdbi": bounded}
-    for name, prefix in prefixes.items():
-        runs = [run_sampled(prefix + command, SAMPLING_S) for command in commands.values()]
-        rows.append([f"{name}, MB", *(f"{max(samples):.0f}" for _, samples in runs)])
-        rows.append([f"{name}, seconds", *(f"{wall_s:.1f}" for wall_s, _ in runs)])
-    print_table(f"Peak PSS and wall time, with icount and -spmem {TIGHT_BOUND}", rows)
+    direct = superdbi(lanes, "-direct", "-t", "icount.so")
+    for name, prefix, field in [
+        ("native", [], "Pss"),
+        ("by default", usual, "Pss"),
+        ("by default", usual, "Rss"),
+        ("-direct", direct, "Pss"),
+        (f"-spmem {TIGHT_BOUND}", bounded, "Pss"),
+    ]:
+        runs = [run_sampled(prefix + command, SAMPLING_S, field) for command in commands.values()]
+        rows.append([f"{name}, {field.upper()} in MB", *(f"{max(mb):.0f}" for _, mb in runs)])
+    ratios = (run(bounded + each).wall_s / run(direct + each).wall_s for each in commands.values())
+    rows.append([f"time of -spmem {TIGHT_BOUND} ÷ -direct", *(f"{ratio:.2f}" for ratio in ratios)])
+    print_table("The peak of the sum over all processes, with icount", rows)

@@ -68,7 +68,7 @@ static uint64_t read_variable(const char *name, uint64_t otherwise)
                : otherwise;
 }
 
-/* Slurm gives MiB, and 0 for all that a node has. It also sets RLIMIT_RSS, as Torque, Grid Engine
+/* Slurm gives MiB, and 0 for all that a node has. It also sets RLIMIT_RSS, as PBS, Grid Engine
  * and LSF do, but a user's own limit may take the place of that. */
 static void find_summed_limit(struct gauges *gauges)
 {
