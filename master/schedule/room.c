@@ -8,12 +8,13 @@
 /* For what the program and its slices take between two surveys. */
 #define RESERVE_BYTES (24 * MIB)
 #define LEAST_BUDGET_BYTES (16 * MIB)
+#define GROWN_LANE_BYTES (64 * MIB)    /* what any may soon take */
 #define LARGEST_LANE_BYTES (512 * MIB) /* any more is likely the program's own shared memory */
 /* A fork of so much is worth a wait of the master's, since schedulers count each one in full. */
 #define LARGE_FORK_BYTES (128 * MIB)
 
 enum {
-    ROOM_FOR_A_LANE = 4, /* in lanes, since all of them grow */
+    ROOM_FOR_A_LANE = 3, /* in lanes, since all of them grow */
 };
 
 /* What intervals have yet to take, by one gauge. */
@@ -84,7 +85,7 @@ static uint64_t find_spare_bytes(const struct scheduler *s, const struct timelin
         if (spare.bytes[gauge] == BOUNDLESS)
             continue;
         const struct claims claims = sum_claims(s, gauge, timeline, use);
-        const uint64_t needed = claims.snapshots + claims.slices + RESERVE_BYTES +
+        const uint64_t needed = claims.snapshots + claims.slices + find_reserve(s) +
                                 (use != NULL ? use->asked.bytes[gauge] : 0);
         spare.bytes[gauge] = excess(spare.bytes[gauge], needed + needed / 8 * (1 + margin));
     }
@@ -129,7 +130,8 @@ uint64_t room_find_spare_for_look(const struct scheduler *s)
 
 bool room_allows_lane(const struct scheduler *s)
 {
-    return amounts_least(s->memory.room) / ROOM_FOR_A_LANE >= s->memory.lane_bytes;
+    return amounts_least(s->memory.room) >=
+           ROOM_FOR_A_LANE * MAX(s->memory.lane_bytes, GROWN_LANE_BYTES);
 }
 
 bool room_wants_lane_back(const struct scheduler *s)
@@ -195,7 +197,8 @@ bool scheduler_has_memory_again(const struct scheduler *s, const struct timeline
 bool scheduler_wants_small_lanes(const struct scheduler *s)
 {
     const struct amounts *room = &s->memory.room;
-    return MIN(room->bytes[GAUGE_REAL], room->bytes[GAUGE_SUMMED]) < RESERVE_BYTES;
+    return MIN(room->bytes[GAUGE_REAL], room->bytes[GAUGE_SUMMED]) <
+           RESERVE_BYTES + s->memory.lane_bytes / 16;
 }
 
 uint64_t scheduler_filling_ns(const struct scheduler *s, const struct timeline *timeline,

@@ -114,6 +114,7 @@ struct job {
     bool has_strayed;      /* an earlier run of this slice diverged, or missed its end */
     bool breaks_invariant; /* on purpose, for -fault */
     bool has_calls;        /* the tracer has a call history for it: LANE_NEEDS_CALLS */
+    bool spares_memory;    /* the lane is to make no more huge pages */
     bool writes_perf_map;
 
     uint32_t log_mask;

@@ -82,7 +82,8 @@ static bool prepare_entry(struct jit *jit, struct exit came_by)
     if (looks_up_first_tag)
         cache->looks_up_tags = t->checks_targets = true;
     /* A tool that instruments anew may use new tags, and so leave the old blocks behind. */
-    if (cache_is_full(cache) || must_give_memory_back(cache) || has_outlived_deferring(t) ||
+    cache->frees_lists = must_give_memory_back(cache);
+    if (cache_is_full(cache) || cache->frees_lists || has_outlived_deferring(t) ||
         looks_up_first_tag || jit->blocks_outdated >= OUTDATINGS_PER_FLUSH) {
         engine_flush(jit);
         came_by.branch = 0;

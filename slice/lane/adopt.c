@@ -277,7 +277,7 @@ void lane_adopt(int file)
         run_report(&job);
     if (job.kind == JOB_CLOSE)
         run_close(&job);
-    if (!job.careful)
+    if (!job.careful && !job.spares_memory)
         huge_pages_make();
     debuggee_begin(lane.tool, &job, fds[JOB_FD_ORDERS]);
     lane_begin_slice();

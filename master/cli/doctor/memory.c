@@ -10,10 +10,10 @@ enum {
     LEAST_COPIES = 4,
 };
 
-/* Each further lane adds a slice and its snapshot. */
+/* So that each lane has a slice and its snapshot, while the program runs on. */
 static unsigned count_copies(void)
 {
-    return LEAST_COPIES + 2 * (host_usable_cpu_count() - 1);
+    return LEAST_COPIES + 2 * host_usable_cpu_count();
 }
 
 static struct probe_result tell_of_sum(const struct gauges *gauges)
@@ -58,7 +58,9 @@ struct probe_result probe_memory(void)
         return probe_passes(fact);
     return (struct probe_result){
         HEALTH_LIMITED, fact, "a program that writes much memory runs directly, on one core",
-        is_confined ? "raise memory.max, as with Docker's --memory or sbatch's --mem, to the "
-                      "program's memory, 8 times what it keeps rewriting, and 200 MB a lane"
-                    : "end other programs, or lower -spmp"};
+        is_confined
+            ? g_strdup_printf("raise memory.max, as with Docker's --memory or sbatch's --mem: add "
+                              "%u times what the program keeps rewriting, and 200 MB a lane",
+                              2 * count_copies())
+            : "end other programs, or lower -spmp"};
 }

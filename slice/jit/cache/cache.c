@@ -411,23 +411,29 @@ void cache_init(struct cache *cache, void *arena, bool keeps_clock)
 }
 
 /* madvise gives ENOMEM for the parts that are not mapped, once it has emptied the others. */
+/* With `frees`, its memory goes too. */
+static void empty_list(UT_array *list, bool frees)
+{
+    utarray_clear(list);
+    if (!frees)
+        return;
+    free(list->d);
+    *list = (UT_array){.icd = list->icd};
+}
+
 void cache_clear(struct cache *cache)
 {
     if (madvise(cache->arena + COUNTS_START, JIT_ARENA_BYTES - COUNTS_START, MADV_REMOVE) != 0 &&
         errno != ENOMEM)
         abort();
     errno = 0;
-    utarray_clear(&cache->blocks);
-    utarray_clear(&cache->translations);
-    utarray_clear(&cache->exits);
-    utarray_clear(&cache->adds);
-    utarray_clear(&cache->spans);
-    utarray_clear(&cache->early_adds);
-    utarray_clear(&cache->inlined_calls);
-    utarray_clear(&cache->detours);
-    utarray_clear(&cache->plans);
-    for (size_t i = 0; i < COUNT_OF(cache->fault_sites); i++)
-        utarray_clear(&cache->fault_sites[i]);
+    UT_array *const lists[] = {&cache->blocks,         &cache->translations,  &cache->exits,
+                               &cache->adds,           &cache->spans,         &cache->early_adds,
+                               &cache->inlined_calls,  &cache->detours,       &cache->plans,
+                               &cache->fault_sites[0], &cache->fault_sites[1]};
+    _Static_assert(COUNT_OF(cache->fault_sites) == 2, "all are listed");
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        empty_list(lists[i], cache->frees_lists);
     code_pages_forget(cache);
     start_empty(cache);
 }

@@ -172,6 +172,7 @@ struct cache {
     uint8_t *leave_stub, *miss_stub, *probe_stub, *halt_stub, *signal_stub;
     uint8_t *touch_stubs, *bypass_stub, *repetition_stub, *service_stub; /* see lru/lru.h */
     uint8_t *tally_stub;                                                 /* see lru/tally.h */
+    bool frees_lists;   /* when it is cleared, since memory has been short */
     bool keeps_clock;   /* lookups have the LRUs' clock in LOOKUP_CLOCK */
     bool links_nothing; /* all ways out of the code being written lead to the engine */
     bool looks_up_tags; /* tags pass indirect branches; pads must then check their targets */
