@@ -126,6 +126,9 @@ bool room_spares_backlog(const struct scheduler *s);
 /* See struct interval_facts. */
 uint64_t room_find_spare_for_look(const struct scheduler *s);
 
+/* For a slice, which cannot be told later. */
+bool room_wants_small_lane(const struct scheduler *s);
+
 /* For lanes beyond the first. */
 bool room_allows_lane(const struct scheduler *s);
 bool room_wants_lane_back(const struct scheduler *s);

@@ -22,6 +22,12 @@ struct claims {
     uint64_t snapshots, slices, largest_slice;
 };
 
+/* A lane that has grown large grows in large steps. */
+static uint64_t find_reserve(const struct scheduler *s)
+{
+    return MAX(RESERVE_BYTES, s->memory.lane_bytes / 4);
+}
+
 /* A slice writes what the master has. If it looks ahead, it may copy as many pages again. */
 static uint64_t find_slice_bytes(const struct scheduler *s, enum gauge gauge,
                                  struct amounts first_fork, const struct memory_use *use)
@@ -194,11 +200,21 @@ bool scheduler_has_memory_again(const struct scheduler *s, const struct timeline
     return payoff_may_try_again(timeline, &sliced) && fits(s, timeline, &sliced, 4);
 }
 
-bool scheduler_wants_small_lanes(const struct scheduler *s)
+static uint64_t find_room_for_lanes(const struct scheduler *s)
 {
     const struct amounts *room = &s->memory.room;
-    return MIN(room->bytes[GAUGE_REAL], room->bytes[GAUGE_SUMMED]) <
-           RESERVE_BYTES + s->memory.lane_bytes / 16;
+    return excess(MIN(room->bytes[GAUGE_REAL], room->bytes[GAUGE_SUMMED]), find_reserve(s));
+}
+
+bool scheduler_wants_small_lanes(const struct scheduler *s)
+{
+    return find_room_for_lanes(s) == 0;
+}
+
+/* The last slices before a direct run have no boundary left at which to wait for room. */
+bool room_wants_small_lane(const struct scheduler *s)
+{
+    return find_room_for_lanes(s) <= (direct_count_intervals(s) > 0 ? GROWN_LANE_BYTES / 2 : 0);
 }
 
 uint64_t scheduler_filling_ns(const struct scheduler *s, const struct timeline *timeline,

@@ -122,6 +122,7 @@ void slot_start(struct scheduler *s, struct lane_slot *lane, struct job job,
     const struct process_entry *process = stats_process(s->stats, job.process);
     job.pid = process->pid;
     job.parent = process->parent;
+    job.lacks_memory = room_wants_small_lane(s);
     job.spares_memory = !room_allows_lane(s);
     occupy(lane, job, (struct lane_work){.interval = interval});
     act(s, (struct action){DO_START, .lane = lane, .interval = interval});

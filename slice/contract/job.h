@@ -115,6 +115,7 @@ struct job {
     bool breaks_invariant; /* on purpose, for -fault */
     bool has_calls;        /* the tracer has a call history for it: LANE_NEEDS_CALLS */
     bool spares_memory;    /* the lane is to make no more huge pages */
+    bool lacks_memory;     /* and its code cache is to stay small */
     bool writes_perf_map;
 
     uint32_t log_mask;

@@ -67,7 +67,7 @@ static bool has_outlived_deferring(const struct translator *t)
 
 static bool must_give_memory_back(const struct cache *cache)
 {
-    return runtime.lacks_memory != NULL && *runtime.lacks_memory && runtime.is_direct &&
+    return runtime.lacks_memory != NULL && *runtime.lacks_memory &&
            utarray_len(&cache->translations) > BLOCKS_WORTH_FREEING;
 }
 

@@ -260,6 +260,7 @@ void lane_adopt(int file)
     if (job.kind == JOB_CLONE)
         run_copy();
     runtime.is_direct = job.is_direct;
+    runtime.lacks_memory = &job.lacks_memory;
     runtime.pid = job.pid;
     runtime.parent = job.parent;
     if (lane.has_lost_arenas) {

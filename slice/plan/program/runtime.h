@@ -30,7 +30,7 @@ struct runtime {
     bool is_hidden;                    /* the program is outside the windows */
     bool is_direct;                    /* it is the program itself, and no copy */
     bool notes_overwritten;            /* by fxsave; the same in all of a lane's slices */
-    const volatile bool *lacks_memory; /* in a direct run: the mailbox's */
+    const volatile bool *lacks_memory; /* the job's, or in a direct run the mailbox's */
     uint64_t reinstrumentations;
     sdbi_resumption since;    /* for the next thread_resume */
     sdbi_context *changeable; /* while the tool may set the program's registers; or NULL */
