@@ -51,13 +51,14 @@ def report(commands: dict[str, list[str]], lanes: int) -> None:
     usual = superdbi(lanes, "-t", "icount.so")
     bounded = superdbi(lanes, "-spmem", TIGHT_BOUND, "-t", "icount.so")
     direct = superdbi(lanes, "-direct", "-t", "icount.so")
-    for name, prefix, field in [
+    kinds: list[tuple[str, list[str], str]] = [
         ("native", [], "Pss"),
         ("by default", usual, "Pss"),
         ("by default", usual, "Rss"),
         ("-direct", direct, "Pss"),
         (f"-spmem {TIGHT_BOUND}", bounded, "Pss"),
-    ]:
+    ]
+    for name, prefix, field in kinds:
         runs = [run_sampled(prefix + command, SAMPLING_S, field) for command in commands.values()]
         rows.append([f"{name}, {field.upper()} in MB", *(f"{max(mb):.0f}" for _, mb in runs)])
     ratios = (run(bounded + each).wall_s / run(direct + each).wall_s for each in commands.values())
