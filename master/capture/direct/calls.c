@@ -4,6 +4,7 @@
 #include "master/capture/boundaries/boundaries.h"
 #include "master/capture/fallbacks/fallbacks.h"
 #include "master/capture/lifecycle/lifecycle.h"
+#include "master/capture/process/limits.h"
 #include "master/capture/residence/residence.h"
 #include "master/capture/stops/stops.h"
 #include "master/capture/stub/stub.h"
@@ -96,6 +97,8 @@ static void prepare_call(struct thread *t)
     unsupported_begin_call(t);
     stops_adapt_call(t);
     sandboxes_begin_call(t);
+    if (t->rule.handling == HANDLE_MAPPING && limits_lane_is_in_the_way(t))
+        boundary_release_at_call(t, "needs the addresses that its lane takes under `ulimit -v`");
 }
 
 void calls_begin(struct thread *t)

@@ -90,6 +90,34 @@ void limits_make_room(struct thread *t, uint64_t more)
         write_limit(t, 0, shown, real.rlim_max);
 }
 
+static uint64_t find_growth(const struct thread *t)
+{
+    const uint64_t *args = t->call.args;
+    switch (t->call.number) {
+    case SYS_mmap:
+        return args[3] & MAP_FIXED ? 0 : args[1];
+    case SYS_mremap:
+        return excess(args[2], args[1]);
+    case SYS_brk:
+        return excess(args[0], t->process->mappings.program_break);
+    default:
+        return 0;
+    }
+}
+
+bool limits_lane_is_in_the_way(struct thread *t)
+{
+    const struct own_limits *limits = &t->process->limits;
+    const uint64_t growth = page_ceiling(find_growth(t));
+    struct rlimit real;
+    if (growth == 0 || process_scratch(t->process)->lane >= 0 ||
+        tracee_get_limit(&t->tracee, RLIMIT_AS, &real) != 0 || real.rlim_cur == RLIM_INFINITY)
+        return false;
+    const uint64_t left =
+        excess(real.rlim_cur, proc_status_number(t->tracee.pid, "\nVmSize:", 10) * KIB);
+    return growth > left && growth - left <= excess(count_own_bytes(t->process), limits->widening);
+}
+
 static bool may_raise_hard_limits(const struct thread *t)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/ns/user", t->tracee.pid);

@@ -17,6 +17,10 @@ void limits_finish_call(struct thread *t);
 /* Widens the limit on addresses by what superdbi has mapped now, and by `more`. */
 void limits_make_room(struct thread *t, uint64_t more);
 
+/* At the entry of a call that maps memory: whether it would fail only because a lane takes up room
+ * under the hard limit. */
+bool limits_lane_is_in_the_way(struct thread *t);
+
 /* As the first of its threads is released: makes a process's limits what they seem. */
 void limits_apply(struct thread *t);
 

@@ -14,5 +14,6 @@ int main(int argc, char **argv)
         memory[size / 20 * i] = 1;
         work(1);
     }
+    puts("done");
     return 0;
 }

@@ -158,9 +158,14 @@ static void test_a_program_may_take_nearly_all(void **state)
     struct outcome outcome = run_under(limit_addresses, "-spmsec 2", "cachesim",
                                        WORDS(PROGRAM("special/fills_addresses"), "250"));
     assert_exact(&outcome);
-    outcome = run_tool_prepared("-spmsec 2", "icount",
-                                WORDS(PROGRAM("special/fills_addresses"), "20"), limit_addresses);
-    assert_not_whole(&outcome, "`ulimit -v`");
+    const char *const settings[] = {"-spmsec 2", "-direct"};
+    for (size_t i = 0; i < LENGTH(settings); i++) {
+        outcome =
+            run_tool_prepared(settings[i], "icount",
+                              WORDS(PROGRAM("special/fills_addresses"), "20"), limit_addresses);
+        assert_not_whole(&outcome, "`ulimit -v`");
+        assert_string_equal(outcome.output, "done\n");
+    }
 }
 
 static void lower_soft_limits(void)
