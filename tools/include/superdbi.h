@@ -510,9 +510,9 @@ SDBI_PUBLIC void sdbi_tally_switch(sdbi_point point);
 
 /* SDBI_CALL(point, routine, value, ...) calls a function whose parameters are integers and
  * pointers, up to 12. superdbi reads its machine code: a simple one is inlined, and for another
- * only what it can touch is saved. One that calls into a library, this one too, costs some
- * hundreds of nanoseconds, and may use malloc, stdio, floating point, thread-local data and
- * exceptions. It must return, and must not start threads or load libraries. */
+ * only what it can touch is saved. It may use malloc, stdio, floating point, thread-local data
+ * and exceptions, but is much slower when it reaches AVX, a string instruction, the x87 or a system
+ * call. It must return, and must not start threads or load libraries. */
 #define SDBI_CALL(point, ...) \
     ((void)(__typeof__(SDBI_TRY_(__VA_ARGS__)) *)0, sdbi_call(point, SDBI_ROUTINE_(__VA_ARGS__)))
 
