@@ -4,7 +4,7 @@ ifneq ($(filter test-kernels test-models,$(MAKECMDGOALS)),)
 PACKAGES += qemu-system-x86 busybox-static cpio kmod debian-archive-keyring
 endif
 
-KERNELS ?= 6.1 5.10 4.18
+KERNELS ?= 6.1 5.10 4.18 strict
 TESTS ?= chosen
 
 # What leans on a feature that came after Linux 4.18. `make test` runs these with each one refused.
@@ -30,7 +30,14 @@ CHOSEN_WITH_FSGSBASE = \
     $(call cases,stub,reads_code) \
     $(call cases,pin_state,test_descriptors_*)
 
-KERNEL_TESTS_chosen = $(if $(filter-out 4.18,$(kernel)),$(CHOSEN_WITH_FSGSBASE)) $(CHOSEN_FOR_ALL)
+# Under vm.overcommit_memory=2: slices, direct runs, children, cachesim, and a tool's shared memory.
+CHOSEN_FOR_STRICT = \
+    $(call cases,programs,counted/dead_end) \
+    $(call cases,trees,test_cachesim_of_a_tree) \
+    $(call cases,pin_runs,test_superpin_with_*)
+
+KERNEL_TESTS_chosen = $(if $(filter strict,$(kernel)),$(CHOSEN_FOR_STRICT),\
+    $(if $(filter-out 4.18,$(kernel)),$(CHOSEN_WITH_FSGSBASE)) $(CHOSEN_FOR_ALL))
 KERNEL_TESTS_quick = $(QUICK_PROGRAMS) $(QUICK_COMMANDS) $(QUICK_STORED) $(QUICK_TOOLS) $(QUICK_ENGINE)
 KERNEL_TESTS_all = $(call longest_first,$(SYSTEM_TESTS))
 KERNEL_TESTS = $(or $(KERNEL_TESTS_$(firstword $(TESTS))),\
