@@ -49,7 +49,7 @@ static void processor_fields(struct fields fields, struct processor *processor)
     field_text(fields, "name", &processor->name);
     field_text(fields, "vendor", &processor->vendor);
     FIELD_NUMBER(fields, "level", processor->level, 4);
-    if (fields_have(fields, "signature", true)) {
+    if (fields_have(fields, "signature", processor->signature != 0)) {
         FIELD_NUMBER(fields, "signature", processor->signature, UINT32_MAX);
         FIELD_NUMBER(fields, "mxcsr_mask", processor->fxsave.mxcsr_mask, UINT32_MAX);
         field_flag(fields, "fxsave_skips_padding", &processor->fxsave.skips_padding);

@@ -9,6 +9,17 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 status=0
 
+# Another rule may catch the fault first, and the search then goes on from the next seed.
+breaks_rule() {
+    local seed=0
+    for _ in 1 2 3; do
+        ! SEED=$((seed + 1)) timeout 120 "$scratch/test" >"$scratch/output" 2>&1 || return 1
+        ! grep -qF "$1" "$scratch/output" || return 0
+        seed=$(sed -n 's/.*; SEED=\([0-9]*\).*/\1/p' "$scratch/output" | head -n 1)
+    done
+    return 1
+}
+
 # plant FILE CODE FAULTY_CODE RULE
 plant() {
     local source=master/schedule/$1 text object kept=()
@@ -23,7 +34,7 @@ plant() {
     done
     # shellcheck disable=SC2086 # these are lists of words
     $COMPILE -w -o "$scratch/test" "$scratch/faulty.c" "${kept[@]}" $LIBRARIES
-    if timeout 120 "$scratch/test" >"$scratch/output" 2>&1 || ! grep -qF "$4" "$scratch/output"; then
+    if ! breaks_rule "$4"; then
         echo "Not found as '$4': \`$3\` in $source" >&2
         grep ERROR: "$scratch/output" >&2 || true
         status=1
