@@ -1,5 +1,6 @@
 """The workloads and the everyday programs under a cluster's limits: whole, and how much slower."""
 
+import os
 import statistics
 import sys
 
@@ -11,6 +12,8 @@ SMALL_SEGMENTS = "for each in max all; do echo 4096 >/proc/sys/kernel/shm$each; 
 # It holds for the whole machine, so it is set only on request, and for one command at a time.
 STRICTLY = f"""was=$(cat {OVERCOMMIT}); trap 'echo $was >{OVERCOMMIT}' EXIT; trap exit INT TERM HUP
 echo 2 >{OVERCOMMIT}; "$@\""""
+# In a user namespace, root could no longer read all files.
+UNSHARE = ["unshare", "-i" if os.geteuid() == 0 else "-Uri"]
 TOOLS = ["icount", "cachesim"]
 LEAST_S = 1.0
 MOST_REPEATS = 9
@@ -19,7 +22,7 @@ FREE = "no limit"
 LIMITS = {
     FREE: ["sh", "-ec", '"$@"', "sh"],
     "ulimit -v 8 GB": ["prlimit", "--as=8000000000"],
-    "small shmmax": ["unshare", "-Uri", "sh", "-ec", SMALL_SEGMENTS + '; exec "$@"', "sh"],
+    "small shmmax": [*UNSHARE, "sh", "-ec", SMALL_SEGMENTS + '; exec "$@"', "sh"],
 }
 
 
@@ -43,7 +46,6 @@ def report(commands: dict[str, list[str]], lanes: int, rounds: int, is_strict: b
     columns = [(tool, limit) for tool in TOOLS for limit in limits if limit != FREE]
     ratios: dict[str, list[float]] = {}
     for name, command in commands.items():
-        print(f"limits: {name}", file=sys.stderr)
         measured = {
             tool: [compare(limits, superdbi(lanes, "-t", tool), command) for _ in range(rounds)]
             for tool in TOOLS
@@ -51,6 +53,7 @@ def report(commands: dict[str, list[str]], lanes: int, rounds: int, is_strict: b
         ratios[name] = [
             statistics.median(each[limit] for each in measured[tool]) for tool, limit in columns
         ]
+        print(f"limits: {name}", *(f"{each:.2f}" for each in ratios[name]), file=sys.stderr)
     ratios["geomean"] = [statistics.geometric_mean(column) for column in zip(*ratios.values())]
     rows = [[name, *(f"{ratio:.2f}" for ratio in row)] for name, row in ratios.items()]
     heading = ["", *(f"{tool}, {limit}" for tool, limit in columns)]
