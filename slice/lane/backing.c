@@ -212,7 +212,7 @@ void backing_find_written(uint64_t start, uint8_t *is_written)
             memset(is_written, 1, PAGES);
         return;
     }
-    const off_t first = (off_t)find_offset(start), end = first + UNIT_BYTES;
+    const off_t first = (off_t)find_offset(start), end = first + (off_t)UNIT_BYTES;
     for (off_t data, hole = first;
          hole < end && (data = lseek(backing.fd, hole, SEEK_DATA)) >= 0 && data < end;) {
         hole = lseek(backing.fd, data, SEEK_HOLE);

@@ -172,7 +172,8 @@ static bool continues_remainder(struct thread *t)
 static bool retries_clone(struct thread *t)
 {
     struct tree *tree = t->process->tree;
-    if (t->rule.handling != HANDLE_CLONE || (t->call.result != -EAGAIN && t->call.result != -ENOMEM) || t->restart.has_restarted)
+    if (t->rule.handling != HANDLE_CLONE ||
+        (t->call.result != -EAGAIN && t->call.result != -ENOMEM) || t->restart.has_restarted)
         return false;
     tree_wait_for_room(tree, &(uint64_t){0});
     return rewind_call(t, RESTART_ALWAYS);
