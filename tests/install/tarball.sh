@@ -22,6 +22,11 @@ try_on_glibc_alone() {
         run_in "$old" --userspec=65534:65534 "$old" /superdbi/bin/superdbi -t $tool -o /tmp/$tool \
             -- /getconf GNU_LIBC_VERSION | grep -x 'glibc 2.28'
     done
+    ( # where a lane boots in another way
+        ulimit -v 8000000
+        run_in "$old" --userspec=65534:65534 "$old" /superdbi/bin/superdbi -t cachesim -o /tmp/limited \
+            -- /getconf GNU_LIBC_VERSION | grep -x 'glibc 2.28'
+    )
 }
 
 try_on_glibc_alone

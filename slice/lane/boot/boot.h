@@ -4,7 +4,8 @@
 
 #include "slice/lane/layout.h"
 
-#define BOOT_STACK (LANE_IMAGE + HUGE_PAGE_BYTES) /* behind the dynamic linker */
+/* Behind the dynamic linker, whose data lies 2 MiB above its code in older builds. */
+#define BOOT_STACK (LANE_IMAGE + 6 * MIB)
 #define BOOT_STACK_BYTES (10 * MIB)
 #define BOOT_LIBRARIES (BOOT_STACK + BOOT_STACK_BYTES)
 

@@ -44,6 +44,8 @@ static void load_segment(uint64_t base, const Elf64_Phdr *segment, int fd)
                      (segment->p_flags & PF_X ? PROT_EXEC : 0);
     uint64_t start = base + segment->p_vaddr;
     uint64_t file_end = start + segment->p_filesz;
+    errno = EFBIG;
+    boot_require(start + segment->p_memsz <= BOOT_STACK, "map the dynamic linker");
     boot_map(page_floor(start), page_ceiling(start + segment->p_memsz) - page_floor(start),
              protection, -1, 0);
     boot_map(page_floor(start), file_end - page_floor(start), protection, fd,
