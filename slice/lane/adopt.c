@@ -161,7 +161,6 @@ static void make_process_ours(void)
     __asm__ volatile("fninit; ldmxcsr %0" : : "m"((uint32_t){DEFAULT_MXCSR}));
     prctl(PR_SET_TSC, PR_TSC_ENABLE);
     syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1);
-    prctl(PR_SET_NAME, "superdbi-slice");
     /* The fork of an attached process is not the tracer's child, and dies as its tracee. If the
      * tracer is gone already, connecting to it fails. */
     if (getppid() == lane.tracer)
@@ -251,6 +250,8 @@ void lane_adopt(int file)
     int fds[JOB_FD_COUNT];
     tracer_receive_job(&job, fds);
     lane.job = &job;
+    /* A slice that is killed is run again, and a proxy is not. */
+    prctl(PR_SET_NAME, job.is_direct ? "superdbi-proxy" : "superdbi-slice");
     sources_begin_job();
     log_start(job.log_mask, send_log_line);
     runtime.has_program = job.kind == JOB_SLICE && err == 0;
